@@ -1,0 +1,3 @@
+//! Durable sessions.
+
+pub mod mask;

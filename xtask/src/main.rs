@@ -1,0 +1,3 @@
+//! Project jobs.
+
+fn main() {}
