@@ -35,6 +35,8 @@
 //! | `conformance` | The test suite that every back end must pass |
 
 pub mod backend;
+#[cfg(feature = "conformance")]
+pub mod conformance;
 mod error;
 mod fs;
 mod ids;
@@ -45,6 +47,8 @@ mod query;
 mod record;
 mod retry;
 mod session;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod store;
 mod time;
 mod transaction;
@@ -57,6 +61,8 @@ pub use query::{EventQuery, RecordQuery, SessionQuery};
 pub use record::{Event, Record, Scope, Versioned};
 pub use retry::{MaybeConflict, retry_on_conflict};
 pub use session::{Session, SessionState, SessionSummary};
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteStore;
 pub use store::{Store, StoreExt, StoreHealth};
 pub use time::{Clock, ManualClock, SystemClock, Timestamp};
 pub use transaction::{RecordWrite, Transaction};
