@@ -1,3 +1,60 @@
-//! Project jobs.
+//! The project's jobs, run as `cargo xtask JOB`.
 
-fn main() {}
+mod ci;
+#[cfg(test)]
+mod layers;
+mod python;
+mod setup;
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+use xshell::Shell;
+
+const USAGE: &str = "\
+usage: cargo xtask JOB
+
+  ci      install what is missing, then run every check and test
+  setup   install the system tools that the tests need
+  python  lint and type-check the Python files";
+
+fn main() -> ExitCode {
+    match run() {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run() -> Result<()> {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    let sh = workspace_shell()?;
+    match args.join(" ").as_str() {
+        "ci" => ci::run(&sh),
+        "setup" => setup::run(&sh),
+        "python" => python::run(&sh),
+        "" | "help" | "-h" | "--help" => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        other => bail!("unknown job `{other}`\n\n{USAGE}"),
+    }
+}
+
+/// A shell in the workspace root, wherever the job was started.
+fn workspace_shell() -> Result<Shell> {
+    let sh = Shell::new()?;
+    // The run-time value stays right when several checkouts share a target directory.
+    let package = sh.var("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").to_owned());
+    sh.change_dir(Path::new(&package).parent().unwrap_or(Path::new(".")));
+    Ok(sh)
+}
+
+/// Cargo's description of the workspace's own packages.
+fn metadata(sh: &Shell) -> Result<serde_json::Value> {
+    let json = xshell::cmd!(sh, "cargo metadata --format-version 1 --no-deps").read()?;
+    Ok(serde_json::from_str(&json)?)
+}

@@ -1,0 +1,50 @@
+//! Everything a change must pass, with the quick checks first.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use xshell::{Shell, cmd};
+
+use crate::{python, setup};
+
+type Step = fn(&Shell) -> Result<()>;
+
+const STEPS: [(&str, Step); 6] = [
+    ("setup", setup::run),
+    ("format", format),
+    ("clippy", clippy),
+    ("rustdoc", rustdoc),
+    ("python", python::run),
+    ("test", test),
+];
+const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
+
+pub(crate) fn run(sh: &Shell) -> Result<()> {
+    let mut timings = Vec::new();
+    let outcome = STEPS.iter().try_for_each(|(name, step)| {
+        println!("==> {name}");
+        let start = Instant::now();
+        let outcome = step(sh).with_context(|| format!("the {name} step failed"));
+        let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
+        timings.push(format!("{name:<8} {:>6.1} s  {verdict}", start.elapsed().as_secs_f64()));
+        outcome
+    });
+    println!("\n{}", timings.join("\n"));
+    outcome
+}
+
+fn format(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo fmt --all --check").run()?)
+}
+
+fn clippy(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo clippy {EVERYTHING...} --all-targets -- -D warnings").run()?)
+}
+
+fn rustdoc(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo doc {EVERYTHING...} --no-deps").env("RUSTDOCFLAGS", "-D warnings").run()?)
+}
+
+fn test(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo test {EVERYTHING...}").run()?)
+}
