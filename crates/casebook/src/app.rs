@@ -1,0 +1,94 @@
+//! One process's settings and its manager, shared by all its calls.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use core_store::{MemoryStore, SqliteStore, Store, SystemClock};
+use debug_ops::keeper::Keepers;
+use manager::{Dependencies, Fallback, SessionManager};
+use tokio::sync::OnceCell;
+
+use crate::config::{self, Config};
+use crate::failure::{Failure, Outcome};
+use crate::reply::{Format, Hints};
+
+/// The hidden subcommand under which this binary is a run's keeper.
+pub(crate) const KEEPER: &str = "keeper";
+
+const MEMORY_STORE: &str = "memory:";
+
+/// Who is calling.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Front {
+    Mcp,
+    Cli,
+}
+
+pub(crate) struct App {
+    pub(crate) config: Config,
+    pub(crate) front: Front,
+    pub(crate) format: Format,
+    /// Read at the start, because it cannot be after an upgrade has replaced the file.
+    executable: PathBuf,
+    manager: OnceCell<SessionManager>,
+}
+
+impl App {
+    pub(crate) fn new(mut config: Config, front: Front, format: Format) -> Self {
+        if front == Front::Cli {
+            config.debug.working_folder = std::env::current_dir().ok();
+        }
+        let executable = std::env::current_exe().unwrap_or_else(|_| "casebook".into());
+        Self { config, front, format, executable, manager: OnceCell::new() }
+    }
+
+    pub(crate) fn hints(&self) -> Hints {
+        match self.front {
+            Front::Mcp => Hints::Mcp,
+            Front::Cli => Hints::Cli,
+        }
+    }
+
+    /// Whether a later process can find what this one stores.
+    pub(crate) fn is_durable(&self) -> bool {
+        !self.config.store.as_ref().is_some_and(|store| store.eq_ignore_ascii_case(MEMORY_STORE))
+    }
+
+    /// The store is opened on first need, and again after a failure, so that a server starts at
+    /// once and recovers when a fault clears.
+    pub(crate) async fn manager(&self) -> Outcome<&SessionManager> {
+        self.manager.get_or_try_init(|| self.build_manager()).await
+    }
+
+    async fn build_manager(&self) -> Outcome<SessionManager> {
+        let settings = self.config.debug.clone();
+        let mut dependencies = Dependencies::new(self.open_store().await?);
+        dependencies.launcher =
+            Some(Arc::new(Keepers::new(&self.executable, [KEEPER], settings.clone())));
+        let fallback = match self.front {
+            Front::Mcp => Fallback::LastUsed,
+            Front::Cli => {
+                config::var("CASEBOOK_SESSION").map_or(Fallback::LatestUnfinished, Fallback::Named)
+            }
+        };
+        Ok(SessionManager::new(dependencies, settings, fallback))
+    }
+
+    async fn open_store(&self) -> Outcome<Arc<dyn Store>> {
+        let clock = Arc::new(SystemClock);
+        let path = match self.config.store.as_deref() {
+            _ if !self.is_durable() => return Ok(Arc::new(MemoryStore::new(clock))),
+            None => self.config.debug.state.join("casebook.db"),
+            Some(store) => match store.split_once("://") {
+                // The rest of the address may hold a password.
+                Some((scheme, _)) => {
+                    return Err(Failure::new(format!(
+                        "a `{scheme}://` store is not supported; give a file's path or `{MEMORY_STORE}`"
+                    )));
+                }
+                None => self.config.debug.project.join(store),
+            },
+        };
+        Ok(Arc::new(SqliteStore::open(path, clock).await?))
+    }
+}

@@ -1,0 +1,160 @@
+//! The command line: every tool as a subcommand, and the commands that are not tools.
+
+use std::io::{Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use serde_json::{Map, Value};
+use tokio_util::sync::CancellationToken;
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use crate::app::{App, Front, KEEPER};
+use crate::config::{self, Config};
+use crate::failure::{Failure, Outcome};
+use crate::reply::{Format, Hints};
+use crate::tool::{Call, Definition};
+use crate::{flags, mcp, reference, tools};
+
+const COULD_NOT: u8 = 2;
+const MAX_STDIN_BYTES: u64 = 16 << 20;
+
+pub(crate) async fn run() -> ExitCode {
+    // Before anything else, since every launch waits for this.
+    if std::env::args_os().nth(1).is_some_and(|word| word == KEEPER) {
+        return match debug_ops::keeper::serve(|_| debug_ops::Policies::builtin()).await {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => fail(&format!("`{KEEPER}` is for casebook's own use ({error})")),
+        };
+    }
+    start_logging();
+    let tools = tools::all();
+    let matches = command(&tools).get_matches();
+    dispatch(tools, &matches).await.unwrap_or_else(|failure| fail(&failure.describe(Hints::Cli)))
+}
+
+pub(crate) fn fail(message: &str) -> ExitCode {
+    tell(&format!("error: {message}"));
+    ExitCode::from(COULD_NOT)
+}
+
+fn command(tools: &[Definition]) -> Command {
+    let global =
+        |name: &'static str| Arg::new(name).long(name).global(true).help_heading("Global options");
+    Command::new("casebook")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(env!("CARGO_PKG_DESCRIPTION"))
+        .after_help("Exit codes: 0 done, 1 a `failed` verdict, 2 could not do the job.")
+        .subcommand_required(true)
+        .arg_required_else_help(true)
+        .args([
+            global("json").action(ArgAction::SetTrue).help("Print the result as one JSON object"),
+            global("project").value_name("FOLDER").value_parser(value_parser!(PathBuf)).help(
+                "The project [default: CASEBOOK_PROJECT, CLAUDE_PROJECT_DIR, the git root, or here]",
+            ),
+            global("store").value_name("STORE").help("A SQLite file, or `memory:` [default: in the state folder]"),
+            global("no-install").action(ArgAction::SetTrue).help("Never install a missing debugger"),
+        ])
+        .subcommands(tools.iter().map(flags::subcommand))
+        .subcommand(
+            Command::new("call")
+                .about("Run any tool with its arguments as JSON")
+                .after_help("Example:\n  casebook call step '{\"action\": \"over\"}'")
+                .arg(Arg::new("tool").value_name("TOOL").required(true).help("The tool's name"))
+                .arg(Arg::new("arguments").value_name("JSON").help("An object, or - to read it from standard input")),
+        )
+        .subcommand(
+            Command::new("serve")
+                .about("Speak MCP on standard input and output")
+                .after_help("Example:\n  claude mcp add casebook -- casebook serve")
+                .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer [default: all]"))
+                .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
+        )
+        .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
+}
+
+async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitCode> {
+    let Some((name, own)) = matches.subcommand() else { return Ok(ExitCode::from(COULD_NOT)) };
+    let text = |id: &str| own.get_one::<String>(id).map(String::as_str);
+    let (tool, arguments) = match name {
+        "reference" => return Ok(print(reference::page(&tools).trim_end())),
+        "serve" => {
+            let sets: Option<Vec<_>> = own.get_many::<String>("tools").map(Iterator::collect);
+            let tools = tools::pick(tools, sets.as_deref())?;
+            let wants_json =
+                text("format").is_some_and(|format| format.eq_ignore_ascii_case("json"));
+            mcp::serve(app(own, Front::Mcp, wants_json)?, tools).await?;
+            return Ok(ExitCode::SUCCESS);
+        }
+        "call" => {
+            (tools::find(&tools, text("tool").unwrap_or_default())?, read_json(text("arguments"))?)
+        }
+        name => {
+            let tool = tools::find(&tools, name)?;
+            (tool, flags::arguments(tool, own)?)
+        }
+    };
+    let call = Call {
+        app: app(own, Front::Cli, false)?,
+        cancel: CancellationToken::new(),
+        on_progress: Arc::new(tell),
+    };
+    Ok(match tool.call(arguments, &call).await {
+        Ok(reply) => print(&reply.body),
+        Err(message) => fail(&message),
+    })
+}
+
+fn app(matches: &ArgMatches, front: Front, wants_json: bool) -> Outcome<Arc<App>> {
+    let mut flags = Map::new();
+    flags.extend(
+        matches.get_one::<String>("store").map(|store| ("store".to_owned(), store.as_str().into())),
+    );
+    flags.extend(matches.get_flag("no-install").then(|| ("auto_install".to_owned(), false.into())));
+    let config = Config::load(matches.get_one::<PathBuf>("project").map(PathBuf::as_path), flags)?;
+    config.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+    let format = if wants_json || matches.get_flag("json") { Format::Json } else { Format::Text };
+    Ok(Arc::new(App::new(config, front, format)))
+}
+
+fn read_json(argument: Option<&str>) -> Outcome<Value> {
+    let mut text = argument.unwrap_or("{}").to_owned();
+    if text == "-" {
+        text.clear();
+        let read = std::io::stdin().take(MAX_STDIN_BYTES).read_to_string(&mut text);
+        read.map_err(|error| Failure::new(format!("cannot read standard input: {error}")))?;
+    }
+    serde_json::from_str(text.trim_start_matches('\u{FEFF}')).map_err(|error| {
+        Failure::new(format!(
+            "the arguments are not JSON ({error}); write one object, in single quotes"
+        ))
+    })
+}
+
+fn print(body: &str) -> ExitCode {
+    match writeln!(std::io::stdout(), "{body}") {
+        // A reader such as `head` has all that it wants.
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            fail(&format!("cannot write the result: {error}"))
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn tell(message: &str) {
+    let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+fn start_logging() {
+    let Some(level) =
+        config::var("CASEBOOK_LOG").and_then(|level| level.parse::<LevelFilter>().ok())
+    else {
+        return;
+    };
+    // The MCP library logs whole requests, secrets included.
+    let targets = Targets::new().with_default(level).with_target("rmcp", LevelFilter::OFF);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+    let _ = tracing_subscriber::registry().with(lines.with_filter(targets)).try_init();
+}

@@ -1,0 +1,187 @@
+//! Settings, from flags, the environment, the project's file and the user's, in that order.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use etcetera::BaseStrategy;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use crate::failure::{Failure, Outcome};
+use crate::{arguments, schema};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+const MIN_REPLY_BYTES: usize = 1000;
+
+/// The settings, as they are written in a `config.toml`.
+#[derive(Default, Deserialize, JsonSchema)]
+pub(crate) struct Options {
+    /// Where sessions are kept: a SQLite file's path, or `memory:`. Default: `casebook.db` in the
+    /// state folder. Not for a project's file.
+    store: Option<String>,
+    /// Mask secrets. Default: true. A project's file cannot turn it off.
+    mask: Option<bool>,
+    /// Install a missing debugger into the state folder. Default: true. A project's file cannot
+    /// turn it on.
+    auto_install: Option<bool>,
+    /// The most bytes in one result, at least 1000. Default: 8000.
+    reply_bytes: Option<usize>,
+    /// How long a call waits for its outcome when it does not say. Default: 20000.
+    wait_ms: Option<u64>,
+    /// How long a debugger may take over one request before it is killed as hung. Default: 10000.
+    adapter_timeout_ms: Option<u64>,
+    /// How long a kept run lives without a call. Default: 900000, which is 15 minutes.
+    keep_idle_ms: Option<u64>,
+}
+
+pub(crate) struct Config {
+    pub(crate) debug: debug_ops::Settings,
+    pub(crate) store: Option<String>,
+    pub(crate) reply_bytes: usize,
+    pub(crate) wait: Duration,
+    /// What a project's file asked for and may not have.
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Config {
+    pub(crate) fn load(project: Option<&Path>, flags: Map<String, Value>) -> Outcome<Self> {
+        let project = find_project(project)?;
+        let (state, user_file) = find_folders()?;
+        let schema = schema::of::<Options>();
+
+        let mut merged = read_file(&schema, &user_file)?;
+        let project_file = project.join(".casebook/config.toml");
+        let mut warnings = Vec::new();
+        // The state folder may be the project's own `.casebook`, but the file is still the project's.
+        if user_file.canonicalize().ok() == project_file.canonicalize().ok() {
+            merged.clear();
+        }
+        for (name, value) in read_file(&schema, &project_file)? {
+            if is_allowed_in_project(&name, &value) {
+                merged.insert(name, value);
+            } else if merged.get(&name) != Some(&value) {
+                warnings.push(format!(
+                    "`{name}` in {} is ignored, since a project cannot choose it; set it in {}",
+                    project_file.display(),
+                    user_file.display()
+                ));
+            }
+        }
+        for (name, own) in schema::properties(&schema) {
+            let variable = variable_for(name);
+            if let Some(value) = var(&variable) {
+                merged.insert(name.to_owned(), arguments::fit(own, value.into(), &variable)?);
+            }
+        }
+        merged.extend(flags);
+
+        let options: Options = arguments::parse(&schema, merged.into())?;
+        let mut debug = debug_ops::Settings::new(project, state);
+        let millis = |value: Option<u64>| value.map(Duration::from_millis);
+        debug.mask = options.mask.unwrap_or(debug.mask);
+        debug.auto_install = options.auto_install.unwrap_or(debug.auto_install);
+        debug.adapter_timeout = millis(options.adapter_timeout_ms).unwrap_or(debug.adapter_timeout);
+        debug.keep_idle = millis(options.keep_idle_ms).unwrap_or(debug.keep_idle);
+        let reply_bytes = options.reply_bytes.unwrap_or(8000);
+        if reply_bytes < MIN_REPLY_BYTES {
+            return Err(Failure::new(format!("`reply_bytes` must be at least {MIN_REPLY_BYTES}")));
+        }
+        if debug.adapter_timeout.is_zero() || debug.keep_idle.is_zero() {
+            return Err(Failure::new("`adapter_timeout_ms` and `keep_idle_ms` must be above 0"));
+        }
+        let wait = millis(options.wait_ms).unwrap_or(debug_ops::Wait::default().limit);
+        Ok(Self { debug, store: options.store, reply_bytes, wait, warnings })
+    }
+}
+
+/// The environment variable that holds a setting.
+pub(crate) fn variable_for(setting: &str) -> String {
+    format!("CASEBOOK_{}", setting.to_uppercase())
+}
+
+/// A variable that is set and not empty.
+pub(crate) fn var(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+/// A cloned repository is not to be trusted with more than its own code.
+fn is_allowed_in_project(name: &str, value: &Value) -> bool {
+    match name {
+        "store" => false,
+        "mask" => value == true,
+        "auto_install" => value == false,
+        _ => true,
+    }
+}
+
+fn find_project(flag: Option<&Path>) -> Outcome<PathBuf> {
+    let variable =
+        || var("CASEBOOK_PROJECT").or_else(|| var("CLAUDE_PROJECT_DIR")).map(PathBuf::from);
+    if let Some(folder) = flag.map(Path::to_owned).or_else(variable) {
+        return match folder.is_dir() {
+            true => Ok(folder),
+            false => Err(Failure::new(format!(
+                "the project {} is not a folder; correct --project or CASEBOOK_PROJECT",
+                folder.display()
+            ))),
+        };
+    }
+    let here = std::env::current_dir().map_err(|error| {
+        Failure::new(format!("cannot tell the working folder ({error}); give --project"))
+    })?;
+    // In a worktree `.git` is a file.
+    Ok(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).to_owned())
+}
+
+/// The state folder and the user's settings file.
+fn find_folders() -> Outcome<(PathBuf, PathBuf)> {
+    let platform = etcetera::choose_base_strategy().ok();
+    let home = var("CASEBOOK_HOME").map(PathBuf::from);
+    let state = home.clone().or_else(|| Some(platform.as_ref()?.data_dir().join("casebook")));
+    let state =
+        state.ok_or_else(|| Failure::new("cannot find a home folder; set CASEBOOK_HOME"))?;
+    let portable = home.map(|home| home.join("config.toml")).filter(|file| file.exists());
+    let usual = platform.map(|platform| platform.config_dir().join("casebook/config.toml"));
+    let file = portable.or(usual).unwrap_or_else(|| state.join("config.toml"));
+    Ok((state, file))
+}
+
+fn read_file(schema: &Value, path: &Path) -> Outcome<Map<String, Value>> {
+    let bad = |reason: &str| Failure::new(format!("{}: {reason}", path.display()));
+    if !path.is_file() {
+        return Ok(Map::new());
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| bad(&error.to_string()))?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(bad("it is over the limit of 1 MiB"));
+    }
+    let text = decode(&bytes);
+    let table: Value = toml::from_str(&text).map_err(|error| {
+        // The parser's own display quotes the line, which may hold a password.
+        let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
+        bad(&format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
+    })?;
+    match arguments::fit(schema, table, "") {
+        Ok(Value::Object(settings)) => Ok(settings),
+        Ok(_) => Ok(Map::new()),
+        Err(failure) => Err(bad(&failure.describe(crate::reply::Hints::Cli))),
+    }
+}
+
+/// Text as editors save it: UTF-8 or UTF-16, with or without a byte-order mark, with any line ends.
+fn decode(bytes: &[u8]) -> String {
+    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
+    };
+    let text = match bytes {
+        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
+        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
+        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
+    };
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}

@@ -1,0 +1,30 @@
+//! The `casebook` binary: an MCP server and a command line over the same tools.
+
+mod app;
+mod arguments;
+mod cli;
+mod config;
+mod failure;
+mod flags;
+mod mcp;
+mod reference;
+mod reply;
+mod schema;
+mod tool;
+mod tools;
+mod views;
+
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    // One thread is enough for work that is all waiting, and keeps a keeper small.
+    match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            let code = runtime.block_on(cli::run());
+            // A read of standard input may never return.
+            runtime.shutdown_background();
+            code
+        }
+        Err(error) => cli::fail(&format!("cannot start: {error}")),
+    }
+}

@@ -1,0 +1,61 @@
+//! The tools, one to a file, and the arguments that several of them share.
+
+mod breakpoints;
+mod debug;
+mod inspect;
+mod sessions;
+mod shared;
+mod step;
+
+use crate::arguments::suggestion;
+use crate::failure::{Failure, Outcome};
+use crate::tool::{About, Definition};
+
+/// Every tool, in the order in which they are listed.
+pub(crate) fn all() -> Vec<Definition> {
+    vec![
+        Definition::of::<debug::Debug>(),
+        Definition::of::<step::Step>(),
+        Definition::of::<inspect::Inspect>(),
+        Definition::of::<breakpoints::Breakpoints>(),
+        Definition::of::<sessions::Sessions>(),
+    ]
+}
+
+pub(crate) fn about(name: &str) -> Option<About> {
+    static ALL: std::sync::LazyLock<Vec<About>> =
+        std::sync::LazyLock::new(|| all().iter().map(|tool| tool.about).collect());
+    ALL.iter().find(|about| about.name == name).copied()
+}
+
+pub(crate) fn find<'a>(tools: &'a [Definition], name: &str) -> Outcome<&'a Definition> {
+    tools.iter().find(|tool| tool.about.name == name).ok_or_else(|| {
+        let names: Vec<_> = tools.iter().map(|tool| tool.about.name).collect();
+        unknown("tool", name, &names)
+    })
+}
+
+/// The tools in the named sets, or in all of them.
+pub(crate) fn pick(
+    mut tools: Vec<Definition>,
+    sets: Option<&[&String]>,
+) -> Outcome<Vec<Definition>> {
+    let Some(sets) = sets else { return Ok(tools) };
+    let sets: Vec<_> = sets.iter().map(|set| set.trim().to_lowercase()).collect();
+    let mut known: Vec<_> = tools.iter().filter_map(|tool| tool.about.set).collect();
+    known.dedup();
+    if let Some(set) = sets.iter().find(|set| !known.contains(&set.as_str())) {
+        return Err(unknown("tool set", set, &known));
+    }
+    tools.retain(|tool| tool.about.set.is_none_or(|own| sets.iter().any(|set| set == own)));
+    Ok(tools)
+}
+
+fn unknown(what: &str, name: &str, known: &[&str]) -> Failure {
+    let shown = debug_ops::shorten(name, 80);
+    Failure::new(format!(
+        "unknown {what} `{shown}`{}; there are: {}",
+        suggestion(name, known),
+        known.join(", ")
+    ))
+}

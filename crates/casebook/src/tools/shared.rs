@@ -1,0 +1,82 @@
+//! Arguments that several tools take.
+
+use std::collections::BTreeMap;
+
+use debug_ops::{BreakpointSpec, RunId, Subject, Target};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::failure::{Failure, Outcome};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct TargetArguments {
+    /// File to run
+    program: Option<String>,
+    /// Or a module, as in python -m
+    module: Option<String>,
+    /// Its arguments
+    #[serde(default)]
+    args: Vec<String>,
+    /// Its working folder
+    cwd: Option<String>,
+    /// Extra environment variables
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    /// Its input
+    stdin: Option<String>,
+    /// Default: inferred
+    language: Option<String>,
+    /// Interpreter or adapter to use
+    runtime: Option<String>,
+}
+
+impl TargetArguments {
+    pub(super) fn target(self) -> Outcome<Target> {
+        let subjects = [
+            given(self.program).map(|path| Subject::Program(path.into())),
+            given(self.module).map(Subject::Module),
+        ];
+        let mut subjects = subjects.into_iter().flatten();
+        let (Some(subject), None) = (subjects.next(), subjects.next()) else {
+            return Err(Failure::new("give exactly one of `program` and `module`"));
+        };
+        let mut target = Target::new(subject);
+        (target.args, target.env, target.stdin) = (self.args, self.env, self.stdin);
+        target.cwd = given(self.cwd).map(Into::into);
+        (target.language, target.runtime) = (given(self.language), given(self.runtime));
+        Ok(target)
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct BreakpointArguments {
+    /// FILE:LINE, FILE:TEXT of a statement, or a function
+    at: String,
+    /// Condition
+    #[serde(rename = "if")]
+    condition: Option<String>,
+    /// Which hits: 3, >=3, %3
+    hit: Option<String>,
+    /// Print this and run on; {expr} is filled in
+    log: Option<String>,
+}
+
+pub(super) fn breakpoints(arguments: Vec<BreakpointArguments>) -> Outcome<Vec<BreakpointSpec>> {
+    let spec = |arguments: BreakpointArguments| {
+        let mut spec: BreakpointSpec = arguments.at.parse()?;
+        spec.condition = given(arguments.condition);
+        spec.hit = given(arguments.hit).map(|hit| hit.parse()).transpose()?;
+        spec.log = given(arguments.log);
+        Ok(spec)
+    };
+    arguments.into_iter().map(spec).collect()
+}
+
+pub(super) fn run_id(run: Option<String>) -> Outcome<Option<RunId>> {
+    Ok(given(run).map(|run| run.parse()).transpose()?)
+}
+
+/// Some models fill every argument in, with an empty string for those that they do not mean.
+pub(super) fn given(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.trim().is_empty())
+}

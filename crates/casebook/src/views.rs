@@ -1,0 +1,34 @@
+//! What results say. A view is cut to its room when it is made, then shown as text or JSON.
+
+mod breakpoints;
+mod code;
+mod inspect;
+mod report;
+mod sessions;
+mod values;
+
+pub(crate) use breakpoints::{BreakpointsView, DryRunView};
+pub(crate) use inspect::{InspectView, Inspection};
+pub(crate) use report::{Occasion, ReportView};
+pub(crate) use sessions::{SessionChangeView, SessionListView, StatsView};
+
+use serde_json::Value;
+
+/// The members of two sets of arguments; `first` comes first.
+fn with(mut first: Value, rest: &Value) -> Value {
+    if let (Some(own), Some(rest)) = (first.as_object_mut(), rest.as_object()) {
+        for (name, value) in rest {
+            own.entry(name).or_insert_with(|| value.clone());
+        }
+    }
+    first
+}
+
+/// `1 hit`, `2 hits`.
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

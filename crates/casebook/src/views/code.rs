@@ -1,0 +1,116 @@
+//! Places in the program: frames, stacks and lines of source.
+
+use std::fmt;
+
+use debug_ops::{Excerpt, Frame, Stack, shorten};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{counted, is_false, with};
+use crate::reply::{More, Room, Text};
+
+#[derive(Clone, PartialEq, Serialize)]
+pub(super) struct FrameView {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<String>,
+    line: u32,
+    function: String,
+}
+
+impl FrameView {
+    pub(super) fn new(room: &Room, frame: &Frame) -> Self {
+        let file = frame.file.as_deref().map(|file| room.path(file));
+        Self { file, line: frame.line, function: frame.function.clone() }
+    }
+}
+
+impl fmt::Display for FrameView {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.file.iter().try_for_each(|file| write!(formatter, "{file}:{} in ", self.line))?;
+        formatter.write_str(&self.function)
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct StackView {
+    stack: Vec<FrameView>,
+    #[serde(skip)]
+    offset: usize,
+    library_frames: usize,
+    more_frames: Option<More>,
+}
+
+impl StackView {
+    /// `stack` starts at frame `offset`, and `again` holds the arguments that choose its thread.
+    pub(super) fn new(
+        room: &Room,
+        percent: usize,
+        stack: &Stack,
+        offset: usize,
+        again: &Value,
+    ) -> Self {
+        let frames = stack.frames.iter().map(|frame| FrameView::new(room, frame));
+        let frames = room.take(percent, frames, |frame| frame.to_string().len() + 8);
+        let next = offset.saturating_add(frames.len());
+        let arguments = with(json!({"view": "stack", "offset": next}), again);
+        Self {
+            stack: frames,
+            offset,
+            library_frames: stack.hidden,
+            more_frames: room.more(
+                stack.total.saturating_sub(next) as u64,
+                "more frames",
+                "inspect",
+                &arguments,
+            ),
+        }
+    }
+
+    /// It says more than the place of its first frame does.
+    pub(super) fn has_callers(&self) -> bool {
+        self.stack.len() > 1 || self.more_frames.is_some()
+    }
+
+    pub(super) fn write(&self, text: &mut Text) {
+        match self.library_frames {
+            0 => text.line(0, "stack:"),
+            hidden => text
+                .line(0, format!("stack (without {}):", counted(hidden as u64, "library frame"))),
+        }
+        let mut index = self.offset;
+        // A recursion is one line.
+        for run in self.stack.chunk_by(|one, other| one == other) {
+            match run {
+                [frame] => text.line(2, format!("#{index} {frame}")),
+                _ => text.line(2, format!("#{index}-{} {}", index + run.len() - 1, run[0])),
+            }
+            index += run.len();
+        }
+        text.more(2, self.more_frames.as_ref());
+    }
+}
+
+#[derive(Serialize)]
+pub(super) struct LineView {
+    pub(super) line: u32,
+    text: String,
+    #[serde(skip_serializing_if = "is_false")]
+    current: bool,
+}
+
+pub(super) fn lines(room: &Room, percent: usize, excerpt: &Excerpt) -> Vec<LineView> {
+    let lines = excerpt.lines.iter().zip(excerpt.first..=u32::MAX).map(|(text, line)| LineView {
+        line,
+        text: shorten(text.trim_end(), room.percent(2).max(60)).into_owned(),
+        current: line == excerpt.current,
+    });
+    room.take(percent, lines, |line| line.text.len() + 8)
+}
+
+pub(super) fn write_lines(text: &mut Text, lines: &[LineView]) {
+    let width = lines.last().map_or(1, |last| last.line.to_string().len());
+    for LineView { line, text: code, current } in lines {
+        let marker = if *current { '>' } else { ' ' };
+        text.line(0, format!("{marker} {line:>width$}  {code}").trim_end());
+    }
+}

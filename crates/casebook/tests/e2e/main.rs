@@ -1,0 +1,11 @@
+//! The built binary, driven as its users drive it: through a real MCP client and from a shell.
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod cli;
+mod keeper;
+mod protocol;
+mod python;
+mod python_limits;
+mod secrets;
+mod sessions;
+mod support;

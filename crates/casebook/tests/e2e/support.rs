@@ -1,0 +1,200 @@
+//! A scratch project, and the binary running in it.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use rmcp::model::CallToolRequestParams;
+use rmcp::service::RunningService;
+use rmcp::{RoleClient, ServiceExt};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+use tokio::process::{Child, Command};
+
+/// Only a failing test ever waits this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A project folder and a state folder that belong to one test.
+pub(crate) struct Project {
+    pub(crate) root: PathBuf,
+    pub(crate) home: PathBuf,
+    pub(crate) env: Vec<(String, String)>,
+    scratch: TempDir,
+}
+
+impl Project {
+    /// A project with these files, each a path and its text.
+    pub(crate) fn new(files: &[(&str, &str)]) -> Self {
+        let project = Self::without_tools(files);
+        std::fs::create_dir(&project.home).unwrap();
+        std::os::unix::fs::symlink(shared_tools(), project.home.join("tools")).unwrap();
+        project
+    }
+
+    /// As on a fresh machine: there is no state folder, and no debugger is installed in it.
+    pub(crate) fn without_tools(files: &[(&str, &str)]) -> Self {
+        let scratch = tempfile::tempdir().unwrap();
+        let base = scratch.path().canonicalize().unwrap();
+        let (root, home) = (base.join("project"), base.join("state"));
+        std::fs::create_dir(&root).unwrap();
+        let project = Self { root, home, env: Vec::new(), scratch };
+        files.iter().for_each(|(path, text)| project.write(path, text));
+        project
+    }
+
+    /// Sets a variable for every later command.
+    pub(crate) fn with_env(mut self, name: &str, value: &str) -> Self {
+        self.env.push((name.to_owned(), value.to_owned()));
+        self
+    }
+
+    pub(crate) fn write(&self, path: &str, contents: impl AsRef<[u8]>) {
+        let path = self.root.join(path);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, contents).unwrap();
+    }
+
+    pub(crate) fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_casebook"));
+        let is_ours = |name: &str| name.starts_with("CASEBOOK_") || name == "CLAUDE_PROJECT_DIR";
+        for (name, _) in std::env::vars().filter(|(name, _)| is_ours(name)) {
+            command.env_remove(name);
+        }
+        command
+            .args(args)
+            .current_dir(&self.root)
+            .env("CASEBOOK_HOME", &self.home)
+            .env("XDG_CONFIG_HOME", self.scratch.path().join("config"))
+            // A test that fails must not leave a kept run behind for long.
+            .env("CASEBOOK_KEEP_IDLE_MS", "120000")
+            .env_remove("VIRTUAL_ENV")
+            .envs(self.env.iter().cloned())
+            .stdin(Stdio::null())
+            .kill_on_drop(true);
+        command
+    }
+
+    pub(crate) async fn cli(&self, args: &[&str]) -> Ran {
+        let output = self.command(args).output().await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Ran { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+    }
+
+    /// The JSON result of a command that must succeed.
+    pub(crate) async fn cli_json(&self, args: &[&str]) -> Value {
+        let ran = self.cli(&[&["--json"], args].concat()).await;
+        assert_eq!(ran.code, Some(0), "{args:?}: {}", ran.stderr);
+        serde_json::from_str(&ran.stdout).unwrap()
+    }
+
+    /// An MCP server whose results are JSON.
+    pub(crate) async fn serve(&self) -> Server {
+        self.serve_with(&["--format", "json"]).await
+    }
+
+    pub(crate) async fn serve_with(&self, args: &[&str]) -> Server {
+        let mut process = self.spawn_server(args);
+        let pipes = (process.stdout.take().unwrap(), process.stdin.take().unwrap());
+        Server { client: ().serve(pipes).await.unwrap(), process }
+    }
+
+    pub(crate) fn spawn_server(&self, args: &[&str]) -> Child {
+        let mut command = self.command(&[&["serve"], args].concat());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+pub(crate) struct Server {
+    pub(crate) client: RunningService<RoleClient, ()>,
+    pub(crate) process: Child,
+}
+
+impl Server {
+    /// The text of a result or of an error. Every one is held to the size limit.
+    pub(crate) async fn try_call(&self, tool: &str, arguments: Value) -> Result<String, String> {
+        let arguments = arguments.as_object().unwrap().clone();
+        let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
+        let result = self.client.call_tool(request).await.unwrap();
+        assert_eq!(result.content.len(), 1);
+        let text = result.content[0].as_text().unwrap().text.clone();
+        assert!(text.len() <= 8000, "{tool} gave {} bytes", text.len());
+        if result.is_error == Some(true) { Err(text) } else { Ok(text) }
+    }
+
+    pub(crate) async fn text(&self, tool: &str, arguments: Value) -> String {
+        let outcome = self.try_call(tool, arguments.clone()).await;
+        outcome.unwrap_or_else(|error| panic!("{tool} {arguments}: {error}"))
+    }
+
+    pub(crate) async fn call(&self, tool: &str, arguments: Value) -> Value {
+        serde_json::from_str(&self.text(tool, arguments).await).unwrap()
+    }
+
+    /// The message of a call that must fail.
+    pub(crate) async fn error(&self, tool: &str, arguments: Value) -> String {
+        self.try_call(tool, arguments).await.expect_err("the call should have failed")
+    }
+
+    pub(crate) async fn step(&self, action: &str) -> Value {
+        self.call("step", json!({"action": action})).await
+    }
+
+    /// The value of an expression that must have one.
+    pub(crate) async fn value(&self, expression: &str) -> String {
+        let result = self.call("inspect", json!({"expressions": [expression]})).await;
+        let value = result["values"][0]["value"].as_str();
+        value.unwrap_or_else(|| panic!("no value in {result}")).to_owned()
+    }
+
+    /// Ends the server with SIGKILL.
+    pub(crate) async fn kill(mut self) {
+        self.process.kill().await.unwrap();
+    }
+}
+
+/// The value of a local in a stop.
+#[track_caller]
+pub(crate) fn local<'a>(stop: &'a Value, name: &str) -> &'a str {
+    let found = stop["locals"].as_array().into_iter().flatten().find(|one| one["name"] == name);
+    found.and_then(|one| one["value"].as_str()).unwrap_or_else(|| panic!("no {name} in {stop}"))
+}
+
+/// `FILE:LINE` of a stop.
+#[track_caller]
+pub(crate) fn place(stop: &Value) -> String {
+    let file = stop["location"]["file"].as_str().unwrap_or_else(|| panic!("not a stop: {stop}"));
+    format!("{file}:{}", stop["location"]["line"])
+}
+
+#[track_caller]
+pub(crate) fn assert_has(text: impl ToString, part: &str) {
+    let text = text.to_string();
+    assert!(text.contains(part), "no `{part}` in: {text}");
+}
+
+/// Waits for something that no event announces, such as the death of another's child.
+pub(crate) async fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = tokio::time::Instant::now() + PATIENCE;
+    while !holds() {
+        assert!(tokio::time::Instant::now() < deadline, "never happened: {what}");
+        tokio::time::sleep(Duration::from_millis(10)).await;
+    }
+}
+
+/// Installed debuggers are shared between tests, because installing one takes seconds.
+fn shared_tools() -> &'static Path {
+    static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+    FOLDER.get_or_init(|| {
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("tools");
+        std::fs::create_dir_all(&folder).unwrap();
+        folder
+    })
+}

@@ -1,0 +1,245 @@
+//! The stored half of debug runs, and the library's entry point.
+//!
+//! The layers are `lifecycle` (create, start, restart, close), `data` (stacks and values) and
+//! `operations` (steps and breakpoints). All three keep their records through `ledger`.
+
+mod data;
+mod ledger;
+mod lifecycle;
+mod operations;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use core_store::{Clock, IdSource, Session, SessionId, Store};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+use uuid::Uuid;
+
+pub use self::lifecycle::{DryRun, Launch};
+pub use self::operations::BreakpointEdit;
+use crate::{
+    Breakpoint, Command, Error, EvidenceId, Launcher, Lifecycle, OutputPage, Policies, Recipe,
+    Reply, Result, Run, RunId, RunProxy, Settings, Snapshot, Status,
+};
+
+/// The longest that any call waits.
+const MAX_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// The collaborators of a [`Debugger`].
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Dependencies {
+    /// Where runs and evidence are kept.
+    pub store: Arc<dyn Store>,
+    /// The time; the system's by default.
+    pub clock: Arc<dyn Clock>,
+    /// New ids; random by default.
+    pub ids: Arc<dyn IdSource>,
+    /// The languages.
+    pub policies: Policies,
+    /// Where runs live; in this process by default.
+    pub launcher: Arc<dyn Launcher>,
+}
+
+impl Dependencies {
+    /// The usual collaborators for a store and a set of languages.
+    pub fn new(store: Arc<dyn Store>, policies: Policies) -> Self {
+        Self {
+            store,
+            clock: Arc::new(core_store::SystemClock),
+            ids: Arc::new(core_store::RandomIds),
+            launcher: Arc::new(crate::InProcess::new(policies.clone())),
+            policies,
+        }
+    }
+}
+
+/// Launches debug runs and keeps their records.
+pub struct Debugger {
+    dependencies: Dependencies,
+    settings: Settings,
+    /// The secrets that the store does not have, by run, so that this process can restart it.
+    unmasked: Mutex<HashMap<Uuid, (Recipe, Vec<Breakpoint>)>>,
+    editing: tokio::sync::Mutex<()>,
+}
+
+/// One run of a session, for the length of one call or a few.
+pub struct RunHandle<'a> {
+    debugger: &'a Debugger,
+    session: &'a Session,
+    id: RunId,
+}
+
+/// How long a call waits for the program to stop or end. The program runs on either way.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Wait {
+    /// The longest wait, up to a day.
+    pub limit: Duration,
+    /// Ends the wait early.
+    pub cancel: CancellationToken,
+    /// Told of slow work before the program starts, such as an installation.
+    pub on_progress: Option<Arc<dyn Fn(&str) + Send + Sync>>,
+}
+
+impl Wait {
+    /// Waits up to `limit`.
+    pub fn up_to(limit: Duration) -> Self {
+        Self { limit, cancel: CancellationToken::new(), on_progress: None }
+    }
+
+    fn deadline(&self) -> Instant {
+        Instant::now() + self.limit.min(MAX_WAIT)
+    }
+}
+
+/// 20 seconds.
+impl Default for Wait {
+    fn default() -> Self {
+        Self::up_to(Duration::from_secs(20))
+    }
+}
+
+/// Where a run stands after a call, and what is new since the last report.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Report {
+    /// The run.
+    pub run: Run,
+    /// What its program is doing, with the whole stop if it is paused.
+    pub status: Status,
+    /// The stop or the exit, as it was stored.
+    pub evidence: Option<EvidenceId>,
+    /// The end of the output since the last report.
+    pub output: OutputPage,
+    /// Where the output since the last report starts. If `output` starts later, some was left out.
+    pub output_since: u64,
+    /// What else the user should be told.
+    pub notes: Vec<String>,
+}
+
+/// The live half of one launch, or what it left behind.
+struct Link {
+    launch: Uuid,
+    folder: PathBuf,
+    proxy: Option<Arc<dyn RunProxy>>,
+}
+
+impl Debugger {
+    /// A debugger for one project.
+    pub fn new(dependencies: Dependencies, settings: Settings) -> Self {
+        Self {
+            dependencies,
+            settings,
+            unmasked: Mutex::default(),
+            editing: tokio::sync::Mutex::default(),
+        }
+    }
+
+    /// Where it works.
+    pub fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    /// A run of the session: `id`, or else the one that was last started or stepped.
+    pub async fn run<'a>(
+        &'a self,
+        session: &'a Session,
+        id: Option<RunId>,
+    ) -> Result<RunHandle<'a>> {
+        let id = match id {
+            Some(id) => id,
+            None => self.current_run(session).await?,
+        };
+        Ok(RunHandle { debugger: self, session, id })
+    }
+
+    fn session_folder(&self, session: SessionId) -> PathBuf {
+        self.settings.state.join("runs").join(session.to_string())
+    }
+
+    fn link(&self, session: SessionId, run: &Run) -> Result<Link> {
+        let launch = run.launch.as_ref().map(|launch| launch.id);
+        let launch =
+            launch.ok_or_else(|| Error::Ended(format!("{} has not been started", run.id)))?;
+        let is_live = run.lifecycle == Lifecycle::Active;
+        Ok(Link {
+            launch,
+            folder: self.session_folder(session).join(launch.to_string()),
+            proxy: is_live.then(|| self.dependencies.launcher.connect(launch)).flatten(),
+        })
+    }
+}
+
+impl RunHandle<'_> {
+    /// The run's id.
+    pub fn id(&self) -> RunId {
+        self.id
+    }
+
+    /// The run as it is now. Nothing is stored.
+    pub async fn get(&self) -> Result<Run> {
+        let run = self.debugger.load_run(self.session, self.id).await?.value;
+        self.debugger.refreshed(self.session.id, run).await
+    }
+
+    async fn open(&self) -> Result<(Run, Link)> {
+        let run = self.debugger.load_run(self.session, self.id).await?.value;
+        let link = self.debugger.link(self.session.id, &run)?;
+        Ok((run, link))
+    }
+}
+
+impl Link {
+    async fn call(&self, command: Command) -> Result<Reply> {
+        self.proxy.as_ref().ok_or_else(Error::gone)?.call(command).await
+    }
+
+    /// The reply to a command that gives a snapshot, or the last one if the launch has gone.
+    async fn snapshot(&self, command: Command) -> Result<Snapshot> {
+        match self.call(command).await {
+            Ok(Reply::Snapshot(snapshot)) => Ok(*snapshot),
+            Ok(_) => Err(unexpected_reply()),
+            Err(Error::Ended(_)) => Ok(Snapshot::left_in(&self.folder)),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn peek(&self) -> Result<Snapshot> {
+        self.snapshot(Command::Wait { limit: Duration::ZERO, starting_notes: None }).await
+    }
+
+    async fn wait(
+        &self,
+        wait: &Wait,
+        deadline: Instant,
+        starting_notes: Option<usize>,
+    ) -> Result<Snapshot> {
+        let limit = deadline.saturating_duration_since(Instant::now());
+        let waited = self.snapshot(Command::Wait { limit, starting_notes });
+        match wait.cancel.run_until_cancelled(waited).await {
+            Some(snapshot) => snapshot,
+            None => self.peek().await,
+        }
+    }
+
+    /// Says what became of the run, where `error` only says that it has gone.
+    async fn explain(&self, run: &Run, error: Error) -> Error {
+        if !matches!(error, Error::Ended(_)) {
+            return error;
+        }
+        let end = match (&run.end, self.peek().await.map(|snapshot| snapshot.status)) {
+            (Some(end), _) => end.clone(),
+            (_, Ok(Status::Ended(end))) => end,
+            _ => return error,
+        };
+        Error::Ended(format!("{} {end}", run.id))
+    }
+}
+
+fn unexpected_reply() -> Error {
+    Error::System("the run was started by another version of casebook; restart it".into())
+}

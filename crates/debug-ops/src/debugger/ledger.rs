@@ -1,0 +1,284 @@
+//! How runs and evidence are kept in the store.
+
+use core_store::{
+    RecordQuery, RecordWrite, Session, SessionId, StoreExt, Transaction, Versioned,
+    retry_on_conflict,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{Debugger, Link, Report};
+use crate::{
+    EndCause, Error, Evidence, EvidenceId, Lifecycle, Observation, Result, Run, RunId, Snapshot,
+    Status, output, shorten,
+};
+
+const LEDGER: (&str, &str) = ("debug", "ledger");
+const RUN: &str = "debug_run";
+const EVIDENCE: &str = "evidence";
+const LIVE: &str = "live";
+const OVER: &str = "over";
+
+const REPORTED_OUTPUT_BYTES: usize = 16 << 10;
+const STORED_OUTPUT_BYTES: usize = 4 << 10;
+const LISTED_RUNS: usize = 1000;
+
+/// The id of a run that has not been stored yet.
+pub(super) const UNSAVED: RunId = RunId(0);
+
+/// The session's counters.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    runs: u64,
+    evidence: u64,
+    current: Option<RunId>,
+}
+
+/// One attempt at a change to a run and whatever goes with it.
+pub(super) struct Change {
+    pub(super) run: Run,
+    transaction: Transaction,
+    ledger: Ledger,
+}
+
+impl Change {
+    pub(super) fn journal(&mut self, kind: &str, summary: &str) -> Result<()> {
+        let data = json!({"run": self.run.id.to_string(), "summary": summary});
+        Ok(self.transaction.append(kind, &data)?)
+    }
+
+    pub(super) fn make_current(&mut self) {
+        self.ledger.current = Some(self.run.id);
+    }
+}
+
+impl Debugger {
+    /// The session's latest runs as they are now, newest first.
+    pub async fn runs(&self, session: SessionId) -> Result<Vec<Run>> {
+        self.query_runs(session, RecordQuery::new(session, RUN).limit(LISTED_RUNS)).await
+    }
+
+    /// The session's runs that have a program, newest first.
+    pub async fn live_runs(&self, session: SessionId) -> Result<Vec<Run>> {
+        let mut runs = self.query_runs(session, RecordQuery::new(session, RUN).group(LIVE)).await?;
+        runs.retain(|run| run.lifecycle == Lifecycle::Active);
+        Ok(runs)
+    }
+
+    /// How many runs and how much evidence the session has had.
+    pub async fn counts(&self, session: SessionId) -> Result<(u64, u64)> {
+        let ledger = self.load_ledger(session).await?.value;
+        Ok((ledger.runs, ledger.evidence))
+    }
+
+    /// Stored evidence.
+    pub async fn evidence(&self, session: &Session, id: EvidenceId) -> Result<Evidence> {
+        match self.dependencies.store.load(session.id, EVIDENCE, &id.to_string()).await? {
+            Some(evidence) => Ok(evidence.value),
+            None => {
+                Err(missing(session, "evidence", id, EvidenceId(self.counts(session.id).await?.1)))
+            }
+        }
+    }
+
+    pub(super) async fn load_run(&self, session: &Session, id: RunId) -> Result<Versioned<Run>> {
+        match self.dependencies.store.load(session.id, RUN, &id.to_string()).await? {
+            Some(run) => Ok(run),
+            None => Err(missing(session, "run", id, RunId(self.counts(session.id).await?.0))),
+        }
+    }
+
+    pub(super) async fn current_run(&self, session: &Session) -> Result<RunId> {
+        self.load_ledger(session.id)
+            .await?
+            .value
+            .current
+            .ok_or_else(|| Error::NoRun(session.name.clone()))
+    }
+
+    pub(super) async fn refreshed(&self, session: SessionId, mut run: Run) -> Result<Run> {
+        if run.lifecycle == Lifecycle::Active {
+            run.absorb(&self.link(session, &run)?.peek().await?);
+        }
+        Ok(run)
+    }
+
+    /// Applies `edit` to the stored form of `run` in one transaction, again if another writer got
+    /// in between. An unsaved run gets its id here. If nothing changes, nothing is written.
+    pub(super) async fn change<T>(
+        &self,
+        session: &Session,
+        run: &Run,
+        edit: impl Fn(&mut Change) -> Result<T>,
+    ) -> Result<(Run, T)> {
+        retry_on_conflict(|| async {
+            let ledger = self.load_ledger(session.id).await?;
+            let stored = match run.id {
+                UNSAVED => None,
+                id => Some(self.load_run(session, id).await?),
+            };
+            let mut change = Change {
+                run: stored.as_ref().map_or(run, |stored| &stored.value).clone(),
+                transaction: Transaction::new(session),
+                ledger: ledger.value.clone(),
+            };
+            if stored.is_none() {
+                change.ledger.runs += 1;
+                change.run.id = RunId(change.ledger.runs);
+                change.make_current();
+            }
+            let outcome = edit(&mut change)?;
+
+            let Change { run, mut transaction, ledger: counters } = change;
+            if counters != ledger.value {
+                transaction.put(LEDGER.0, LEDGER.1, ledger.version, &counters)?;
+            }
+            if stored.as_ref().is_none_or(|stored| stored.value != run) {
+                let version = stored.map_or(0, |stored| stored.version);
+                let group = if run.lifecycle == Lifecycle::Active { LIVE } else { OVER };
+                transaction.write(
+                    RecordWrite::put(RUN, &run.id.to_string(), version, &run)?.group(group),
+                )?;
+            }
+            if !transaction.is_empty() {
+                self.dependencies.store.commit(transaction).await?;
+            }
+            Ok((run, outcome))
+        })
+        .await
+    }
+
+    /// Stores what `snapshot` shows and reports what is new in it.
+    pub(super) async fn report(
+        &self,
+        session: &Session,
+        run: &Run,
+        link: &Link,
+        snapshot: &Snapshot,
+    ) -> Result<Report> {
+        Ok(self.change(session, run, |change| self.take_in(change, link, snapshot)).await?.1)
+    }
+
+    pub(super) fn take_in(
+        &self,
+        change: &mut Change,
+        link: &Link,
+        snapshot: &Snapshot,
+    ) -> Result<Report> {
+        let progress = change.run.launch.clone().filter(|progress| progress.id == link.launch);
+        let mut progress = progress.ok_or_else(|| {
+            Error::Ended(format!("{} was restarted by another call", change.run.id))
+        })?;
+        let was_live = change.run.lifecycle != Lifecycle::Terminated;
+        change.run.absorb(snapshot);
+        change.make_current();
+        let status = change.run.end.clone().map_or_else(|| snapshot.status.clone(), Status::Ended);
+        let total = snapshot.output_length;
+
+        let evidence = match &status {
+            Status::Paused(stop) => {
+                if stop.number > progress.stop {
+                    let observation = Observation::Stop(stop.clone());
+                    progress.stop = stop.number;
+                    progress.stop_evidence =
+                        Some(self.add_evidence(change, link, snapshot, observation)?);
+                }
+                progress.stop_evidence.filter(|_| stop.number == progress.stop)
+            }
+            Status::Ended(end) if end.cause == EndCause::Exited => {
+                if progress.exit_evidence.is_none() {
+                    let observation = Observation::Exit(end.clone());
+                    progress.exit_evidence =
+                        Some(self.add_evidence(change, link, snapshot, observation)?);
+                }
+                progress.exit_evidence
+            }
+            Status::Ended(end) if was_live => {
+                change.journal("debug.ended", &end.to_string())?;
+                None
+            }
+            _ => None,
+        };
+        let output_since = progress.output.min(total);
+        let notes = snapshot.notes.iter().skip(progress.notes).cloned().collect();
+        progress.output = progress.output.max(total);
+        progress.notes = progress.notes.max(snapshot.notes.len());
+        change.run.launch = Some(progress);
+        Ok(Report {
+            run: change.run.clone(),
+            status,
+            evidence,
+            output: output::tail(&link.folder, total, output_since, REPORTED_OUTPUT_BYTES),
+            output_since,
+            notes,
+        })
+    }
+
+    fn add_evidence(
+        &self,
+        change: &mut Change,
+        link: &Link,
+        snapshot: &Snapshot,
+        observation: Observation,
+    ) -> Result<EvidenceId> {
+        change.ledger.evidence += 1;
+        let id = EvidenceId(change.ledger.evidence);
+        let (summary, sources) = match &observation {
+            Observation::Stop(stop) => {
+                let cause =
+                    stop.exception.as_ref().map_or(stop.reason.to_string(), ToString::to_string);
+                let place = stop.stack.frames.first().map(|frame| frame.describe(&self.settings));
+                let summary = format!(
+                    "{} at {}",
+                    shorten(&cause, 160),
+                    place.as_deref().unwrap_or("an unknown place")
+                );
+                (summary, stop.sources.clone())
+            }
+            Observation::Exit(end) => (end.to_string(), snapshot.sources.clone()),
+        };
+        let event =
+            json!({"id": id.to_string(), "run": change.run.id.to_string(), "summary": summary});
+        let evidence = Evidence {
+            id,
+            at: self.dependencies.clock.now(),
+            run: Some(change.run.id),
+            summary,
+            recipe: change.run.recipe.clone(),
+            observation,
+            output: output::tail(&link.folder, snapshot.output_length, 0, STORED_OUTPUT_BYTES).text,
+            sources,
+        };
+        change.transaction.put(EVIDENCE, &id.to_string(), 0, &evidence)?;
+        change.transaction.append(EVIDENCE, &event)?;
+        Ok(id)
+    }
+
+    async fn load_ledger(&self, session: SessionId) -> Result<Versioned<Ledger>> {
+        let stored = self.dependencies.store.load(session, LEDGER.0, LEDGER.1).await?;
+        Ok(stored.unwrap_or_default())
+    }
+
+    async fn query_runs(&self, session: SessionId, query: RecordQuery) -> Result<Vec<Run>> {
+        let mut runs = Vec::new();
+        for record in self.dependencies.store.records(&query.newest_first()).await? {
+            runs.push(self.refreshed(session, record.decode()?).await?);
+        }
+        Ok(runs)
+    }
+}
+
+fn missing(
+    session: &Session,
+    what: &str,
+    id: impl std::fmt::Display,
+    latest: impl ToString,
+) -> Error {
+    let latest = latest.to_string();
+    let known = if &latest[1..] == "0" {
+        "it has none".to_owned()
+    } else {
+        format!("its latest is {latest}")
+    };
+    Error::NotFound(format!("session {} has no {what} {id}; {known}", session.name))
+}

@@ -1,0 +1,424 @@
+//! Creating, starting, restarting and closing runs.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::{MutexGuard, PoisonError};
+use std::time::Duration;
+
+use core_store::mask::is_masked;
+use core_store::{Session, SessionId};
+use tokio::time::Instant;
+use uuid::Uuid;
+
+use super::ledger::UNSAVED;
+use super::{Debugger, Link, Report, RunHandle, Wait};
+use crate::live::RunHost;
+use crate::run::Progress;
+use crate::{
+    Breakpoint, BreakpointId, BreakpointSpec, Command, EndCause, Error, Execution, Lifecycle,
+    Recipe, Reply, Result, Run, RunSpec, Snapshot, Status, Subject, Target, Toolchain,
+};
+
+pub(super) const MAX_BREAKPOINTS: usize = 500;
+const MAX_WATCHES: usize = 50;
+const MAX_RECIPE_BYTES: usize = 1 << 20;
+
+/// However short its wait, a call gives the program this long to start, so that a launch that
+/// fails is an error of that call.
+const START_WAIT: Duration = Duration::from_secs(20);
+
+/// A launch that stops or ends this soon is stored in one transaction with its outcome. A slower
+/// one is stored first, so that it can be found if this process dies while waiting.
+const QUICK_OUTCOME: Duration = Duration::from_millis(500);
+
+/// A request for a new run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Launch {
+    /// What to run.
+    pub recipe: Recipe,
+    /// Where to stop.
+    pub breakpoints: Vec<BreakpointSpec>,
+    /// A name for people.
+    pub name: Option<String>,
+    /// Let the run outlive this process, where the launcher can.
+    pub keep: bool,
+}
+
+impl Launch {
+    /// Runs `target` with no breakpoints.
+    pub fn new(target: Target) -> Self {
+        Self { recipe: Recipe::new(target), breakpoints: Vec::new(), name: None, keep: false }
+    }
+}
+
+/// What a launch would do.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct DryRun {
+    /// The language.
+    pub language: String,
+    /// The validated toolchain.
+    pub toolchain: Toolchain,
+    /// The command that would be started, masked, and quoted for a shell.
+    pub command: Option<String>,
+    /// Where the breakpoints would be.
+    pub breakpoints: Vec<Breakpoint>,
+}
+
+impl Debugger {
+    /// Creates a run and starts it. If the program cannot be started, nothing is stored.
+    pub async fn launch(&self, session: &Session, launch: Launch, wait: &Wait) -> Result<Report> {
+        self.start(session, self.draft(launch)?, wait).await
+    }
+
+    /// Stores a run without starting it.
+    pub async fn create(&self, session: &Session, launch: Launch) -> Result<Run> {
+        let draft = self.draft(launch)?;
+        let summary = self.describe(&draft);
+        let masked = self.remember_and_mask(draft);
+        Ok(self
+            .change(session, &masked, |change| change.journal("debug.created", &summary))
+            .await?
+            .0)
+    }
+
+    /// Validates a launch and describes it. Nothing is built, installed, run or stored.
+    pub async fn dry_run(&self, launch: Launch) -> Result<DryRun> {
+        self.rehearse(self.draft(launch)?).await
+    }
+
+    /// Ends every live run of the session, and returns them.
+    pub async fn close_all(&self, session: &Session) -> Result<Vec<Run>> {
+        let mut closed = Vec::new();
+        for run in self.live_runs(session.id).await? {
+            closed.push(self.run(session, Some(run.id)).await?.close().await?.run);
+        }
+        Ok(closed)
+    }
+
+    /// Removes the output and builds of a session's runs, which should have been closed.
+    pub fn remove_files(&self, session: SessionId) -> Result<()> {
+        let folder = self.session_folder(session);
+        match std::fs::remove_dir_all(&folder) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(Error::file(&folder, &error))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// An unsaved, unmasked run with absolute paths and placed breakpoints.
+    fn draft(&self, launch: Launch) -> Result<Run> {
+        let Launch { mut recipe, breakpoints, name, keep } = launch;
+        check_limits(&recipe, breakpoints.len())?;
+        let target = &mut recipe.target;
+        if let Some(cwd) = &mut target.cwd {
+            *cwd = self.settings.find("cwd", cwd, &[])?;
+            if !cwd.is_dir() {
+                return Err(Error::Invalid(format!(
+                    "cwd `{}` is not a folder",
+                    self.settings.shown(cwd)
+                )));
+            }
+        }
+        if let Subject::Program(program) = &mut target.subject {
+            *program = self.settings.find("program", program, target.cwd.as_deref().as_slice())?;
+        }
+        let policy = self.dependencies.policies.for_target(target)?;
+        let masker = self.settings.masker(target);
+        let placed = (1..).zip(breakpoints).map(|(number, spec)| {
+            Breakpoint::place(&self.settings, &*policy, target, BreakpointId(number), spec)
+        });
+        let breakpoints =
+            placed.collect::<Result<Vec<_>>>().map_err(|error| error.masked(&masker))?;
+        Ok(Run {
+            id: UNSAVED,
+            uuid: self.dependencies.ids.next_uuid(),
+            name: name.map(|name| crate::shorten(&masker.text(&name), 200).into_owned()),
+            language: policy.language().to_owned(),
+            recipe,
+            toolchain: None,
+            last_breakpoint: breakpoints.len() as u64,
+            breakpoints,
+            keep,
+            lifecycle: Lifecycle::Created,
+            execution: Execution::Initializing,
+            end: None,
+            created_at: self.dependencies.clock.now(),
+            launch: None,
+        })
+    }
+
+    async fn rehearse(&self, run: Run) -> Result<DryRun> {
+        let policy = self.dependencies.policies.named(&run.language)?;
+        let masker = self.settings.masker(&run.recipe.target);
+        let scratch = self.settings.state.join("runs/SESSION/LAUNCH");
+        let host = RunHost { settings: &self.settings, scratch: &scratch, notify: &|_| {} };
+        let toolchain = policy.validate(&host, &run.recipe.target).await?;
+        let mut request = run.recipe.request(&run.breakpoints);
+        request.dry_run = true;
+        let plan = policy.plan(&host, &request, &toolchain).await?;
+        let command = plan.transport.command().cloned().map(|mut command| {
+            command.args = masker.args(&command.args);
+            command.to_string()
+        });
+        let breakpoints = run.breakpoints.into_iter().map(|one| one.masked(&masker)).collect();
+        Ok(DryRun { language: run.language, toolchain, command, breakpoints })
+    }
+
+    /// Starts a new launch of an unmasked run, saved or not.
+    async fn start(&self, session: &Session, run: Run, wait: &Wait) -> Result<Report> {
+        let launch = self.dependencies.ids.next_uuid();
+        let folder = self.session_folder(session.id).join(launch.to_string());
+        core_store::create_private_dir(&folder).map_err(|error| Error::file(&folder, &error))?;
+        let mut link = Link { launch, folder, proxy: None };
+        let previous = self.link(session.id, &run).ok();
+        let (report, deadline) = match self.start_and_store(session, run, &mut link, wait).await {
+            Ok(started) => started,
+            Err(error) => {
+                // The first error is the one worth reporting.
+                let _ = link.call(Command::End { cause: EndCause::Stopped }).await;
+                let _ = std::fs::remove_dir_all(&link.folder);
+                let _ = std::fs::remove_dir(self.session_folder(session.id));
+                return Err(error);
+            }
+        };
+        if let Some(previous) = previous {
+            let _ = std::fs::remove_dir_all(previous.folder);
+        }
+        if report.run.keep && report.run.lifecycle == Lifecycle::Active {
+            // If it has just ended, the next look says so.
+            let _ = link.call(Command::Keep).await;
+        }
+        if report.status.is_settled() {
+            return Ok(report);
+        }
+        self.report(session, &report.run, &link, &link.wait(wait, deadline, None).await?).await
+    }
+
+    /// Returns the first report, and until when to wait for a better one.
+    async fn start_and_store(
+        &self,
+        session: &Session,
+        run: Run,
+        link: &mut Link,
+        wait: &Wait,
+    ) -> Result<(Report, Instant)> {
+        let latest = wait.deadline().max(Instant::now() + START_WAIT);
+        let spec = RunSpec {
+            launch: link.launch,
+            folder: link.folder.clone(),
+            settings: self.settings.clone(),
+            language: run.language.clone(),
+            recipe: run.recipe.clone(),
+            breakpoints: run.breakpoints.clone(),
+        };
+        link.proxy = Some(self.dependencies.launcher.launch(spec).await?);
+        wait_for_start(link, wait, latest).await?;
+        let deadline = wait.deadline().min(latest);
+        let mut snapshot =
+            link.wait(wait, deadline.min(Instant::now() + QUICK_OUTCOME), None).await?;
+        if let (Status::Ended(end), false) = (&snapshot.status, snapshot.started) {
+            return Err(Error::Launch(
+                end.detail.clone().unwrap_or_else(|| format!("the run {end}")),
+            ));
+        }
+        if !snapshot.status.is_settled() {
+            // The report that follows the wait must still have these to tell.
+            (snapshot.output_length, snapshot.notes) = (0, Vec::new());
+        }
+
+        let summary = self.describe(&run);
+        let run = self.remember_and_mask(run);
+        let launch_of = |run: &Run| run.launch.as_ref().map(|progress| progress.id);
+        let stored = self.change(session, &run, |change| {
+            if launch_of(&change.run) != launch_of(&run) {
+                return Err(Error::Invalid(format!("{} was restarted by another call", run.id)));
+            }
+            change.run = Run {
+                id: change.run.id,
+                lifecycle: Lifecycle::Active,
+                end: None,
+                launch: Some(Progress { id: link.launch, ..Progress::default() }),
+                ..run.clone()
+            };
+            change.journal("debug.started", &summary)?;
+            self.take_in(change, link, &snapshot)
+        });
+        Ok((stored.await?.1, deadline))
+    }
+
+    fn describe(&self, run: &Run) -> String {
+        match &run.recipe.target.subject {
+            Subject::Program(path) => self.settings.shown(path).to_string(),
+            subject => subject.to_string(),
+        }
+    }
+
+    pub(super) fn remember_and_mask(&self, mut run: Run) -> Run {
+        let masker = self.settings.masker(&run.recipe.target);
+        let plain = (run.recipe.clone(), run.breakpoints.clone());
+        run.recipe = run.recipe.masked(&masker);
+        run.breakpoints = run.breakpoints.into_iter().map(|one| one.masked(&masker)).collect();
+        if (&plain.0, &plain.1) != (&run.recipe, &run.breakpoints) {
+            self.unmasked().insert(run.uuid, plain);
+        }
+        run
+    }
+
+    /// Puts back the secrets that the live half or this process still has.
+    pub(super) async fn unmask(&self, session: SessionId, run: &mut Run) {
+        let mut known: Vec<_> = self.unmasked().get(&run.uuid).cloned().into_iter().collect();
+        if let Ok(link) = self.link(session, run)
+            && let Ok(Reply::Spec(spec)) = link.call(Command::Spec).await
+        {
+            known.push((spec.recipe, spec.breakpoints));
+        }
+        for (recipe, breakpoints) in known {
+            run.recipe = recipe;
+            for own in run.breakpoints.iter_mut().filter(|own| own.spec.has_masks()) {
+                if let Some(plain) = breakpoints.iter().find(|plain| plain.id == own.id) {
+                    own.spec = plain.spec.clone();
+                }
+            }
+        }
+    }
+
+    fn unmasked(&self) -> MutexGuard<'_, HashMap<Uuid, (Recipe, Vec<Breakpoint>)>> {
+        self.unmasked.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl RunHandle<'_> {
+    /// Starts a run that was only created.
+    pub async fn start(&self, wait: &Wait) -> Result<Report> {
+        if self.get().await?.lifecycle != Lifecycle::Created {
+            return Err(Error::Invalid(format!(
+                "{} has already been started; restart it",
+                self.id
+            )));
+        }
+        self.restart(BTreeMap::new(), wait).await
+    }
+
+    /// Describes the run's next launch, as [`Debugger::dry_run`] does.
+    pub async fn dry_run(&self) -> Result<DryRun> {
+        self.debugger.rehearse(self.debugger.load_run(self.session, self.id).await?.value).await
+    }
+
+    /// Launches the run again on today's code, with its breakpoints found again. `env` is added to
+    /// its environment, and supplies the secrets that no live process remembers.
+    pub async fn restart(&self, env: BTreeMap<String, String>, wait: &Wait) -> Result<Report> {
+        let debugger = self.debugger;
+        let mut run = debugger.load_run(self.session, self.id).await?.value;
+        debugger.unmask(self.session.id, &mut run).await;
+        run.recipe.target.env.extend(env);
+        check_limits(&run.recipe, run.breakpoints.len())?;
+        check_unmasked(&run)?;
+        if let Subject::Program(program) = &run.recipe.target.subject {
+            debugger.settings.find("program", program, &[])?;
+        }
+        let policy = debugger.dependencies.policies.named(&run.language)?;
+        run.breakpoints.iter_mut().for_each(|one| one.place_again(&debugger.settings, &*policy));
+        // The old program goes first, since it may hold a port or a lock that the new one needs.
+        if let Ok(link) = debugger.link(self.session.id, &run) {
+            link.snapshot(Command::End { cause: EndCause::Stopped }).await?;
+        }
+        debugger.start(self.session, run, wait).await
+    }
+
+    /// Ends the program and its debugger. Closing an ended run reports how it ended.
+    pub async fn close(&self) -> Result<Report> {
+        self.end(EndCause::Stopped).await
+    }
+
+    /// Lets go of a program that was attached to, which runs on.
+    pub async fn detach(&self) -> Result<Report> {
+        Err(Error::Invalid(format!(
+            "{} was launched, not attached to, so it cannot run without its debugger; stop it, or \
+             clear its breakpoints and continue",
+            self.id
+        )))
+    }
+
+    async fn end(&self, cause: EndCause) -> Result<Report> {
+        let debugger = self.debugger;
+        let run = debugger.load_run(self.session, self.id).await?.value;
+        if let Ok(link) = debugger.link(self.session.id, &run) {
+            let snapshot = link.snapshot(Command::End { cause }).await?;
+            return debugger.report(self.session, &run, &link, &snapshot).await;
+        }
+        let status = Status::Ended(cause.into());
+        let snapshot = Snapshot { status: status.clone(), ..Snapshot::default() };
+        let closed = debugger.change(self.session, &run, |change| {
+            change.run.absorb(&snapshot);
+            Ok(())
+        });
+        let (run, output) = (closed.await?.0, crate::OutputPage::default());
+        Ok(Report { run, status, evidence: None, output, output_since: 0, notes: Vec::new() })
+    }
+}
+
+/// Passes on the notes of a launch until its program runs, it fails, or time is up.
+async fn wait_for_start(link: &Link, wait: &Wait, deadline: Instant) -> Result<()> {
+    let mut seen = 0;
+    loop {
+        let snapshot = link.wait(wait, deadline, Some(seen)).await?;
+        let is_over = wait.cancel.is_cancelled() || Instant::now() >= deadline;
+        if snapshot.status != Status::Starting || is_over {
+            return Ok(());
+        }
+        if let Some(on_progress) = &wait.on_progress {
+            snapshot.notes.iter().skip(seen).for_each(|note| on_progress(note));
+        }
+        seen = snapshot.notes.len();
+    }
+}
+
+fn check_limits(recipe: &Recipe, breakpoints: usize) -> Result<()> {
+    let target = &recipe.target;
+    let variables = target.env.iter().flat_map(|(name, value)| [name, value]);
+    let words = || target.args.iter().chain(variables.clone());
+    let bytes = words().chain(&target.stdin).chain(&recipe.watch).map(String::len).sum::<usize>();
+    let fault = if breakpoints > MAX_BREAKPOINTS {
+        format!("a run can have {MAX_BREAKPOINTS} breakpoints; give fewer")
+    } else if recipe.watch.len() > MAX_WATCHES {
+        format!("a run can watch {MAX_WATCHES} expressions; give fewer")
+    } else if bytes > MAX_RECIPE_BYTES {
+        "args, env and stdin are over the limit of 1 MiB together; have the program read a file"
+            .into()
+    } else if words().any(|word| word.contains('\0')) {
+        "args and env cannot hold a NUL character; remove it".into()
+    } else if let Some(name) = target.env.keys().find(|name| name.is_empty() || name.contains('='))
+    {
+        format!(
+            "`{}` cannot be the name of an environment variable; rename it",
+            name.split('=').next().unwrap_or(name)
+        )
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(fault))
+}
+
+fn check_unmasked(run: &Run) -> Result<()> {
+    let mut parts: Vec<_> = run.recipe.masked_parts().collect();
+    parts.extend(run.breakpoints.iter().any(|one| one.spec.has_masks()).then_some("breakpoints"));
+    if !parts.is_empty() {
+        return Err(Error::Invalid(format!(
+            "{} cannot be restarted, because its {} held a secret, which is not stored; launch it afresh",
+            run.id,
+            parts.join(" and ")
+        )));
+    }
+    let masked = run.recipe.target.env.iter().filter(|(_, value)| is_masked(value));
+    let names: Vec<_> = masked.map(|(name, _)| name.as_str()).collect();
+    if names.is_empty() {
+        return Ok(());
+    }
+    Err(Error::Invalid(format!(
+        "secrets are not stored, so {} needs {} again; restart it with `env`",
+        run.id,
+        names.join(", ")
+    )))
+}

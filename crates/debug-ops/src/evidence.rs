@@ -1,0 +1,49 @@
+//! What the debugger saw, kept with the hashes that tell whether it still holds.
+
+use std::path::Path;
+
+use core_store::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{End, EvidenceId, Recipe, RunId, SourceHash, Stop};
+
+/// An observation that can be cited. It never changes once it is stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Evidence {
+    /// Its id in the session.
+    pub id: EvidenceId,
+    /// When it was stored.
+    pub at: Timestamp,
+    /// The run that it came from.
+    pub run: Option<RunId>,
+    /// One line that says what was seen.
+    pub summary: String,
+    /// How the program was launched.
+    pub recipe: Recipe,
+    /// What was seen.
+    pub observation: Observation,
+    /// The end of the program's output up to then.
+    pub output: String,
+    /// The source files involved.
+    pub sources: Vec<SourceHash>,
+}
+
+/// What was seen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Observation {
+    /// The program stopped.
+    Stop(Box<Stop>),
+    /// The program exited.
+    Exit(End),
+}
+
+impl Evidence {
+    /// The files that have changed since. If there is one, the evidence is stale.
+    pub fn changed_files(&self, project: &Path) -> Vec<&Path> {
+        let changed = self.sources.iter().filter(|source| !source.is_fresh(project));
+        changed.map(|source| &*source.path).collect()
+    }
+}

@@ -1,0 +1,47 @@
+//! Debug runs that are stored in a session, and whose every stop becomes evidence.
+//!
+//! [`Debugger`] launches runs, and a [`RunHandle`] steps and inspects one. Both work over any
+//! [`Store`](core_store::Store) and any language [`Policy`](policies::Policy). The live half of a
+//! run is reached through a [`RunProxy`]: [`InProcess`] keeps it in this process, and
+//! [`keeper::Keepers`] gives it a process of its own, which can outlive this one.
+//!
+//! `examples/first_stop.rs` shows the whole set-up.
+
+mod breakpoint;
+mod debugger;
+mod error;
+mod evidence;
+mod ids;
+pub mod keeper;
+mod live;
+mod location;
+mod output;
+mod proxy;
+mod run;
+mod settings;
+mod source;
+mod stop;
+mod text;
+
+pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
+pub use debugger::{
+    BreakpointEdit, Debugger, Dependencies, DryRun, Launch, Report, RunHandle, Wait,
+};
+pub use error::{Error, Result};
+pub use evidence::{Evidence, Observation};
+pub use ids::{BreakpointId, EvidenceId, RunId};
+pub use location::Location;
+pub use output::OutputPage;
+pub use policies::{Exceptions, Policies, Subject, Target, Toolchain};
+pub use proxy::{
+    Command, Focus, InProcess, Launcher, Motion, Reply, RunProxy, RunSpec, Snapshot, Status, Window,
+};
+#[cfg(feature = "mocks")]
+pub use proxy::{MockLauncher, MockRunProxy};
+pub use run::{Execution, Lifecycle, Recipe, Run, State};
+pub use settings::Settings;
+pub use source::{Excerpt, SourceHash};
+pub use stop::{
+    Change, End, EndCause, Exception, Frame, Scope, Stack, Stop, StopReason, Thread, Variable,
+};
+pub use text::shorten;

@@ -1,0 +1,298 @@
+//! The live half of a run: it owns the adapter and the program from launch to end.
+//!
+//! One task directs the run: it launches, reacts to the adapter's events, and tears everything
+//! down. Commands arrive from other tasks. Both go through [`Control`], behind one lock, so the
+//! adapter never sees two conversations at once; waiting and ending do not take that lock.
+
+mod control;
+mod frames;
+mod host;
+mod launch;
+mod sites;
+mod stepping;
+mod values;
+
+use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use core_store::mask::Masker;
+use dap_client::{Client, Event, ProcessTree};
+use policies::Policy;
+use tokio::sync::{Mutex, watch};
+use tokio::task::JoinSet;
+use tokio::time::timeout;
+
+use self::control::Control;
+pub(crate) use self::host::RunHost;
+use self::launch::Started;
+pub(crate) use self::sites::UNTIL;
+use crate::output::OutputLog;
+use crate::proxy::FINAL_SNAPSHOT;
+use crate::{Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, shorten};
+
+const MAX_NOTES: usize = 200;
+const MAX_NOTE_BYTES: usize = 600;
+const MAX_FAILURE_BYTES: usize = 6000;
+
+/// How long an adapter gets to leave in good order before it is killed.
+const GOODBYE_LIMIT: Duration = Duration::from_millis(1000);
+
+pub(crate) struct Live {
+    shared: Arc<Shared>,
+    /// Present from the start of the program on.
+    control: Mutex<Option<Control>>,
+    end_request: watch::Sender<Option<End>>,
+    kept: AtomicBool,
+}
+
+/// What every part of the live half can reach without the lock.
+struct Shared {
+    spec: RunSpec,
+    policy: Arc<dyn Policy>,
+    masker: Masker,
+    tree: ProcessTree,
+    output: Arc<OutputLog>,
+    client: OnceLock<Client>,
+    /// Counts the adapter's `continued` events, which outdate the stops reported before them.
+    resumptions: AtomicU64,
+    /// Its breakpoints are not masked until it leaves through [`Shared::snapshot`].
+    state: watch::Sender<Snapshot>,
+}
+
+impl Live {
+    pub(crate) fn start(policy: Arc<dyn Policy>, spec: RunSpec) -> Arc<Self> {
+        let masker = spec.settings.masker(&spec.recipe.target);
+        let state = Snapshot { breakpoints: spec.breakpoints.clone(), ..Snapshot::default() };
+        let shared = Shared {
+            tree: ProcessTree::new(Duration::ZERO),
+            output: Arc::new(OutputLog::new(&spec.folder, &masker)),
+            client: OnceLock::new(),
+            resumptions: AtomicU64::new(0),
+            state: watch::Sender::new(state),
+            spec,
+            policy,
+            masker,
+        };
+        let live = Arc::new(Self {
+            shared: Arc::new(shared),
+            control: Mutex::new(None),
+            end_request: watch::Sender::new(None),
+            kept: AtomicBool::new(false),
+        });
+        tokio::spawn(live.clone().direct());
+        live
+    }
+
+    /// The first request decides how the run reads afterwards.
+    pub(crate) fn request_end(&self, end: End) {
+        self.end_request.send_modify(|request| *request = request.take().or(Some(end)));
+    }
+
+    pub(crate) fn is_kept(&self) -> bool {
+        self.kept.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        matches!(self.shared.state.borrow().status, Status::Ended(_))
+    }
+
+    pub(crate) async fn ended(&self) {
+        self.shared.until(|state| matches!(state.status, Status::Ended(_))).await;
+    }
+
+    pub(crate) async fn execute(&self, command: Command) -> Result<Reply> {
+        let shared = &self.shared;
+        match command {
+            Command::Wait { limit, starting_notes } => {
+                let is_news = |state: &Snapshot| match starting_notes {
+                    Some(seen) if state.started || state.notes.len() > seen => true,
+                    _ => state.status.is_settled(),
+                };
+                let _ = timeout(limit, shared.until(is_news)).await;
+            }
+            Command::End { cause } => {
+                self.request_end(cause.into());
+                self.ended().await;
+            }
+            Command::Keep => {
+                self.kept.store(true, Ordering::Relaxed);
+                return Ok(Reply::Done);
+            }
+            Command::Spec => {
+                let breakpoints = shared.state.borrow().breakpoints.clone();
+                return Ok(Reply::Spec(Box::new(RunSpec { breakpoints, ..shared.spec.clone() })));
+            }
+            command => return self.command_control(command).await,
+        }
+        Ok(Reply::Snapshot(Box::new(shared.snapshot())))
+    }
+
+    async fn command_control(&self, command: Command) -> Result<Reply> {
+        let outcome = match &mut *self.control.lock().await {
+            _ if self.has_ended() => Err(Error::gone()),
+            Some(control) => control.execute(command).await,
+            None if matches!(
+                command,
+                Command::Resume { motion: crate::Motion::Continue, until: None, .. }
+            ) =>
+            {
+                Ok(Reply::Done)
+            }
+            None => Err(Error::Refused(
+                "the program is still being built or started; wait for it first".into(),
+            )),
+        };
+        match outcome.map_err(|error| error.masked(&self.shared.masker)) {
+            Err(Error::Adapter(reason)) => {
+                self.request_end(End::failed(&reason));
+                self.ended().await;
+                Err(Error::Adapter(reason))
+            }
+            Err(Error::Ended(_)) => {
+                // The connection closes a moment before the exit code is known.
+                let _ = timeout(GOODBYE_LIMIT, self.ended()).await;
+                match self.has_ended() {
+                    true => Err(Error::gone()),
+                    false => Err(Error::Refused(
+                        "the program runs on, but its debugger has left; wait for it or stop it"
+                            .into(),
+                    )),
+                }
+            }
+            outcome => outcome,
+        }
+    }
+
+    async fn direct(self: Arc<Self>) {
+        let mut tasks = JoinSet::new();
+        let mut requests = self.end_request.subscribe();
+        let requested = async { requests.wait_for(Option::is_some).await.ok()?.clone() };
+        let end = tokio::select! {
+            biased;
+            Some(end) = requested => end,
+            end = self.run(&mut tasks) => end.unwrap_or_else(End::failed),
+        };
+        self.shared.tree.kill();
+        self.shared.finish(end);
+    }
+
+    async fn run(&self, tasks: &mut JoinSet<()>) -> Result<End> {
+        let Started { control, mut signals, mut process, hosts_program } =
+            launch::start(&self.shared, tasks).await?;
+        let client = control.client.clone();
+        *self.control.lock().await = Some(control);
+        self.shared
+            .state
+            .send_modify(|state| (state.started, state.status) = (true, Status::Running));
+
+        let mut exit_code = None;
+        let mut finished = false;
+        while !finished {
+            let signal = tokio::select! {
+                biased;
+                signal = signals.recv() => signal,
+                // A forked child can hold the connection open after the program has gone.
+                _ = process.wait(), if hosts_program => None,
+            };
+            let Some((event, resumptions)) = signal else { break };
+            match event {
+                Event::Exited(code) => exit_code = Some(code),
+                Event::Terminated => finished = true,
+                event => {
+                    let mut control = self.control.lock().await;
+                    let Some(control) = control.as_mut() else { continue };
+                    let outdated = resumptions < self.shared.resumptions.load(Ordering::Relaxed);
+                    match control.react(event, outdated).await {
+                        Ok(()) | Err(Error::Ended(_)) => {}
+                        Err(error) => return Err(error),
+                    }
+                }
+            }
+        }
+        if let Some(error @ dap_client::Error::Protocol(_)) = client.ended() {
+            return Err(error.into());
+        }
+        if hosts_program {
+            self.shared.set_status(Status::Running);
+            let status = process.wait().await.map_err(|error| Error::System(error.to_string()))?;
+            return Ok(End {
+                cause: EndCause::Exited,
+                exit_code: status
+                    .code()
+                    .or(status.signal().map(|signal| 128 + signal))
+                    .map(i64::from),
+                detail: status.signal().map(|signal| format!("killed by signal {signal}")),
+            });
+        }
+        if !finished && exit_code.is_none() {
+            return Err(Error::Adapter("the debugger ended unexpectedly".into()));
+        }
+        Ok(End { exit_code, ..EndCause::Exited.into() })
+    }
+}
+
+impl Shared {
+    async fn until(&self, condition: impl FnMut(&Snapshot) -> bool) {
+        // The sender is ours, so the wait cannot fail.
+        let _ = self.state.subscribe().wait_for(condition).await;
+    }
+
+    /// An end is final, even if a command in flight reports something after it.
+    fn set_status(&self, status: Status) {
+        self.state.send_modify(|state| {
+            if !matches!(state.status, Status::Ended(_)) {
+                state.status = status;
+            }
+        });
+    }
+
+    fn note(&self, text: &str) {
+        let text = shorten(&self.masker.text(text), MAX_NOTE_BYTES).into_owned();
+        self.state.send_if_modified(|state| {
+            let has_room = state.notes.len() < MAX_NOTES;
+            state.notes.extend(has_room.then_some(text));
+            has_room
+        });
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        let snapshot = self.state.borrow().clone();
+        self.prepare_to_leave(snapshot)
+    }
+
+    fn prepare_to_leave(&self, mut snapshot: Snapshot) -> Snapshot {
+        let (length, failure) = self.output.sync(!snapshot.status.is_settled());
+        snapshot.output_length = length;
+        snapshot
+            .notes
+            .extend(failure.map(|error| format!("output after byte {length} is lost: {error}")));
+        let visible = snapshot.breakpoints.into_iter().filter(|breakpoint| breakpoint.id != UNTIL);
+        snapshot.breakpoints = visible.map(|breakpoint| breakpoint.masked(&self.masker)).collect();
+        snapshot
+    }
+
+    /// Saves the last snapshot before announcing the end, so that whoever finds the run gone also
+    /// finds out why.
+    fn finish(&self, mut end: End) {
+        end.detail =
+            end.detail.map(|text| shorten(&self.masker.text(&text), MAX_FAILURE_BYTES).into());
+        let mut snapshot = self.state.borrow().clone();
+        snapshot.status = Status::Ended(end.clone());
+        let snapshot = self.prepare_to_leave(snapshot);
+        let saved = serde_json::to_vec(&snapshot).map_err(std::io::Error::from).and_then(|bytes| {
+            let mut options = std::fs::OpenOptions::new();
+            let path = self.spec.folder.join(FINAL_SNAPSHOT);
+            std::io::Write::write_all(
+                &mut options.write(true).create_new(true).mode(0o600).open(path)?,
+                &bytes,
+            )
+        });
+        if let Err(error) = saved {
+            tracing::warn!(%error, "cannot save how the run ended");
+        }
+        self.set_status(Status::Ended(end));
+    }
+}

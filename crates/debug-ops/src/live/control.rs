@@ -1,0 +1,130 @@
+//! The one conversation with the adapter, and the commands that need it.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use dap_client::{Capabilities, Client, Event};
+
+use super::Shared;
+use super::frames::Sources;
+use super::sites::Sites;
+use super::stepping::{Halt, Journey};
+use super::values::History;
+use crate::{Command, Error, Reply, Result, Scope};
+
+pub(super) struct Control {
+    pub(super) shared: Arc<Shared>,
+    pub(super) client: Client,
+    pub(super) capabilities: Capabilities,
+    pub(super) sources: Sources,
+    pub(super) sites: Sites,
+    pub(super) history: History,
+    /// The stop that the program is at.
+    pub(super) halt: Option<Halt>,
+    /// Other threads that hit a breakpoint at the same moment. Each gets its turn.
+    pub(super) queued: VecDeque<Halt>,
+    /// What the program was last asked to do.
+    pub(super) journey: Journey,
+    pub(super) stops: u64,
+}
+
+impl Control {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        client: Client,
+        capabilities: Capabilities,
+        sources: Sources,
+    ) -> Self {
+        shared.state.send_modify(|state| state.sources = sources.hashes_so_far(&shared));
+        Self {
+            shared,
+            client,
+            capabilities,
+            sources,
+            sites: Sites::default(),
+            history: History::default(),
+            halt: None,
+            queued: VecDeque::new(),
+            journey: Journey::default(),
+            stops: 0,
+        }
+    }
+
+    pub(super) async fn execute(&mut self, command: Command) -> Result<Reply> {
+        Ok(match command {
+            Command::Resume { motion, thread, count, until, after } => {
+                self.resume(motion, thread, count, until, after).await?;
+                Reply::Done
+            }
+            Command::Pause { thread } => {
+                self.pause(thread).await?;
+                Reply::Done
+            }
+            Command::Breakpoints { add, remove } => {
+                self.edit_breakpoints(add, &remove).await?;
+                Reply::Snapshot(Box::new(self.shared.snapshot()))
+            }
+            Command::Threads => Reply::Threads(self.threads().await?),
+            Command::Stack { thread, offset, all } => {
+                let frames = self.frames_of(thread).await?;
+                Reply::Stack(super::frames::list(&frames, offset, all))
+            }
+            Command::Scopes { focus } => {
+                let frame = self.frame(focus).await?;
+                let scopes = self.client.scopes(frame.id).await?.into_iter().map(|scope| Scope {
+                    name: scope.name,
+                    reference: scope.variables_reference,
+                    expensive: scope.expensive,
+                });
+                Reply::Scopes(scopes.collect())
+            }
+            Command::Variables { reference, window } => {
+                self.halt()?;
+                Reply::Value(self.variables(&[reference], window, None).await?)
+            }
+            Command::Locals { focus, window } => {
+                let frame = self.frame(focus).await?;
+                Reply::Value(self.locals(&frame, window, None).await?)
+            }
+            Command::Evaluate { focus, expression, window } => {
+                let frame = self.frame(focus).await?;
+                Reply::Value(self.inspect(&frame, &expression, window).await?)
+            }
+            Command::Source { focus, first, count } => {
+                let frame = self.frame(focus).await?;
+                Reply::Source(self.excerpt(&frame, first, count).ok_or_else(|| {
+                    Error::Refused(format!(
+                        "the source of {} is not on this machine",
+                        frame.function
+                    ))
+                })?)
+            }
+            Command::Wait { .. } | Command::Spec | Command::Keep | Command::End { .. } => {
+                Reply::Done
+            }
+        })
+    }
+
+    /// `outdated` says that the program has resumed since the adapter sent `event`.
+    pub(super) async fn react(&mut self, event: Event, outdated: bool) -> Result<()> {
+        match event {
+            Event::Stopped(stopped) if !outdated => self.on_stopped(stopped).await?,
+            Event::Breakpoint(answer) => self.on_breakpoint_changed(&answer),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub(super) fn halt(&self) -> Result<&Halt> {
+        self.halt.as_ref().ok_or(Error::Running)
+    }
+}
+
+/// Turns a refusal into `None`, for parts of a stop that the rest can do without.
+pub(super) fn optional<T>(outcome: std::result::Result<T, impl Into<Error>>) -> Result<Option<T>> {
+    match outcome.map_err(Into::into) {
+        Ok(value) => Ok(Some(value)),
+        Err(Error::Refused(_)) => Ok(None),
+        Err(error) => Err(error),
+    }
+}

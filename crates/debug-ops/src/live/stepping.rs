@@ -1,0 +1,304 @@
+//! Resuming the program, and deciding which of the adapter's stops are the user's stops.
+//!
+//! One step of the user's can be several of the adapter's: a breakpoint that does not apply may
+//! interrupt it, or it may land in a library.
+
+use dap_client::{Resume, Stopped};
+
+use super::control::{Control, optional};
+use super::frames::{MAX_FRAMES, list};
+use super::sites::{Judgement, UNTIL};
+use crate::{
+    Breakpoint, BreakpointId, Error, Exception, Frame, Motion, Result, Status, Stop, StopReason,
+    Window, shorten,
+};
+
+const SOURCE_LINES: usize = 7;
+const MAX_MESSAGE_BYTES: usize = 2000;
+
+/// How many landings in libraries one step may climb out of before it gives up and stays there.
+const MAX_DETOURS: u32 = 200;
+
+/// A thread at rest.
+pub(super) struct Halt {
+    pub(super) thread: i64,
+    pub(super) frames: Vec<Frame>,
+    reason: StopReason,
+    breakpoints: Vec<BreakpointId>,
+    exception: Option<Exception>,
+}
+
+/// What the program was asked to do.
+#[derive(Default)]
+pub(super) struct Journey {
+    /// Absent when it just runs.
+    step: Option<Step>,
+    /// How many more times to do the same after this one.
+    repeats: u32,
+    /// Adapters report a requested pause under other reasons, such as a signal.
+    pausing: bool,
+}
+
+struct Step {
+    motion: Motion,
+    thread: i64,
+    origin: Frame,
+    depth: usize,
+    detours: u32,
+    /// The adapter's last step was a correction of ours.
+    correcting: bool,
+}
+
+impl Step {
+    fn new(motion: Motion, thread: i64, frames: &[Frame]) -> Self {
+        let origin = frames.iter().position(|frame| frame.user).unwrap_or(0);
+        Self {
+            motion,
+            thread,
+            origin: frames.get(origin).cloned().unwrap_or_default(),
+            depth: frames.len() - origin,
+            detours: 0,
+            correcting: origin > 0,
+        }
+    }
+
+    /// What it takes to finish this step from `frames`, or `None` if it has arrived.
+    fn correction(&mut self, frames: &[Frame], interrupted: bool) -> Option<Resume> {
+        let top = frames.first()?;
+        let off_course = std::mem::replace(&mut self.correcting, true) || interrupted;
+        if self.origin.user && !top.user && self.detours < MAX_DETOURS {
+            self.detours += 1;
+            let can_return = frames.iter().any(|frame| frame.user);
+            return Some(if can_return { Resume::StepOut } else { Resume::Continue });
+        }
+        let is_too_deep = match self.motion {
+            Motion::Over => frames.len() > self.depth,
+            Motion::Out => frames.len() >= self.depth,
+            Motion::Into | Motion::Continue => false,
+        };
+        if off_course && is_too_deep {
+            return Some(Resume::StepOut);
+        }
+        self.correcting = false;
+        let is_back = frames.len() == self.depth && top.line == self.origin.line;
+        (off_course && !interrupted && is_back).then(|| request_for(self.motion))
+    }
+}
+
+fn request_for(motion: Motion) -> Resume {
+    match motion {
+        Motion::Continue => Resume::Continue,
+        Motion::Over => Resume::Next,
+        Motion::Into => Resume::StepIn,
+        Motion::Out => Resume::StepOut,
+    }
+}
+
+impl Control {
+    pub(super) async fn resume(
+        &mut self,
+        motion: Motion,
+        thread: Option<i64>,
+        count: u32,
+        until: Option<Breakpoint>,
+        after: u64,
+    ) -> Result<()> {
+        if self.halt.is_some() && after < self.stops {
+            self.shared.note("the program had stopped since the last reply, so it was not resumed");
+            return Ok(());
+        }
+        let step = match motion {
+            Motion::Continue => None,
+            _ => {
+                let frames = self.frames_of(thread).await?;
+                Some(Step::new(motion, thread.unwrap_or(self.halt()?.thread), &frames))
+            }
+        };
+        if let Some(until) = until {
+            self.edit_breakpoints(vec![until], &[]).await?;
+        }
+        let Some(halt) = &self.halt else { return Ok(()) };
+        let thread = step.as_ref().map_or(halt.thread, |step| step.thread);
+        self.journey = Journey { step, repeats: count.saturating_sub(1), pausing: false };
+        if motion == Motion::Continue
+            && let Some(next) = self.next_in_queue().await?
+        {
+            return self.report(next).await;
+        }
+        self.client.resume(request_for(motion), thread).await?;
+        self.halt = None;
+        self.shared.set_status(Status::Running);
+        Ok(())
+    }
+
+    pub(super) async fn pause(&mut self, thread: Option<i64>) -> Result<()> {
+        if self.halt.is_some() {
+            return Ok(());
+        }
+        let thread = match thread {
+            Some(thread) => self.check_thread(thread).await.map(|()| thread)?,
+            None => self.any_thread().await?,
+        };
+        self.journey.pausing = true;
+        Ok(self.client.pause(thread).await?)
+    }
+
+    pub(super) async fn on_stopped(&mut self, stopped: Stopped) -> Result<()> {
+        let thread = match stopped.thread_id {
+            Some(thread) => thread,
+            None => self.any_thread().await?,
+        };
+        let mut reason = match stopped.reason.as_str() {
+            reason if reason.ends_with("breakpoint") => StopReason::Breakpoint,
+            _ if self.journey.pausing => StopReason::Pause,
+            "exception" | "signal" => StopReason::Exception,
+            "entry" => StopReason::Entry,
+            "step" | "goto" => StopReason::Step,
+            _ => StopReason::Pause,
+        };
+        if self
+            .halt
+            .as_ref()
+            .is_some_and(|halt| halt.thread == thread || reason != StopReason::Breakpoint)
+        {
+            return Ok(());
+        }
+
+        let mut breakpoints = Vec::new();
+        let mut interrupted = false;
+        if reason == StopReason::Breakpoint {
+            let top = optional(self.fetch_frames(thread, 1).await)?.and_then(|mut top| top.pop());
+            match self.judge(&stopped, &top.unwrap_or_default()).await? {
+                Judgement::Stop(ids) => breakpoints = ids,
+                Judgement::Pass => interrupted = true,
+            }
+        }
+        let mut exception = None;
+        if reason == StopReason::Exception {
+            let raised = self.exception(thread, &stopped).await?;
+            interrupted = self.shared.policy.is_control_flow(&raised.type_name);
+            exception = Some(raised).filter(|_| !interrupted);
+        }
+        let is_stepping = self.journey.step.as_ref().is_some_and(|step| step.thread == thread);
+        let is_counted = self.journey.step.is_none() && self.journey.repeats > 0;
+        if reason == StopReason::Breakpoint && !interrupted && is_counted && self.halt.is_none() {
+            self.journey.repeats -= 1;
+            interrupted = true;
+        }
+        if interrupted {
+            reason = match (self.halt.is_some(), self.journey.pausing, is_stepping) {
+                (true, ..) => return Ok(()),
+                (_, true, _) => StopReason::Pause,
+                (_, _, true) => StopReason::Step,
+                _ => return Ok(self.client.resume(Resume::Continue, thread).await?),
+            };
+        }
+
+        let frames = optional(self.fetch_frames(thread, MAX_FRAMES).await)?.unwrap_or_default();
+        if reason == StopReason::Step && is_stepping && self.step_on(&frames, interrupted).await? {
+            return Ok(());
+        }
+        let halt = Halt { thread, frames, reason, breakpoints, exception };
+        if self.halt.is_some() {
+            self.queued.push_back(halt);
+            return Ok(());
+        }
+        self.report(halt).await
+    }
+
+    /// Resumes the stepping thread, unless it has arrived for the last time.
+    async fn step_on(&mut self, frames: &[Frame], interrupted: bool) -> Result<bool> {
+        let Some(mut step) = self.journey.step.take() else { return Ok(false) };
+        let mut next = step.correction(frames, interrupted);
+        if next.is_none() {
+            frames.first().inspect(|top| self.count_arrival(top));
+            if self.journey.repeats > 0 {
+                self.journey.repeats -= 1;
+                step = Step::new(step.motion, step.thread, frames);
+                next = Some(request_for(step.motion));
+            }
+        }
+        let thread = step.thread;
+        self.journey.step = Some(step).filter(|_| next != Some(Resume::Continue));
+        match next {
+            Some(next) => Ok(optional(self.client.resume(next, thread).await)?.is_some()),
+            None => Ok(false),
+        }
+    }
+
+    /// A queued thread that is still at its breakpoint; a step may have let it run on.
+    async fn next_in_queue(&mut self) -> Result<Option<Halt>> {
+        let place = |frames: &[Frame]| frames.first().map(|top| (top.file.clone(), top.line));
+        let known = self.breakpoints();
+        while let Some(mut halt) = self.queued.pop_front() {
+            halt.breakpoints.retain(|id| known.iter().any(|breakpoint| breakpoint.id == *id));
+            let frames =
+                optional(self.fetch_frames(halt.thread, MAX_FRAMES).await)?.unwrap_or_default();
+            if !halt.breakpoints.is_empty() && place(&frames) == place(&halt.frames) {
+                return Ok(Some(Halt { frames, ..halt }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gathers everything about a stop and publishes it.
+    async fn report(&mut self, halt: Halt) -> Result<()> {
+        let journey = std::mem::take(&mut self.journey);
+        self.queued.retain(|queued| queued.thread != halt.thread);
+        if self.breakpoints().iter().any(|breakpoint| breakpoint.id == UNTIL) {
+            optional(self.edit_breakpoints(Vec::new(), &[UNTIL]).await)?;
+        }
+        let threads = optional(self.thread_names().await)?.unwrap_or_default();
+        let thread = threads.iter().find(|thread| thread.id == halt.thread).cloned();
+        self.stops += 1;
+        let mut stop = Stop {
+            number: self.stops,
+            reason: if halt.breakpoints == [UNTIL] { StopReason::Step } else { halt.reason },
+            breakpoints: halt.breakpoints.iter().copied().filter(|id| *id != UNTIL).collect(),
+            exception: halt.exception.clone(),
+            thread: thread.unwrap_or(crate::Thread { id: halt.thread, ..Default::default() }),
+            thread_count: threads.len(),
+            stack: list(&halt.frames, 0, false),
+            sources: self.hashes(&halt.frames),
+            ..Stop::default()
+        };
+        if let Some(frame) = stop.stack.frames.first().cloned() {
+            stop.source = self.excerpt(&frame, None, SOURCE_LINES);
+            let left = journey
+                .step
+                .filter(|step| step.thread == halt.thread && halt.frames.len() < step.depth);
+            let returned = left.map(|step| step.origin.function);
+            let locals = self.locals(&frame, Window::default(), returned.as_deref()).await;
+            stop.locals = optional(locals)?.unwrap_or_default();
+            for expression in &self.shared.spec.recipe.watch {
+                stop.watches.push(self.inspect(&frame, expression, Window::default()).await?);
+            }
+            self.history.mark_changes(&mut stop);
+        }
+        self.halt = Some(halt);
+        self.shared.set_status(Status::Paused(Box::new(stop)));
+        Ok(())
+    }
+
+    async fn exception(&self, thread: i64, stopped: &Stopped) -> Result<Exception> {
+        let info = match self.capabilities.supports_exception_info_request {
+            true => optional(self.client.exception_info(thread).await)?,
+            false => None,
+        };
+        let (type_name, message) = match info {
+            Some(info) => (Some(info.exception_id), info.description),
+            None => (stopped.text.clone(), stopped.description.clone()),
+        };
+        let clean =
+            |text: &str| shorten(&self.shared.masker.text(text), MAX_MESSAGE_BYTES).into_owned();
+        Ok(Exception {
+            type_name: clean(type_name.as_deref().unwrap_or("exception")),
+            message: clean(message.as_deref().unwrap_or_default()),
+        })
+    }
+
+    async fn any_thread(&self) -> Result<i64> {
+        let first = self.client.threads().await?.first().map(|thread| thread.id);
+        first.ok_or_else(|| Error::Refused("the program has no thread yet; try again".into()))
+    }
+}

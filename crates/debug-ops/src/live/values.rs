@@ -1,0 +1,281 @@
+//! Variables and expressions: fetched within bounds, cleared of noise, and masked.
+
+use std::collections::HashMap;
+
+use core_store::mask::is_masked;
+use dap_client::Evaluation;
+use policies::{Detail, Role};
+
+use super::control::{Control, optional};
+use crate::{Change, Error, Frame, Result, Stop, Variable, Window, shorten};
+
+const MAX_DEPTH: u8 = 6;
+const PAGE_ITEMS: usize = 200;
+const NESTED_ITEMS: usize = 20;
+const PAGE_CHARS: usize = 32_000;
+const PREVIEW_BYTES: usize = 1000;
+const NAME_BYTES: usize = 200;
+
+/// How many containers one command may open. It also ends a walk round a cycle.
+const MAX_EXPANSIONS: usize = 100;
+
+const MAX_REMEMBERED_FRAMES: usize = 256;
+
+/// Some of the children of a scope or value.
+#[derive(Default)]
+struct Page {
+    entries: Vec<dap_client::Variable>,
+    total: u64,
+}
+
+/// Which children to fetch.
+#[derive(Clone, Copy)]
+struct Slice {
+    offset: u64,
+    count: usize,
+    /// The value was already cut to start at `offset`.
+    is_cut: bool,
+}
+
+impl Control {
+    /// `returned` names the function that has just returned, whose result is then listed too.
+    pub(super) async fn locals(
+        &self,
+        frame: &Frame,
+        window: Window,
+        returned: Option<&str>,
+    ) -> Result<Variable> {
+        let scopes = self.client.scopes(frame.id).await?;
+        let local = scopes.iter().filter(|scope| self.shared.policy.is_local_scope(&scope.name));
+        let mut references: Vec<_> = local.map(|scope| scope.variables_reference).collect();
+        if references.is_empty() {
+            references.extend(scopes.first().map(|scope| scope.variables_reference));
+        }
+        self.variables(&references, window, returned).await
+    }
+
+    /// The variables behind several handles as one list. An inner one hides an outer namesake.
+    pub(super) async fn variables(
+        &self,
+        references: &[i64],
+        window: Window,
+        returned: Option<&str>,
+    ) -> Result<Variable> {
+        let policy = &self.shared.policy;
+        let mut entries: Vec<dap_client::Variable> = Vec::new();
+        for reference in references {
+            let outer = entries.len();
+            for mut entry in self.client.variables(*reference, None).await? {
+                match self.role(&entry, false) {
+                    Role::Data if entries[..outer].iter().all(|inner| inner.name != entry.name) => {
+                    }
+                    Role::Returned
+                        if returned
+                            .is_some_and(|function| policy.is_result_of(&entry.name, function)) =>
+                    {
+                        entry.name = "(returned)".into();
+                        entries.insert(0, entry);
+                        continue;
+                    }
+                    _ => continue,
+                }
+                entries.push(entry);
+            }
+        }
+        let mut list = Variable {
+            offset: window.offset,
+            length: Some(entries.len() as u64),
+            ..Variable::default()
+        };
+        let mut budget = MAX_EXPANSIONS;
+        let slice = Slice { offset: 0, count: NESTED_ITEMS, is_cut: false };
+        for entry in entries.into_iter().skip(as_index(window.offset)).take(PAGE_ITEMS) {
+            list.children.push(self.present(entry, window.depth, slice, &mut budget).await?);
+        }
+        Ok(list)
+    }
+
+    /// The value of an expression. A failure is a value that says so, not an error.
+    pub(super) async fn inspect(
+        &self,
+        frame: &Frame,
+        expression: &str,
+        window: Window,
+    ) -> Result<Variable> {
+        let is_preview = window == Window::default();
+        let paged = (window.offset > 0)
+            .then(|| self.shared.policy.page_expression(expression, window.offset))
+            .flatten();
+        let detail = if is_preview { Detail::Preview } else { Detail::Full };
+        let entry =
+            match self.evaluate(frame, paged.as_deref().unwrap_or(expression), detail).await? {
+                Ok(value) => value.named(expression),
+                Err(error) => {
+                    let value = self.clean(&error, PREVIEW_BYTES);
+                    return Ok(Variable {
+                        name: self.clean(expression, NAME_BYTES),
+                        value,
+                        failed: true,
+                        ..Variable::default()
+                    });
+                }
+            };
+        if entry.variables_reference == 0 && !is_preview {
+            return Ok(self.text_page(entry, window.offset));
+        }
+        let slice = Slice { offset: window.offset, count: PAGE_ITEMS, is_cut: paged.is_some() };
+        let depth = window.depth.max(u8::from(window.offset > 0));
+        self.present(entry, depth, slice, &mut { MAX_EXPANSIONS }).await
+    }
+
+    /// The inner error is the expression's own.
+    pub(super) async fn evaluate(
+        &self,
+        frame: &Frame,
+        expression: &str,
+        detail: Detail,
+    ) -> Result<std::result::Result<Evaluation, String>> {
+        use dap_client::Error::{Refused, Timeout};
+        let policy = &self.shared.policy;
+        let evaluate = |context| self.client.evaluate(expression, Some(frame.id), context);
+        let mut outcome = evaluate(policy.evaluation_context(detail)).await;
+        if let Err(Refused { message, .. }) = &outcome
+            && let Some(context) = policy.second_context(message)
+        {
+            outcome = evaluate(context).await;
+        }
+        match outcome {
+            Ok(value) => Ok(Ok(value)),
+            Err(Refused { message, .. }) => Ok(Err(policy.evaluation_error(&message))),
+            // If the adapter still answers, it is the expression that is slow.
+            Err(Timeout { limit, .. }) if optional(self.client.threads().await).is_ok() => Ok(Err(
+                format!("no result within {:.0} s; it may still be running", limit.as_secs_f64()),
+            )),
+            Err(error) => Err(Error::from(error)),
+        }
+    }
+
+    async fn present(
+        &self,
+        entry: dap_client::Variable,
+        depth: u8,
+        slice: Slice,
+        budget: &mut usize,
+    ) -> Result<Variable> {
+        let masked = self.shared.masker.named(&entry.name, &entry.value);
+        // The parts of a secret have innocent names.
+        let is_secret =
+            masked != entry.value && masked.starts_with("<redacted") && is_masked(&masked);
+        let mut variable = Variable {
+            value: shorten(&masked, PREVIEW_BYTES).into_owned(),
+            reference: if is_secret { 0 } else { entry.variables_reference },
+            ..self.label(&entry)
+        };
+        if depth == 0 || variable.reference == 0 || *budget == 0 {
+            return Ok(variable);
+        }
+        *budget -= 1;
+        let page = optional(self.children(&entry, slice).await)?.unwrap_or_default();
+        (variable.offset, variable.length) = (slice.offset, Some(page.total));
+        let inner = Slice { offset: 0, count: NESTED_ITEMS, is_cut: false };
+        for child in page.entries {
+            let child = self.present(child, depth.min(MAX_DEPTH) - 1, inner, budget);
+            variable.children.push(Box::pin(child).await?);
+        }
+        Ok(variable)
+    }
+
+    async fn children(&self, parent: &dap_client::Variable, slice: Slice) -> Result<Page> {
+        let indexed = parent
+            .indexed_variables
+            .and_then(|count| u64::try_from(count).ok())
+            .filter(|count| *count > 0);
+        let range = indexed.filter(|_| !slice.is_cut).map(|total| {
+            slice.offset.min(total)..total.min(slice.offset.saturating_add(slice.count as u64))
+        });
+        if range.as_ref().is_some_and(|range| range.is_empty()) {
+            return Ok(Page { entries: Vec::new(), total: indexed.unwrap_or(0) });
+        }
+        let starts_at_offset = slice.is_cut || range.is_some();
+        let mut entries = self.client.variables(parent.variables_reference, range).await?;
+        let length = entries.iter().find(|entry| self.role(entry, true) == Role::Length);
+        let total = indexed.or(length.and_then(|entry| entry.value.parse().ok()));
+        entries.retain(|entry| self.role(entry, true) == Role::Data);
+        let total = total.unwrap_or(entries.len() as u64);
+        let skipped = if starts_at_offset { 0 } else { as_index(slice.offset) };
+        Ok(Page { entries: entries.into_iter().skip(skipped).take(slice.count).collect(), total })
+    }
+
+    /// The whole text is masked before it is cut, so that no page holds half a secret.
+    fn text_page(&self, entry: dap_client::Variable, offset: u64) -> Variable {
+        let text = self.shared.masker.named(&entry.name, &entry.value);
+        Variable {
+            value: text.chars().skip(as_index(offset)).take(PAGE_CHARS).collect(),
+            offset,
+            length: Some(text.chars().count() as u64),
+            ..self.label(&entry)
+        }
+    }
+
+    fn label(&self, entry: &dap_client::Variable) -> Variable {
+        let type_name = entry.type_name.as_deref().filter(|name| !name.is_empty());
+        Variable {
+            name: self.clean(&entry.name, NAME_BYTES),
+            type_name: type_name.map(|name| shorten(name, NAME_BYTES).into_owned()),
+            ..Variable::default()
+        }
+    }
+
+    fn role(&self, entry: &dap_client::Variable, nested: bool) -> Role {
+        let type_name = entry.type_name.as_deref().unwrap_or_default();
+        self.shared.policy.role(&entry.name, type_name, &entry.value, nested)
+    }
+
+    fn clean(&self, text: &str, limit: usize) -> String {
+        shorten(&self.shared.masker.text(text), limit).into_owned()
+    }
+}
+
+fn as_index(offset: u64) -> usize {
+    usize::try_from(offset).unwrap_or(usize::MAX)
+}
+
+/// The values at the last stop in each frame that may still be on a stack.
+#[derive(Default)]
+pub(super) struct History(Vec<Remembered>);
+
+struct Remembered {
+    thread: i64,
+    depth: usize,
+    function: String,
+    values: HashMap<String, String>,
+}
+
+impl History {
+    pub(super) fn mark_changes(&mut self, stop: &mut Stop) {
+        let Some(function) = stop.stack.frames.first().map(|top| top.function.clone()) else {
+            return;
+        };
+        let (thread, depth) = (stop.thread.id, stop.stack.total);
+        let is_same = |old: &&Remembered| {
+            (old.thread, old.depth, &old.function) == (thread, depth, &function)
+        };
+        let previous = self.0.iter().find(is_same);
+        let mut values = HashMap::new();
+        for variable in
+            stop.locals.children.iter_mut().chain(&mut stop.watches).filter(|one| !one.failed)
+        {
+            variable.change =
+                previous.and_then(|previous| match previous.values.get(&variable.name) {
+                    Some(old) => (*old != variable.value).then(|| Change::From(old.clone())),
+                    None => Some(Change::New),
+                });
+            values.insert(variable.name.clone(), variable.value.clone());
+        }
+        self.0.retain(|old| old.thread != thread || old.depth < depth);
+        if self.0.len() == MAX_REMEMBERED_FRAMES {
+            self.0.remove(0);
+        }
+        self.0.push(Remembered { thread, depth, function, values });
+    }
+}

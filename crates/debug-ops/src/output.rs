@@ -1,0 +1,189 @@
+//! A run's output: masked, written to files, and read back by offset.
+//!
+//! Memory use does not depend on how much a program prints. The log is a row of equal segments, of
+//! which only the latest are kept, so disk use is bounded too.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use core_store::mask::{Masker, StreamMasker};
+use tokio::net::unix::pipe::Receiver;
+
+const SEGMENT_BYTES: u64 = 32 << 20;
+const KEPT_SEGMENTS: u64 = 8;
+const CHUNK_BYTES: usize = 64 << 10;
+
+/// More than a pipe holds, so that a program that never stops printing cannot hold up a reply.
+const MAX_DRAINED_CHUNKS: usize = 17;
+
+/// A stretch of a run's output. Offsets count bytes of the masked text.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct OutputPage {
+    /// Where `text` starts.
+    pub offset: u64,
+    /// The text.
+    pub text: String,
+    /// How much output there is in all.
+    pub total: u64,
+}
+
+pub(crate) struct OutputLog(Mutex<Writer>);
+
+struct Writer {
+    folder: PathBuf,
+    masker: StreamMasker,
+    pipes: Vec<Arc<Receiver>>,
+    segment: Option<File>,
+    length: u64,
+    failure: Option<io::Error>,
+}
+
+impl OutputLog {
+    pub(crate) fn new(folder: &Path, masker: &Masker) -> Self {
+        Self(Mutex::new(Writer {
+            folder: folder.to_owned(),
+            masker: masker.stream(),
+            pipes: Vec::new(),
+            segment: None,
+            length: 0,
+            failure: None,
+        }))
+    }
+
+    /// Adds text after whatever is already waiting in the pipes.
+    pub(crate) fn write(&self, text: &str) {
+        let mut writer = self.lock();
+        writer.drain_pipes();
+        writer.push(text.as_bytes());
+    }
+
+    /// Copies from the read end of a pipe until it closes.
+    pub(crate) fn follow(
+        self: &Arc<Self>,
+        pipe: OwnedFd,
+    ) -> io::Result<impl Future<Output = ()> + use<>> {
+        let pipe = Arc::new(Receiver::from_owned_fd(pipe)?);
+        self.lock().pipes.push(pipe.clone());
+        let log = self.clone();
+        Ok(async move {
+            while pipe.readable().await.is_ok() {
+                match pipe.try_io(|| log.lock().copy(&pipe)) {
+                    Ok(1..) => tokio::task::yield_now().await,
+                    Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+                    _ => break,
+                }
+            }
+        })
+    }
+
+    /// Brings the files up to date with everything printed so far, and returns their length.
+    /// While the program runs, an unfinished line is held back: it may end in the rest of a secret.
+    pub(crate) fn sync(&self, is_running: bool) -> (u64, Option<String>) {
+        let mut writer = self.lock();
+        writer.drain_pipes();
+        if !is_running {
+            let held = writer.masker.flush();
+            writer.append(&held);
+        }
+        (writer.length, writer.failure.as_ref().map(ToString::to_string))
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Writer> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Writer {
+    fn drain_pipes(&mut self) {
+        for pipe in self.pipes.clone() {
+            for _ in 0..MAX_DRAINED_CHUNKS {
+                let Ok(1..) = self.copy(&pipe) else { break };
+            }
+        }
+    }
+
+    fn copy(&mut self, pipe: &Receiver) -> io::Result<usize> {
+        let mut chunk = Vec::with_capacity(CHUNK_BYTES);
+        let read = rustix::io::read(pipe, rustix::buffer::spare_capacity(&mut chunk))?;
+        self.push(&chunk);
+        Ok(read)
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        let masked = self.masker.push(bytes);
+        self.append(&masked);
+    }
+
+    /// After a failure the pipes are still read, so that the program is not blocked.
+    fn append(&mut self, text: &str) {
+        if self.failure.is_none() {
+            self.failure = self.try_append(text.as_bytes()).err();
+        }
+    }
+
+    fn try_append(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let (index, used) = (self.length / SEGMENT_BYTES, self.length % SEGMENT_BYTES);
+            let segment = match &mut self.segment {
+                Some(segment) if used > 0 => segment,
+                slot => {
+                    if let Some(oldest) = index.checked_sub(KEPT_SEGMENTS) {
+                        std::fs::remove_file(segment_path(&self.folder, oldest))?;
+                    }
+                    let mut options = OpenOptions::new();
+                    let path = segment_path(&self.folder, index);
+                    slot.insert(options.create(true).append(true).mode(0o600).open(path)?)
+                }
+            };
+            let (now, later) = bytes.split_at(bytes.len().min((SEGMENT_BYTES - used) as usize));
+            segment.write_all(now)?;
+            self.length += now.len() as u64;
+            bytes = later;
+        }
+        Ok(())
+    }
+}
+
+/// How much output the files in `folder` account for.
+pub(crate) fn length(folder: &Path) -> u64 {
+    let ends = std::fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| {
+        let index: u64 = entry.file_name().to_str()?.strip_prefix("output.")?.parse().ok()?;
+        index.checked_mul(SEGMENT_BYTES)?.checked_add(entry.metadata().ok()?.len())
+    });
+    ends.max().unwrap_or(0)
+}
+
+/// Up to `limit` bytes from `offset`, or from the oldest kept byte, cut at whole characters.
+pub(crate) fn read(folder: &Path, total: u64, offset: u64, limit: usize) -> OutputPage {
+    let segments = total.div_ceil(SEGMENT_BYTES);
+    let start = offset.clamp(segments.saturating_sub(KEPT_SEGMENTS) * SEGMENT_BYTES, total);
+    let end = total.min(start.saturating_add(limit as u64));
+    let mut bytes = Vec::new();
+    let mut at = start;
+    while at < end {
+        let mut part = vec![0; (end - at).min(SEGMENT_BYTES - at % SEGMENT_BYTES) as usize];
+        let segment = File::open(segment_path(folder, at / SEGMENT_BYTES));
+        if segment.and_then(|file| file.read_exact_at(&mut part, at % SEGMENT_BYTES)).is_err() {
+            break;
+        }
+        at += part.len() as u64;
+        bytes.append(&mut part);
+    }
+    let partial = bytes.iter().take_while(|byte| **byte & 0xC0 == 0x80).count();
+    let text = bytes[partial..].utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    OutputPage { offset: start + partial as u64, text: text.to_owned(), total }
+}
+
+/// The last `limit` bytes, but nothing before `since`.
+pub(crate) fn tail(folder: &Path, total: u64, since: u64, limit: usize) -> OutputPage {
+    read(folder, total, since.max(total.saturating_sub(limit as u64)), limit)
+}
+
+fn segment_path(folder: &Path, index: u64) -> PathBuf {
+    folder.join(format!("output.{index}"))
+}

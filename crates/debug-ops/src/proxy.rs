@@ -1,0 +1,281 @@
+//! The boundary between a run's stored half and its live half.
+//!
+//! The live half owns the adapter and the program, and knows no store. It takes a [`Command`] and
+//! gives a [`Reply`], either in this process or across a keeper's socket.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::live::Live;
+use crate::{
+    Breakpoint, BreakpointId, End, EndCause, Error, Excerpt, Policies, Recipe, Result, Scope,
+    Settings, SourceHash, Stack, Stop, Thread, Toolchain, Variable, output,
+};
+
+/// Where the live half leaves its last snapshot, for callers that come after it has gone.
+pub(crate) const FINAL_SNAPSHOT: &str = "end.json";
+
+/// Starts the live halves of runs, and finds them again.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Launcher: Send + Sync {
+    /// Starts a launch and returns without waiting for the program. The launch ends with this
+    /// process unless it is sent [`Command::Keep`].
+    async fn launch(&self, spec: RunSpec) -> Result<Arc<dyn RunProxy>>;
+
+    /// The proxy of an earlier launch, if that may still be live.
+    fn connect(&self, launch: Uuid) -> Option<Arc<dyn RunProxy>>;
+}
+
+/// The live half of a run.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait RunProxy: Send + Sync {
+    /// Carries out one command. Fails with [`Error::Ended`] once the live half has gone.
+    /// Dropping the future abandons the reply, and leaves the run in good order.
+    async fn call(&self, command: Command) -> Result<Reply>;
+}
+
+/// Everything that one launch needs. It holds secrets, and must not be stored or logged.
+#[derive(Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RunSpec {
+    /// The id of this launch. A restart gets a new one.
+    pub launch: Uuid,
+    /// The launch's private folder, which exists.
+    pub folder: PathBuf,
+    /// Where to work.
+    pub settings: Settings,
+    /// The policy's name.
+    pub language: String,
+    /// What to run, with absolute paths.
+    pub recipe: Recipe,
+    /// The breakpoints, already placed.
+    pub breakpoints: Vec<Breakpoint>,
+}
+
+/// How to resume a paused program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Motion {
+    /// To the next breakpoint, exception or exit.
+    Continue,
+    /// To the next line of this function.
+    Over,
+    /// Into the next call of the user's code.
+    Into,
+    /// To the caller.
+    Out,
+}
+
+/// The frame that a request is about. By default, the one where the program stopped.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Focus {
+    /// The thread.
+    pub thread: Option<i64>,
+    /// The position among the thread's user frames, from 0.
+    pub frame: usize,
+}
+
+impl Focus {
+    /// A frame of a thread.
+    pub fn new(thread: Option<i64>, frame: usize) -> Self {
+        Self { thread, frame }
+    }
+}
+
+/// How much of a value to fetch.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Window {
+    /// How many levels of children to list, at most 6. Zero gives a one-line preview.
+    pub depth: u8,
+    /// The first child to list, or the first character of a long text.
+    pub offset: u64,
+}
+
+impl Window {
+    /// `depth` levels, from `offset` on.
+    pub fn new(depth: u8, offset: u64) -> Self {
+        Self { depth, offset }
+    }
+}
+
+/// A request to the live half of a run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each variant's comment covers its fields")]
+pub enum Command {
+    /// Replies with a snapshot when the program stops or ends, or after `limit`. With
+    /// `starting_notes`, it also replies when the program has started or has more notes than that.
+    Wait { limit: Duration, starting_notes: Option<usize> },
+    /// Resumes, `count` times over, unless there has been a stop since the one numbered `after`.
+    /// `until` is a breakpoint that lasts to the next stop.
+    Resume {
+        motion: Motion,
+        thread: Option<i64>,
+        count: u32,
+        until: Option<Breakpoint>,
+        after: u64,
+    },
+    /// Asks the program to stop, unless it has.
+    Pause { thread: Option<i64> },
+    /// Removes breakpoints and adds others, all or none. Replies with a snapshot.
+    Breakpoints { add: Vec<Breakpoint>, remove: Vec<BreakpointId> },
+    /// Lists the threads.
+    Threads,
+    /// Lists a thread's frames from `offset` on: the user's, or `all`.
+    Stack { thread: Option<i64>, offset: usize, all: bool },
+    /// Lists a frame's scopes.
+    Scopes { focus: Focus },
+    /// Lists the children of a scope or value.
+    Variables { reference: i64, window: Window },
+    /// Lists a frame's own variables.
+    Locals { focus: Focus, window: Window },
+    /// Evaluates an expression in a frame.
+    Evaluate { focus: Focus, expression: String, window: Window },
+    /// Gives `count` lines of a frame's file, from line `first` or else around the frame.
+    Source { focus: Focus, first: Option<u32>, count: usize },
+    /// Gives back the spec, with today's breakpoints and nothing masked.
+    Spec,
+    /// Lets the run outlive the process that launched it.
+    Keep,
+    /// Ends the run, and replies with its last snapshot when its processes are gone.
+    End { cause: EndCause },
+}
+
+/// The answer to a [`Command`].
+#[derive(Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Reply {
+    /// It was done.
+    Done,
+    /// The state of the run.
+    Snapshot(Box<Snapshot>),
+    /// The threads.
+    Threads(Vec<Thread>),
+    /// A stack.
+    Stack(Stack),
+    /// A frame's scopes.
+    Scopes(Vec<Scope>),
+    /// A value, or a list as the children of one.
+    Value(Variable),
+    /// Lines of source.
+    Source(Excerpt),
+    /// The spec.
+    Spec(Box<RunSpec>),
+}
+
+/// What a launch is doing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Status {
+    /// It is being built or launched.
+    #[default]
+    Starting,
+    /// The program runs.
+    Running,
+    /// The program is paused.
+    Paused(Box<Stop>),
+    /// It is over.
+    Ended(End),
+}
+
+impl Status {
+    /// Whether there is nothing to wait for.
+    pub fn is_settled(&self) -> bool {
+        matches!(self, Self::Paused(_) | Self::Ended(_))
+    }
+}
+
+/// The state of a launch. Taking one changes nothing, so several callers can share a run.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Snapshot {
+    /// What it is doing.
+    pub status: Status,
+    /// The program got as far as running.
+    pub started: bool,
+    /// The validated toolchain.
+    pub toolchain: Option<Toolchain>,
+    /// The breakpoints as they are bound.
+    pub breakpoints: Vec<Breakpoint>,
+    /// Everything that the user should be told, oldest first.
+    pub notes: Vec<String>,
+    /// The user's files that the launch is known to involve.
+    pub sources: Vec<SourceHash>,
+    /// How much output is in the launch's folder.
+    pub output_length: u64,
+}
+
+impl Snapshot {
+    /// What is known of a launch that no longer answers.
+    pub(crate) fn left_in(folder: &Path) -> Self {
+        let saved = std::fs::read(folder.join(FINAL_SNAPSHOT)).ok();
+        saved.and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_else(|| Self {
+            status: Status::Ended(End::failed("the process that kept it was killed")),
+            started: true,
+            output_length: output::length(folder),
+            ..Self::default()
+        })
+    }
+}
+
+/// Keeps runs inside this process. They end when it is dropped, or when the process dies.
+pub struct InProcess {
+    policies: Policies,
+    runs: Mutex<HashMap<Uuid, Arc<Live>>>,
+}
+
+impl InProcess {
+    /// A launcher for the languages in `policies`.
+    pub fn new(policies: Policies) -> Self {
+        Self { policies, runs: Mutex::default() }
+    }
+
+    fn runs(&self) -> MutexGuard<'_, HashMap<Uuid, Arc<Live>>> {
+        self.runs.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[async_trait]
+impl Launcher for InProcess {
+    async fn launch(&self, spec: RunSpec) -> Result<Arc<dyn RunProxy>> {
+        let launch = spec.launch;
+        let live = Live::start(self.policies.named(&spec.language)?, spec);
+        let mut runs = self.runs();
+        runs.retain(|_, run| !run.has_ended());
+        runs.insert(launch, live.clone());
+        Ok(Arc::new(live))
+    }
+
+    fn connect(&self, launch: Uuid) -> Option<Arc<dyn RunProxy>> {
+        Some(Arc::new(self.runs().get(&launch)?.clone()))
+    }
+}
+
+impl Drop for InProcess {
+    fn drop(&mut self) {
+        self.runs().values().for_each(|run| run.request_end(EndCause::OwnerEnded.into()));
+    }
+}
+
+#[async_trait]
+impl RunProxy for Arc<Live> {
+    async fn call(&self, command: Command) -> Result<Reply> {
+        if matches!(command, Command::Wait { .. }) {
+            return self.execute(command).await;
+        }
+        // A task of its own, so that a caller who gives up cannot leave a command half done.
+        let live = self.clone();
+        let task = tokio::spawn(async move { live.execute(command).await });
+        task.await.unwrap_or_else(|error| Err(Error::System(error.to_string())))
+    }
+}

@@ -1,0 +1,81 @@
+//! Where a debugger works, and its limits.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use core_store::mask::Masker;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result};
+
+/// Where a debugger works, and its limits.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The project's root, as a canonical path. Relative paths start here.
+    pub project: PathBuf,
+    /// A second place to look for a relative path that is not in the project.
+    pub working_folder: Option<PathBuf>,
+    /// A private folder for runs' output and for installed debuggers.
+    pub state: PathBuf,
+    /// Mask secrets. On by default.
+    pub mask: bool,
+    /// Install a missing debugger into the state folder. On by default.
+    pub auto_install: bool,
+    /// How long an adapter may take over one request before it counts as hung: 10 s by default.
+    pub adapter_timeout: Duration,
+    /// How long a kept run lives without a call: 15 minutes by default.
+    pub keep_idle: Duration,
+}
+
+impl Settings {
+    /// The default settings for a project and a state folder.
+    pub fn new(project: impl Into<PathBuf>, state: impl Into<PathBuf>) -> Self {
+        let (project, state) = (project.into(), state.into());
+        Self {
+            project: project.canonicalize().unwrap_or(project),
+            working_folder: None,
+            state: std::path::absolute(&state).unwrap_or(state),
+            mask: true,
+            auto_install: true,
+            adapter_timeout: Duration::from_secs(10),
+            keep_idle: Duration::from_secs(15 * 60),
+        }
+    }
+
+    /// `path` as it is shown: relative to the project if it lies inside.
+    pub fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {
+        match path.strip_prefix(&self.project) {
+            Ok(inner) if inner.as_os_str().is_empty() => Path::new(".").display(),
+            inner => inner.unwrap_or(path).display(),
+        }
+    }
+
+    /// The canonical form of a path that exists in the project, or else in one of `others`.
+    pub(crate) fn find(&self, what: &str, path: &Path, others: &[&Path]) -> Result<PathBuf> {
+        let folders = [&*self.project].into_iter().chain(self.working_folder.as_deref());
+        let mut folders = folders.chain(others.iter().copied());
+        let found = folders.find_map(|folder| folder.join(path).canonicalize().ok());
+        let found = found.ok_or_else(|| {
+            Error::Invalid(format!(
+                "{what} `{}` does not exist; relative paths start at {}",
+                path.display(),
+                self.project.display()
+            ))
+        })?;
+        match found.to_str() {
+            Some(_) => Ok(found),
+            None => Err(Error::Invalid(format!("{} is not UTF-8; rename it", found.display()))),
+        }
+    }
+
+    /// A masker that also knows the secrets in this process's environment and in `target`'s.
+    pub(crate) fn masker(&self, target: &crate::Target) -> Masker {
+        if !self.mask {
+            return Masker::disabled();
+        }
+        let inherited = std::env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Masker::new().with_env(inherited.chain(target.env.clone()))
+    }
+}

@@ -1,0 +1,119 @@
+//! Source files: their lines, and the hashes that tell when evidence has gone stale.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use core_store::mask::Masker;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::shorten;
+
+const MAX_FILE_BYTES: u64 = 32 << 20;
+const MAX_LINE_BYTES: usize = 400;
+
+/// A file as it was when something was observed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SourceHash {
+    /// Relative to the project if it lies inside, so that it holds in another checkout.
+    pub path: PathBuf,
+    /// SHA-256 of its bytes, or `None` if it had already changed since the program read it.
+    pub sha256: Option<String>,
+}
+
+impl SourceHash {
+    /// Whether the file in `project` still has the same bytes.
+    pub fn is_fresh(&self, project: &Path) -> bool {
+        let now = read(&project.join(&self.path)).map(|bytes| sha256(&bytes));
+        self.sha256.is_some() && self.sha256 == now.ok()
+    }
+}
+
+/// Consecutive lines of a file, with secrets masked.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Excerpt {
+    /// The file.
+    pub file: PathBuf,
+    /// The number of the first line, from 1.
+    pub first: u32,
+    /// The lines.
+    pub lines: Vec<String>,
+    /// The line where the frame is.
+    pub current: u32,
+    /// How many lines the file has.
+    pub total: u32,
+}
+
+#[derive(Debug)]
+pub(crate) struct SourceFile {
+    pub(crate) lines: Vec<String>,
+    pub(crate) sha256: String,
+    pub(crate) modified: Option<SystemTime>,
+}
+
+impl SourceFile {
+    pub(crate) fn load(path: &Path) -> io::Result<Self> {
+        let modified = modified(path);
+        let bytes = read(path)?;
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::to_owned).collect();
+        Ok(Self { lines, sha256: sha256(&bytes), modified })
+    }
+
+    /// Up to `count` lines from line `first` on.
+    pub(crate) fn excerpt(
+        &self,
+        masker: &Masker,
+        (file, current): (&Path, u32),
+        first: u32,
+        count: usize,
+    ) -> Excerpt {
+        let first = first.max(1);
+        let mut in_key = false;
+        // Only the lines above can tell that a line is part of a private key.
+        let lines = self.lines.iter().map(|line| {
+            let hidden = in_key && !line.contains("-----END");
+            if line.contains("PRIVATE KEY-----") {
+                in_key = masker.is_enabled() && !line.contains("-----END");
+            }
+            if hidden { "<redacted:pem-private-key>" } else { line }
+        });
+        let lines = lines.skip(first as usize - 1).take(count);
+        Excerpt {
+            file: file.to_owned(),
+            first,
+            lines: lines.map(|line| shorten(&masker.text(line), MAX_LINE_BYTES).into()).collect(),
+            current,
+            total: line_number(self.lines.len()) - 1,
+        }
+    }
+}
+
+/// The number of the line at `index`.
+pub(crate) fn line_number(index: usize) -> u32 {
+    u32::try_from(index + 1).unwrap_or(u32::MAX)
+}
+
+pub(crate) fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    // Opening a named pipe would wait for ever.
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a file"));
+    }
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_FILE_BYTES {
+        return Err(io::Error::other("it is over the limit of 32 MiB for source"));
+    }
+    Ok(bytes)
+}
+
+fn sha256(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}

@@ -1,0 +1,37 @@
+//! Why the manager could not do its job.
+
+/// The result of a call to the manager.
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why the manager could not do its job.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// No session was named, and there is none to fall back on.
+    #[error("no session is open")]
+    NoSession {
+        /// The project's latest unfinished session, which the caller may have meant.
+        latest: Option<String>,
+    },
+    /// The project has no session of this name or id.
+    #[error("this project has no session `{0}`")]
+    UnknownSession(String),
+    /// A closed session takes no writes until it is opened again.
+    #[error("session {0} is closed")]
+    Closed(String),
+    /// A debugging call failed.
+    #[error(transparent)]
+    Debug(debug_ops::Error),
+    /// The store failed.
+    #[error(transparent)]
+    Store(#[from] core_store::Error),
+}
+
+impl From<debug_ops::Error> for Error {
+    fn from(error: debug_ops::Error) -> Self {
+        match error {
+            debug_ops::Error::Store(error) => Self::Store(error),
+            error => Self::Debug(error),
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! The services that a policy borrows from whoever owns the run.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::{Error, Result, Target};
+
+/// The machine as a policy sees it.
+#[cfg_attr(feature = "mocks", mockall::automock)]
+#[async_trait]
+pub trait Host: Send + Sync {
+    /// The project's root.
+    fn project(&self) -> PathBuf;
+
+    /// A private folder, shared between runs, for installed debuggers and caches.
+    fn tools(&self) -> PathBuf;
+
+    /// A private folder that belongs to this run.
+    fn scratch(&self) -> PathBuf;
+
+    /// Whether a missing debugger may be installed into [`tools`](Self::tools).
+    fn may_install(&self) -> bool;
+
+    /// A variable of the environment that programs inherit.
+    fn var(&self, name: &str) -> Option<String>;
+
+    /// Tells the user of something slow or lasting, such as an installation.
+    fn notify(&self, message: &str);
+
+    /// Runs a command to its end. Past `limit` it is killed, with its descendants.
+    async fn run(&self, command: &CommandLine, limit: Duration) -> std::io::Result<Finished>;
+}
+
+/// A command, run without a shell.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommandLine {
+    /// The executable.
+    pub program: PathBuf,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Its working folder; the project's by default.
+    pub cwd: Option<PathBuf>,
+    /// Variables added to its environment.
+    pub env: BTreeMap<String, String>,
+}
+
+impl CommandLine {
+    /// A command with no arguments.
+    pub fn new(program: impl Into<PathBuf>) -> Self {
+        Self { program: program.into(), args: Vec::new(), cwd: None, env: BTreeMap::new() }
+    }
+
+    /// Adds arguments.
+    #[must_use]
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Adds a path as an argument.
+    #[must_use]
+    pub fn path(self, path: &Path) -> Self {
+        self.args([path.to_string_lossy()])
+    }
+
+    /// Runs in the target's folder and environment.
+    #[must_use]
+    pub fn like(mut self, target: &Target) -> Self {
+        self.cwd.clone_from(&target.cwd);
+        self.env.extend(target.env.clone());
+        self
+    }
+}
+
+/// Quoted so that it can be pasted into a POSIX shell.
+impl fmt::Display for CommandLine {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quote = |word: &str| {
+            let plain = |letter: char| letter.is_alphanumeric() || "_-+=./:@,%".contains(letter);
+            if !word.is_empty() && word.chars().all(plain) {
+                word.to_owned()
+            } else {
+                format!("'{}'", word.replace('\'', r"'\''"))
+            }
+        };
+        formatter.write_str(&quote(&self.program.to_string_lossy()))?;
+        self.args.iter().try_for_each(|word| write!(formatter, " {}", quote(word)))
+    }
+}
+
+/// What a command left behind.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Finished {
+    /// It exited with code 0.
+    pub success: bool,
+    /// Its standard output.
+    pub stdout: String,
+    /// Its standard error.
+    pub stderr: String,
+}
+
+impl Finished {
+    /// The outcome of a command.
+    pub fn new(success: bool, stdout: impl Into<String>, stderr: impl Into<String>) -> Self {
+        Self { success, stdout: stdout.into(), stderr: stderr.into() }
+    }
+
+    /// The line most likely to say why it failed.
+    pub(crate) fn complaint(&self) -> &str {
+        let mut lines = self.stdout.lines().chain(self.stderr.lines()).map(str::trim);
+        lines.rfind(|line| !line.is_empty()).unwrap_or("it printed nothing")
+    }
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+/// A variable as the target will see it.
+pub(crate) fn target_var(host: &dyn Host, target: &Target, name: &str) -> Option<String> {
+    target.env.get(name).cloned().or_else(|| host.var(name)).filter(|value| !value.is_empty())
+}
+
+/// The first of `names` on the target's `PATH`.
+pub(crate) fn which(host: &dyn Host, target: &Target, names: &[&str]) -> Option<PathBuf> {
+    let path = target_var(host, target, "PATH")?;
+    let folders = || std::env::split_paths(&path).filter(|folder| folder.is_absolute());
+    names
+        .iter()
+        .flat_map(|name| folders().map(move |folder| folder.join(name)))
+        .find(|file| is_executable(file))
+}
+
+/// The executable that the target's `runtime` names, if it names one.
+pub(crate) fn chosen_runtime(host: &dyn Host, target: &Target) -> Result<Option<PathBuf>> {
+    let Some(runtime) = &target.runtime else { return Ok(None) };
+    // Links are not followed: a virtual environment's interpreter is a link that must keep its name.
+    let found = match runtime.contains('/') {
+        true => Some(host.project().join(runtime)).filter(|path| is_executable(path)),
+        false => which(host, target, &[runtime]),
+    };
+    found.map(Some).ok_or_else(|| {
+        Error::Toolchain(format!(
+            "runtime `{runtime}` is not an executable file or a command on PATH; correct it, or \
+             leave `runtime` out to use the project's own"
+        ))
+    })
+}

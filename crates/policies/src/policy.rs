@@ -1,0 +1,203 @@
+//! The trait that holds all knowledge of a language.
+
+use std::path::Path;
+
+use async_trait::async_trait;
+
+use crate::{Host, LaunchRequest, Plan, Result, Subject, Target, Toolchain};
+
+/// What an entry in a list of variables really is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Data of the program.
+    Data,
+    /// Something that the runtime or the debugger added.
+    Noise,
+    /// Its value is the number of items in its parent.
+    Length,
+    /// The value that a finished call returned.
+    Returned,
+}
+
+/// What a piece of text from the adapter really is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Chatter {
+    /// Output of the program.
+    Output(String),
+    /// Something that the user should be told, such as a condition that raised.
+    Note(String),
+    /// Nothing of use.
+    Noise,
+}
+
+/// How much of a value is wanted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Detail {
+    /// One line.
+    Preview,
+    /// All of a long string.
+    Full,
+}
+
+/// Everything that is particular to one language.
+///
+/// The first four methods are enough for an adapter that follows the specification. The rest have
+/// defaults, and exist because real adapters and languages differ.
+#[async_trait]
+pub trait Policy: Send + Sync {
+    /// The language's name, in lower case.
+    fn language(&self) -> &str;
+
+    /// Whether `subject` looks like this language.
+    fn claims(&self, subject: &Subject) -> bool;
+
+    /// Finds the runtime and the debugger, and checks that they can debug `target`.
+    async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain>;
+
+    /// Builds or installs what the launch needs, and describes it.
+    async fn plan(
+        &self,
+        host: &dyn Host,
+        request: &LaunchRequest,
+        toolchain: &Toolchain,
+    ) -> Result<Plan>;
+
+    /// Other names that people use for the language.
+    fn aliases(&self) -> &[&str] {
+        &[]
+    }
+
+    /// Whether a line holds no code.
+    fn is_blank_or_comment(&self, line: &str) -> bool {
+        let line = line.trim_start();
+        line.is_empty() || line.starts_with("//")
+    }
+
+    /// The index of the line where a breakpoint asked for at `lines[index]` belongs, or `None` if
+    /// no code follows.
+    fn breakable_line(&self, lines: &[String], index: usize) -> Option<usize> {
+        (index..lines.len()).find(|index| !self.is_blank_or_comment(&lines[*index]))
+    }
+
+    /// The index of the first line of the statement that `lines[index]` is part of.
+    fn statement_start(&self, _lines: &[String], index: usize) -> usize {
+        index
+    }
+
+    /// Whether a source file is the user's, as opposed to a library's or the runtime's.
+    fn is_user_file(&self, _path: &Path) -> bool {
+        true
+    }
+
+    /// The name to show for a frame that the adapter calls `name`, stopped at `lines[index]`.
+    /// `lines` is empty when the source is not at hand.
+    fn frame_name(&self, name: &str, _lines: &[String], _index: usize) -> String {
+        name.to_owned()
+    }
+
+    /// The name to give the adapter for a breakpoint on `function`.
+    fn function_symbol(&self, function: &str) -> String {
+        function.to_owned()
+    }
+
+    /// Whether a frame, named by [`frame_name`](Self::frame_name), is the `function` asked for.
+    fn is_function(&self, function: &str, frame: &str, _file: Option<&Path>) -> bool {
+        ends_with_name(frame, function)
+    }
+
+    /// Whether a scope holds the frame's own variables.
+    fn is_local_scope(&self, name: &str) -> bool {
+        let name = name.to_ascii_lowercase();
+        name.starts_with("local") || name.starts_with("argument")
+    }
+
+    /// What an entry of a scope is, or with `nested` an entry of a value.
+    fn role(&self, _name: &str, _type_name: &str, _value: &str, _nested: bool) -> Role {
+        Role::Data
+    }
+
+    /// Whether the [`Role::Returned`] entry called `name` is the result of `function`.
+    fn is_result_of(&self, _name: &str, _function: &str) -> bool {
+        true
+    }
+
+    /// The part of the adapter's complaint about an expression that is worth reading.
+    fn evaluation_error(&self, message: &str) -> String {
+        message.to_owned()
+    }
+
+    /// DAP's `context` for evaluating an expression.
+    fn evaluation_context(&self, _detail: Detail) -> &'static str {
+        "watch"
+    }
+
+    /// The `context` in which to try again after an evaluation failed with `error`.
+    fn second_context(&self, _error: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// An expression for the items of `expression` from `offset` on, for adapters that cannot page.
+    fn page_expression(&self, _expression: &str, _offset: u64) -> Option<String> {
+        None
+    }
+
+    /// An expression, evaluated outside any frame, that fails if `expression` does not parse.
+    fn syntax_check(&self, _expression: &str) -> Option<String> {
+        None
+    }
+
+    /// An expression that is true when `condition` holds.
+    fn boolean(&self, condition: &str) -> String {
+        condition.to_owned()
+    }
+
+    /// A condition that counts, inside the program and under the name `counter`, the times that
+    /// `condition` holds, and is true when the count passes `test`, such as `>= 3` or `% 2 == 0`.
+    /// Without one, hits are counted by stopping at each.
+    fn counting_condition(
+        &self,
+        _condition: Option<&str>,
+        _counter: &str,
+        _test: &str,
+    ) -> Option<String> {
+        None
+    }
+
+    /// Whether an exception of this type is the language's way to exit or to end a loop.
+    fn is_control_flow(&self, _exception: &str) -> bool {
+        false
+    }
+
+    /// What the text of an `output` event is.
+    fn chatter(&self, category: &str, text: &str) -> Chatter {
+        match category {
+            "stdout" | "stderr" => Chatter::Output(text.to_owned()),
+            "important" => Chatter::Note(text.trim().to_owned()),
+            _ => Chatter::Noise,
+        }
+    }
+}
+
+/// Whether `name` is `tail`, or is `tail` qualified by a module or type.
+pub(crate) fn ends_with_name(name: &str, tail: &str) -> bool {
+    name.strip_suffix(tail)
+        .is_some_and(|head| head.is_empty() || head.ends_with(['.', ':', '#', '/']))
+}
+
+/// Whether the file's extension is one of `extensions`, in any letter case.
+pub(crate) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|one| own.eq_ignore_ascii_case(one)))
+}
+
+/// The `#!` line of a script.
+pub(crate) fn shebang(path: &Path) -> Option<String> {
+    use std::io::Read;
+    // Opening a named pipe would wait for ever.
+    let file = path.is_file().then(|| std::fs::File::open(path).ok())??;
+    let mut head = Vec::new();
+    file.take(256).read_to_end(&mut head).ok()?;
+    Some(String::from_utf8_lossy(head.strip_prefix(b"#!")?).lines().next()?.to_owned())
+}

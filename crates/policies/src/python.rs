@@ -1,0 +1,232 @@
+//! Python, on debugpy's engine pydevd.
+//!
+//! The program's own interpreter runs pydevd, which dials back and speaks DAP. Leaving out
+//! debugpy's adapter process makes the launch three times and a step thirty times as fast.
+
+mod debugpy;
+mod interpreter;
+mod outline;
+
+use std::path::Path;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use crate::policy::{ends_with_name, has_extension, shebang};
+use crate::{
+    Chatter, CommandLine, Detail, Exceptions, Host, LaunchRequest, Plan, Policy, Result, Role,
+    Subject, Target, Toolchain, Transport, assets,
+};
+
+const LAUNCHER: &str = "casebook_debug.py";
+const SCRIPTS: &[(&str, &str)] = &[
+    (LAUNCHER, include_str!("python/casebook_debug.py")),
+    ("casebook_values.py", include_str!("python/casebook_values.py")),
+];
+
+const CONDITION_FAILED: &str = "Error while evaluating expression in conditional breakpoint";
+
+/// The policy for Python.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Python;
+
+#[async_trait]
+impl Policy for Python {
+    fn language(&self) -> &str {
+        "python"
+    }
+
+    fn aliases(&self) -> &[&str] {
+        &["py", "python3"]
+    }
+
+    fn claims(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Module(_) => true,
+            Subject::Program(path) => {
+                has_extension(path, &["py", "pyw"])
+                    || path.join("__main__.py").is_file()
+                    || shebang(path).is_some_and(|line| line.contains("python"))
+            }
+        }
+    }
+
+    async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain> {
+        let python = interpreter::find(host, target).await?;
+        let debugger = format!("debugpy {}", debugpy::pinned_version(&python)?);
+        Ok(Toolchain::new(python.executable, python.version, debugger))
+    }
+
+    async fn plan(
+        &self,
+        host: &dyn Host,
+        request: &LaunchRequest,
+        _toolchain: &Toolchain,
+    ) -> Result<Plan> {
+        let target = &request.target;
+        let python = interpreter::find(host, target).await?;
+        let debugpy = debugpy::folder(host, &python)?;
+        if !request.dry_run {
+            debugpy::ensure_installed(host, target, &python, &debugpy).await?;
+        }
+        let command = CommandLine::new(&python.executable)
+            .like(target)
+            // Output must be in the pipe by the time the program stops.
+            .args(["-u"])
+            .path(&assets::unpack(host, SCRIPTS)?.join(LAUNCHER))
+            .args([Transport::PORT])
+            .path(&debugpy);
+        let command = match &target.subject {
+            Subject::Program(path) => command.args(["program"]).path(path),
+            Subject::Module(name) => command.args(["module", name]),
+        };
+        let arguments = json!({
+            "justMyCode": request.breakpoint_files.iter().all(|file| self.is_user_file(file)),
+            "stopOnEntry": request.stop_on_entry,
+            "stopAllThreadsOnSuspend": true,
+            // Otherwise another worker's breakpoint would steal the step. The launcher lets the
+            // other threads go if the step turns out to wait for them.
+            "steppingResumesAllThreads": false,
+            "breakOnSystemExit": [],
+            "showReturnValue": true,
+            "variablePresentation": {"all": "inline"},
+        });
+        let mut plan = Plan::launch(Transport::DialsBack(command.args(&target.args)), arguments);
+        plan.hosts_program = true;
+        // By default pydevd runs past a condition that raises, as if it were false.
+        let conditions =
+            json!({"skipSuspendOnBreakpointException": [], "skipPrintBreakpointException": []});
+        plan.setup.push(("setDebuggerProperty".into(), conditions));
+        plan.exception_filters = match request.exceptions {
+            Exceptions::Uncaught => vec!["uncaught".into()],
+            Exceptions::All => vec!["raised".into(), "uncaught".into()],
+            Exceptions::None => Vec::new(),
+        };
+        Ok(plan)
+    }
+
+    fn is_blank_or_comment(&self, line: &str) -> bool {
+        outline::is_blank_or_comment(line)
+    }
+
+    fn breakable_line(&self, lines: &[String], index: usize) -> Option<usize> {
+        outline::breakable_line(lines, index)
+    }
+
+    fn statement_start(&self, lines: &[String], index: usize) -> usize {
+        outline::statement_start(lines, index)
+    }
+
+    fn is_user_file(&self, path: &Path) -> bool {
+        let parts: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
+        let is_library = |pair: &[&str]| {
+            matches!(pair[0], "site-packages" | "dist-packages" | "_vendored")
+                || (pair[0].starts_with("lib") && pair[1].starts_with("python3"))
+                || SCRIPTS.iter().any(|(name, _)| *name == pair[1])
+        };
+        !parts.windows(2).any(is_library)
+    }
+
+    fn frame_name(&self, name: &str, lines: &[String], index: usize) -> String {
+        outline::qualified_name(lines, index, name).unwrap_or_else(|| name.to_owned())
+    }
+
+    /// pydevd knows a function by its bare name only.
+    fn function_symbol(&self, function: &str) -> String {
+        function.rsplit('.').next().unwrap_or(function).to_owned()
+    }
+
+    fn is_function(&self, function: &str, frame: &str, file: Option<&Path>) -> bool {
+        let module = file.map(|file| file.with_extension("").to_string_lossy().replace('/', "."));
+        let module = module.unwrap_or_default();
+        ends_with_name(&format!("{}.{frame}", module.trim_end_matches(".__init__")), function)
+    }
+
+    fn role(&self, name: &str, type_name: &str, value: &str, nested: bool) -> Role {
+        // `def total` and `import json` bind names too, but a callback in a variable is data.
+        let is_definition = || {
+            let own_name = value.trim_end_matches('>').split(' ').nth(1).unwrap_or_default();
+            let is_named = value.starts_with("<function ") || value.starts_with("<class ");
+            matches!(type_name, "module" | "_Feature" | "_SpecialForm" | "_SpecialGenericAlias")
+                || (is_named && ends_with_name(own_name.trim_matches('\''), name))
+        };
+        match name {
+            "len()" => Role::Length,
+            _ if name.starts_with("(return) ") => Role::Returned,
+            _ if name.starts_with("__") && name.ends_with("__") => Role::Noise,
+            _ if name.starts_with(['@', '.']) => Role::Noise,
+            _ if !nested && is_definition() => Role::Noise,
+            _ => Role::Data,
+        }
+    }
+
+    /// pydevd keeps the results of all earlier calls from the frame.
+    fn is_result_of(&self, name: &str, function: &str) -> bool {
+        name.rsplit([' ', '.']).next() == function.rsplit('.').next()
+    }
+
+    fn evaluation_error(&self, message: &str) -> String {
+        match message.lines().last() {
+            _ if message.starts_with("KeyboardInterrupt") => "interrupted after 8 s".to_owned(),
+            Some(error) if message.starts_with("Traceback") => error.to_owned(),
+            _ => message.to_owned(),
+        }
+    }
+
+    /// pydevd reports a failure as one in these two contexts only. The launcher tells them apart.
+    fn evaluation_context(&self, detail: Detail) -> &'static str {
+        match detail {
+            Detail::Preview => "hover",
+            Detail::Full => "watch",
+        }
+    }
+
+    /// A statement, such as an assignment, runs only in the `repl` context.
+    fn second_context(&self, error: &str) -> Option<&'static str> {
+        error.starts_with("SyntaxError").then_some("repl")
+    }
+
+    fn page_expression(&self, expression: &str, offset: u64) -> Option<String> {
+        Some(format!("__import__('casebook_values').page(({expression}\n), {offset})"))
+    }
+
+    fn syntax_check(&self, expression: &str) -> Option<String> {
+        // A JSON string is also a Python string.
+        Some(format!("compile({}, 'expression', 'eval')", json!(expression.trim())))
+    }
+
+    fn boolean(&self, condition: &str) -> String {
+        format!("(True if ({condition}\n) else False)")
+    }
+
+    fn counting_condition(
+        &self,
+        condition: Option<&str>,
+        counter: &str,
+        test: &str,
+    ) -> Option<String> {
+        let count = format!(
+            "__import__('sys').__dict__.setdefault('_casebook_{counter}', \
+             __import__('itertools').count(1)).__next__()"
+        );
+        Some(format!("({}\n) and {count} {test}", condition.unwrap_or("True")))
+    }
+
+    fn is_control_flow(&self, exception: &str) -> bool {
+        matches!(exception, "SystemExit" | "GeneratorExit")
+    }
+
+    fn chatter(&self, category: &str, text: &str) -> Chatter {
+        if let Some((_, rest)) = text.split_once(CONDITION_FAILED) {
+            let error = rest.trim().lines().last().unwrap_or_default();
+            return Chatter::Note(format!(
+                "the breakpoint's condition raised {error}, so the program stopped there"
+            ));
+        }
+        match category {
+            "stdout" | "stderr" => Chatter::Output(text.to_owned()),
+            _ => Chatter::Noise,
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! The set of known languages, and the choice of one for a target.
+
+use std::sync::Arc;
+
+use crate::{Error, Policy, Python, Result, Target};
+
+/// The policies to choose from.
+#[derive(Clone, Default)]
+pub struct Policies(Vec<Arc<dyn Policy>>);
+
+impl Policies {
+    /// Every language that casebook knows.
+    pub fn builtin() -> Self {
+        Self(vec![Arc::new(Python)])
+    }
+
+    /// Adds a policy, which is asked before the others.
+    #[must_use]
+    pub fn with(mut self, policy: Arc<dyn Policy>) -> Self {
+        self.0.insert(0, policy);
+        self
+    }
+
+    /// The policies, in the order in which they are asked.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Policy>> {
+        self.0.iter()
+    }
+
+    /// The policy of a language, by name or alias in any letter case.
+    pub fn named(&self, language: &str) -> Result<Arc<dyn Policy>> {
+        let name = language.trim().to_lowercase();
+        let found =
+            self.iter().find(|one| one.language() == name || one.aliases().contains(&&*name));
+        found.cloned().ok_or_else(|| {
+            Error::Target(format!("unknown language `{language}`; use one of: {}", self.names()))
+        })
+    }
+
+    /// The policy of the target's `language`, else the first that claims its subject.
+    pub fn for_target(&self, target: &Target) -> Result<Arc<dyn Policy>> {
+        if let Some(language) = &target.language {
+            return self.named(language);
+        }
+        self.iter().find(|policy| policy.claims(&target.subject)).cloned().ok_or_else(|| {
+            Error::Target(format!(
+                "cannot tell the language of {}; set `language` to one of: {}",
+                target.subject,
+                self.names()
+            ))
+        })
+    }
+
+    fn names(&self) -> String {
+        self.iter().map(|policy| policy.language()).collect::<Vec<_>>().join(", ")
+    }
+}
