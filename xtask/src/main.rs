@@ -1,5 +1,6 @@
 //! The project's jobs, run as `cargo xtask JOB`.
 
+mod bench;
 mod ci;
 #[cfg(test)]
 mod layers;
@@ -16,6 +17,7 @@ const USAGE: &str = "\
 usage: cargo xtask JOB
 
   ci      install what is missing, then run every check and test
+  bench   time the release binary against mcp-debugger (needs Node 22)
   setup   install the system tools that the tests need
   python  lint and type-check the Python files";
 
@@ -34,6 +36,7 @@ fn run() -> Result<()> {
     let sh = workspace_shell()?;
     match args.join(" ").as_str() {
         "ci" => ci::run(&sh),
+        "bench" => bench::run(&sh),
         "setup" => setup::run(&sh),
         "python" => python::run(&sh),
         "" | "help" | "-h" | "--help" => {
