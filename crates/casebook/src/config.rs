@@ -167,7 +167,17 @@ fn read_file(schema: &Value, path: &Path) -> Outcome<Map<String, Value>> {
         bad(&format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
     })?;
     match arguments::fit(schema, table, "") {
-        Ok(Value::Object(settings)) => Ok(settings),
+        Ok(Value::Object(settings)) => {
+            // A comment may be in any encoding, but a garbled path would name another file.
+            let is_garbled =
+                |value: &Value| value.as_str().is_some_and(|text| text.contains('\u{FFFD}'));
+            match settings.iter().find(|(_, value)| is_garbled(value)) {
+                Some((name, _)) => {
+                    Err(bad(&format!("`{name}` is not UTF-8; save the file as UTF-8")))
+                }
+                None => Ok(settings),
+            }
+        }
         Ok(_) => Ok(Map::new()),
         Err(failure) => Err(bad(&failure.describe(crate::reply::Hints::Cli))),
     }

@@ -10,7 +10,7 @@ pub(crate) type Outcome<T> = Result<T, Failure>;
 pub(crate) struct Failure {
     message: String,
     /// What a call would achieve, the tool, and its arguments.
-    remedy: Option<(&'static str, &'static str, Value)>,
+    remedy: Option<(&'static str, &'static str, Box<Value>)>,
     /// Another process opened the same new session first, so a second try will find it.
     pub(crate) lost_race: bool,
 }
@@ -21,7 +21,7 @@ impl Failure {
     }
 
     fn remedy(self, purpose: &'static str, tool: &'static str, arguments: Value) -> Self {
-        Self { remedy: Some((purpose, tool, arguments)), ..self }
+        Self { remedy: Some((purpose, tool, Box::new(arguments))), ..self }
     }
 
     pub(crate) fn describe(&self, hints: Hints) -> String {

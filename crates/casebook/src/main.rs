@@ -12,6 +12,7 @@ mod reply;
 mod schema;
 mod tool;
 mod tools;
+mod turn;
 mod views;
 
 use std::process::ExitCode;

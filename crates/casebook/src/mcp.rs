@@ -1,6 +1,8 @@
 //! The tools over MCP, on standard input and output.
 
+use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rmcp::model::{
@@ -10,7 +12,9 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::io::{AsyncRead, ReadBuf};
 use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
@@ -19,6 +23,10 @@ use crate::tool::{Call, Definition};
 use crate::tools;
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// How long calls in flight get once input has ended. The MCP library would give them 5 s, and
+/// programs must be gone within 2.
+const LAST_CALLS_LIMIT: Duration = Duration::from_secs(1);
 
 const INSTRUCTIONS: &str = "casebook is a real debugger. Use it instead of print statements. \
     `debug` runs a program and returns the whole stop in one call: with no breakpoints it stops \
@@ -35,10 +43,44 @@ struct Server {
 pub(crate) async fn serve(app: Arc<App>, tools: Vec<Definition>) -> Outcome<()> {
     let failed =
         |error: &dyn std::error::Error| Failure::new(format!("the MCP connection failed: {error}"));
-    match (Server { app, tools }).serve(rmcp::transport::io::stdio_pipes()).await {
-        Ok(service) => service.waiting().await.map(drop).map_err(|error| failed(&error)),
-        Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
-        Err(error) => Err(failed(&error)),
+    let (reader, output) = rmcp::transport::io::stdio_pipes();
+    let ended = CancellationToken::new();
+    let input = Input { reader, ended: ended.clone() };
+    let serving = async {
+        match (Server { app, tools }).serve((input, output)).await {
+            Ok(service) => service.waiting().await.map(drop).map_err(|error| failed(&error)),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(failed(&error)),
+        }
+    };
+    let abandoned = async {
+        ended.cancelled().await;
+        tokio::time::sleep(LAST_CALLS_LIMIT).await;
+    };
+    tokio::select! {
+        outcome = serving => outcome,
+        () = abandoned => Ok(()),
+    }
+}
+
+/// A reader that tells when it has ended.
+struct Input<R> {
+    reader: R,
+    ended: CancellationToken,
+}
+
+impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<std::io::Result<()>> {
+        let room = buffer.remaining();
+        let outcome = ready!(Pin::new(&mut self.reader).poll_read(context, buffer));
+        if room > 0 && buffer.remaining() == room {
+            self.ended.cancel();
+        }
+        Poll::Ready(outcome)
     }
 }
 

@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use core_store::mask::Masker;
 use debug_ops::{Settings, shorten};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -118,7 +117,7 @@ impl Text {
                 match letter {
                     '\t' => self.0.push(letter),
                     _ if letter.is_control() => {
-                        drop(write!(self.0, "\\x{:02x}", u32::from(letter)))
+                        let _ = write!(self.0, "\\x{:02x}", u32::from(letter));
                     }
                     _ => self.0.push(letter),
                 }
@@ -154,7 +153,7 @@ pub(crate) fn fit<V: View>(app: &App, session: Option<&str>, view: impl Fn(&Room
 
 /// The text of a failed call.
 pub(crate) fn error(app: &App, failure: &Failure) -> String {
-    let masker = if app.config.debug.mask { Masker::new() } else { Masker::disabled() };
+    let masker = app.config.debug.own_masker();
     let mut text = Text::default();
     masker.text(&failure.describe(app.hints())).lines().for_each(|line| text.line(0, line));
     shorten(text.0.trim_end(), app.config.reply_bytes - 100).into_owned()

@@ -2,7 +2,7 @@
 
 use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use core_store::Session;
 use debug_ops::Wait;
@@ -15,10 +15,15 @@ use tokio_util::sync::CancellationToken;
 use crate::app::{App, Front};
 use crate::failure::{Failure, Outcome};
 use crate::reply::{self, Reply, Room, View};
-use crate::{arguments, schema};
+use crate::turn::Turn;
+use crate::{arguments, config, schema};
 
 /// Hosts give up on a call after about a minute.
 const MAX_MCP_WAIT: Duration = Duration::from_secs(45);
+
+/// How long, and how often, a call looks for the session that another call is opening.
+const TURN_LIMIT: Duration = Duration::from_secs(20);
+const TURN_POLL: Duration = Duration::from_millis(10);
 
 /// A tool. The type is its arguments, and their doc comments are what callers read.
 pub(crate) trait Tool: DeserializeOwned + JsonSchema + Send + 'static {
@@ -95,6 +100,31 @@ impl Call {
             manager.used(&session);
         }
         Ok((manager, session))
+    }
+
+    /// The session for a call that runs a program before it stores anything. Such calls take
+    /// turns to open a session, because the loser of that race would run its program twice.
+    pub(crate) async fn session_to_add_to(
+        &self,
+        selector: Option<&str>,
+    ) -> Outcome<(&SessionManager, Session, Option<Turn>)> {
+        let named = selector.map(str::to_owned).or_else(|| config::var("CASEBOOK_SESSION"));
+        // A server's unnamed session is its own.
+        let is_shared =
+            self.app.is_durable() && (selector.is_some() || self.app.front == Front::Cli);
+        let deadline = Instant::now() + TURN_LIMIT;
+        let mut turn = None;
+        loop {
+            let (manager, session) = self.session(selector, Access::Create).await?;
+            let is_late = self.cancel.is_cancelled() || Instant::now() >= deadline;
+            if !is_shared || !session.is_draft() || turn.is_some() || is_late {
+                return Ok((manager, session, turn));
+            }
+            turn = Turn::try_take(&self.app.config.debug, named.as_deref().unwrap_or_default());
+            if turn.is_none() {
+                tokio::time::sleep(TURN_POLL).await;
+            }
+        }
     }
 
     pub(crate) fn wait(&self, wait_ms: Option<u64>) -> Wait {

@@ -89,6 +89,23 @@ impl Masker {
         self
     }
 
+    /// Learns the secrets on a command line, as [`with_env`](Self::with_env) does for variables.
+    #[must_use]
+    pub fn with_args(mut self, args: &[String]) -> Self {
+        if !self.enabled {
+            return self;
+        }
+        let apart = args.iter().zip(args.iter().skip(1)).filter(|(_, arg)| !arg.starts_with("--"));
+        let apart = apart.map(|(flag, value)| (flag.as_str(), value.as_str()));
+        for (flag, value) in apart.chain(args.iter().filter_map(|arg| arg.split_once('='))) {
+            if is_secret_option(flag, value) {
+                value.lines().for_each(|line| self.learn(line.trim(), SENSITIVE_NAME));
+            }
+        }
+        // Under no name, only URL passwords are learnt.
+        self.with_env(args.iter().map(|arg| ("", arg)))
+    }
+
     /// Masks free text. Masking twice changes nothing more, and the number of lines is kept.
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
         self.lines(&mut KeyBlocks::default(), text)

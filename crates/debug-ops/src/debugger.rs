@@ -73,6 +73,8 @@ pub struct RunHandle<'a> {
     id: RunId,
 }
 
+type Listener = Arc<dyn Fn(&str) + Send + Sync>;
+
 /// How long a call waits for the program to stop or end. The program runs on either way.
 #[derive(Clone)]
 #[non_exhaustive]
@@ -82,7 +84,7 @@ pub struct Wait {
     /// Ends the wait early.
     pub cancel: CancellationToken,
     /// Told of slow work before the program starts, such as an installation.
-    pub on_progress: Option<Arc<dyn Fn(&str) + Send + Sync>>,
+    pub on_progress: Option<Listener>,
 }
 
 impl Wait {

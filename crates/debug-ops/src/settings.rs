@@ -69,13 +69,18 @@ impl Settings {
         }
     }
 
-    /// A masker that also knows the secrets in this process's environment and in `target`'s.
+    /// A masker that also knows the secrets that `target` is given.
     pub(crate) fn masker(&self, target: &crate::Target) -> Masker {
+        self.own_masker().with_env(&target.env).with_args(&target.args)
+    }
+
+    /// A masker that knows the secrets in this process's environment.
+    pub fn own_masker(&self) -> Masker {
         if !self.mask {
             return Masker::disabled();
         }
         let inherited = std::env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        Masker::new().with_env(inherited.chain(target.env.clone()))
+        Masker::new().with_env(inherited)
     }
 }

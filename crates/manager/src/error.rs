@@ -19,6 +19,9 @@ pub enum Error {
     /// A closed session takes no writes until it is opened again.
     #[error("session {0} is closed")]
     Closed(String),
+    /// A name is stored and shown as it is, so it cannot be masked.
+    #[error("that session name looks like a secret; choose another")]
+    SecretName,
     /// A debugging call failed.
     #[error(transparent)]
     Debug(debug_ops::Error),

@@ -69,6 +69,8 @@ pub struct SessionStats {
 #[derive(Default)]
 pub(crate) struct Recent {
     last_used: Option<SessionId>,
+    /// A draft handed out since then. Its call may have stored it and still be waiting.
+    opening: Option<SessionId>,
     /// Calls that overlap must agree on a session that none of them has stored yet. The flag marks
     /// the one whose name was made up.
     drafts: VecDeque<(Session, bool)>,
@@ -87,7 +89,9 @@ impl SessionManager {
                 return Err(Error::UnknownSession(name.to_owned()));
             }
             (None, name, Access::Create) | (Some(_), name @ None, Access::Create) => {
-                return self.draft(name);
+                let draft = self.draft(name)?;
+                self.recent().opening = Some(draft.id);
+                return Ok(draft);
             }
             (Some(session), ..) => return Err(Error::Closed(session.name)),
             (None, ..) => {
@@ -101,7 +105,7 @@ impl SessionManager {
     /// Notes that a call succeeded in `session`, which later calls then fall back on.
     pub fn used(&self, session: &Session) {
         let mut recent = self.recent();
-        recent.last_used = Some(session.id);
+        (recent.last_used, recent.opening) = (Some(session.id), None);
         recent.drafts.retain(|(draft, _)| draft.id != session.id);
     }
 
@@ -174,7 +178,13 @@ impl SessionManager {
         let id = match selector.map(|name| (name, name.parse())) {
             Some((_, Ok(id))) => Some(id),
             Some((name, Err(_))) => return Ok(store.session_named(&self.project, name).await?),
-            None if self.fallback == Fallback::LastUsed => self.recent().last_used,
+            None if self.fallback == Fallback::LastUsed => {
+                let opening = self.recent().opening;
+                match opening {
+                    Some(id) if store.session(id).await?.is_some() => Some(id),
+                    _ => self.recent().last_used,
+                }
+            }
             None => self.latest_unfinished().await?.map(|session| session.id),
         };
         let Some(id) = id else { return Ok(None) };
@@ -187,6 +197,9 @@ impl SessionManager {
     }
 
     fn draft(&self, name: Option<&str>) -> Result<Session> {
+        if name.is_some_and(|name| self.debugger.settings().own_masker().text(name) != name) {
+            return Err(Error::SecretName);
+        }
         let mut recent = self.recent();
         let is_wanted = |(draft, is_made_up): &&(Session, bool)| {
             name.map_or(*is_made_up, |name| draft.name == name)

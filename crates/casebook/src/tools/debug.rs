@@ -1,7 +1,6 @@
 //! `debug`: launch a program and return its first stop.
 
 use debug_ops::{Exceptions, Launch, Lifecycle};
-use manager::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -78,6 +77,11 @@ impl Tool for Debug {
         if self.once && self.keep == Some(true) {
             return Err(Failure::new("`once` ends the run and `keep` keeps it; give only one"));
         }
+        if self.keep == Some(true) && !call.app.is_durable() {
+            return Err(Failure::new(
+                "no later process could find a kept run in a `memory:` store; drop `keep`",
+            ));
+        }
         let mut launch = Launch::new(self.target.target()?);
         launch.breakpoints = shared::breakpoints(self.breakpoints)?;
         launch.name = shared::given(self.name);
@@ -94,7 +98,7 @@ impl Tool for Debug {
             Some(ExceptionChoice::None) => Exceptions::None,
         };
 
-        let (manager, session) = call.session(self.session.as_deref(), Access::Create).await?;
+        let (manager, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
         let debugger = manager.debugger();
         if self.dry_run {
             let dry_run = debugger.dry_run(launch).await?;

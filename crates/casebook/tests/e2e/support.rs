@@ -8,9 +8,11 @@ use std::time::Duration;
 use rmcp::model::CallToolRequestParams;
 use rmcp::service::RunningService;
 use rmcp::{RoleClient, ServiceExt};
+use rustix::process::{Pid, Signal};
 use serde_json::{Value, json};
 use tempfile::TempDir;
-use tokio::process::{Child, Command};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::process::{Child, ChildStdout, Command};
 
 /// Only a failing test ever waits this long.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
@@ -99,6 +101,19 @@ impl Project {
         Server { client: ().serve(pipes).await.unwrap(), process }
     }
 
+    /// The message of a command that must fail.
+    pub(crate) async fn cli_error(&self, args: &[&str]) -> String {
+        let ran = self.cli(args).await;
+        assert_eq!((ran.code, ran.stdout.as_str()), (Some(2), ""), "{args:?}: {}", ran.stderr);
+        ran.stderr
+    }
+
+    /// A JSON server with no client library in between, before any handshake.
+    pub(crate) fn wire(&self) -> Wire {
+        let mut process = self.spawn_server(&["--format", "json"]);
+        Wire { lines: BufReader::new(process.stdout.take().unwrap()).lines(), process }
+    }
+
     pub(crate) fn spawn_server(&self, args: &[&str]) -> Child {
         let mut command = self.command(&[&["serve"], args].concat());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap()
@@ -158,6 +173,117 @@ impl Server {
     pub(crate) async fn kill(mut self) {
         self.process.kill().await.unwrap();
     }
+}
+
+/// A server that is spoken to in lines of JSON.
+pub(crate) struct Wire {
+    pub(crate) process: Child,
+    lines: Lines<BufReader<ChildStdout>>,
+}
+
+impl Wire {
+    pub(crate) async fn send(&mut self, mut message: Value) {
+        message["jsonrpc"] = "2.0".into();
+        let input = self.process.stdin.as_mut().unwrap();
+        input.write_all(format!("{message}\n").as_bytes()).await.unwrap();
+    }
+
+    pub(crate) async fn receive(&mut self) -> Value {
+        let line = tokio::time::timeout(PATIENCE, self.lines.next_line()).await.unwrap();
+        serde_json::from_str(&line.unwrap().expect("the server has ended")).unwrap()
+    }
+
+    pub(crate) async fn ask(&mut self, method: &str, params: Value) -> Value {
+        static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(1000);
+        let id = NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        self.send(json!({"id": id, "method": method, "params": params})).await;
+        loop {
+            let message = self.receive().await;
+            if message["id"] == id {
+                return message;
+            }
+        }
+    }
+
+    pub(crate) async fn shake_hands(&mut self, revision: &str) -> Value {
+        let client = json!({"name": "test", "version": "1"});
+        let hello = json!({"protocolVersion": revision, "capabilities": {}, "clientInfo": client});
+        let answer = self.ask("initialize", hello).await;
+        self.send(json!({"method": "notifications/initialized"})).await;
+        answer["result"].clone()
+    }
+
+    /// Starts a call that asks for progress, and returns the first word that it is waiting.
+    pub(crate) async fn begin(&mut self, id: u32, tool: &str, arguments: Value) -> Value {
+        let params = json!({"name": tool, "arguments": arguments, "_meta": {"progressToken": id}});
+        self.send(json!({"id": id, "method": "tools/call", "params": params})).await;
+        self.receive().await
+    }
+
+    pub(crate) async fn call(&mut self, tool: &str, arguments: Value) -> Value {
+        content(&self.ask("tools/call", json!({"name": tool, "arguments": arguments})).await)
+    }
+}
+
+/// The JSON result in the response to a call that must succeed.
+#[track_caller]
+pub(crate) fn content(response: &Value) -> Value {
+    assert_eq!(response["result"]["isError"], false, "{response}");
+    serde_json::from_str(response["result"]["content"][0]["text"].as_str().unwrap()).unwrap()
+}
+
+/// Every process that has not ended, with its parent. A zombie has ended.
+fn processes() -> Vec<(u32, u32)> {
+    let alive = |line: &str| {
+        let mut fields = line.split_whitespace();
+        let pair = (fields.next()?.parse().ok()?, fields.next()?.parse().ok()?);
+        (!fields.next()?.starts_with('Z')).then_some(pair)
+    };
+    let Ok(entries) = std::fs::read_dir("/proc") else {
+        let listed = std::process::Command::new("ps").args(["-Ao", "pid,ppid,stat"]).output();
+        return String::from_utf8_lossy(&listed.unwrap().stdout)
+            .lines()
+            .filter_map(alive)
+            .collect();
+    };
+    let read = |entry: std::fs::DirEntry| {
+        let stat = std::fs::read_to_string(entry.path().join("stat")).ok()?;
+        let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
+        let (state, parent) = (fields.next()?, fields.next()?);
+        alive(&format!("{} {parent} {state}", entry.file_name().display()))
+    };
+    entries.flatten().filter_map(read).collect()
+}
+
+/// The children of a process, then theirs, and so on.
+pub(crate) fn descendants(pid: u32) -> Vec<u32> {
+    let (all, mut found, mut next) = (processes(), vec![pid], 0);
+    while let Some(&parent) = found.get(next) {
+        found.extend(all.iter().filter(|one| one.1 == parent).map(|one| one.0));
+        next += 1;
+    }
+    found.split_off(1)
+}
+
+pub(crate) fn is_gone(pid: u32) -> bool {
+    processes().iter().all(|one| one.0 != pid)
+}
+
+pub(crate) async fn all_gone(pids: &[u32]) {
+    eventually(&format!("the end of {pids:?}"), || pids.iter().copied().all(is_gone)).await;
+}
+
+pub(crate) fn signal(pid: u32, signal: Signal) {
+    rustix::process::kill_process(Pid::from_raw(pid.try_into().unwrap()).unwrap(), signal).unwrap();
+}
+
+/// A folder and everything in it, without links.
+pub(crate) fn walk(path: &Path) -> Vec<PathBuf> {
+    if path.is_symlink() {
+        return Vec::new();
+    }
+    let inside = std::fs::read_dir(path).into_iter().flatten().flatten();
+    inside.flat_map(|entry| walk(&entry.path())).chain([path.to_owned()]).collect()
 }
 
 /// The value of a local in a stop.

@@ -268,7 +268,16 @@ impl Debugger {
 
     /// Puts back the secrets that the live half or this process still has.
     pub(super) async fn unmask(&self, session: SessionId, run: &mut Run) {
-        let mut known: Vec<_> = self.unmasked().get(&run.uuid).cloned().into_iter().collect();
+        let remembered = self.unmasked().get(&run.uuid).cloned();
+        let mut known = Vec::from_iter(remembered.map(|(mut recipe, breakpoints)| {
+            // Another process may have restarted the run with other variables since.
+            let mut env = run.recipe.target.env.clone();
+            for (name, value) in env.iter_mut().filter(|(_, value)| is_masked(value)) {
+                recipe.target.env.get(name).into_iter().for_each(|plain| value.clone_from(plain));
+            }
+            recipe.target.env = env;
+            (recipe, breakpoints)
+        }));
         if let Ok(link) = self.link(session, run)
             && let Ok(Reply::Spec(spec)) = link.call(Command::Spec).await
         {

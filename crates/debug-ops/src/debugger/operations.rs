@@ -46,7 +46,10 @@ impl RunHandle<'_> {
     /// Runs to a location, unless a breakpoint or an exception comes first.
     pub async fn run_to(&self, at: Location, wait: &Wait) -> Result<Report> {
         let (run, link) = self.open().await?;
-        let until = Some(self.place(&run, UNTIL, at.into())?);
+        // An error quotes the source, which may hold a secret that only the launch knows of.
+        let mut plain = run.clone();
+        self.debugger.unmask(self.session.id, &mut plain).await;
+        let until = Some(self.place(&plain, UNTIL, at.into())?);
         let after = last_stop(&run);
         let command =
             Command::Resume { motion: Motion::Continue, thread: None, count: 1, until, after };
@@ -78,7 +81,9 @@ impl RunHandle<'_> {
         let stored = debugger.load_run(self.session, self.id).await?.value;
         let mut plain = stored.clone();
         debugger.unmask(self.session.id, &mut plain).await;
-        let (added, removed) = self.apply(&mut plain, &edit)?;
+        let masker = debugger.settings.masker(&plain.recipe.target);
+        let (added, removed) =
+            self.apply(&mut plain, &edit).map_err(|error| error.masked(&masker))?;
         let before = stored.breakpoints.iter().map(|one| one.id).collect::<Vec<_>>();
 
         let link = debugger.link(self.session.id, &stored).ok();
@@ -168,6 +173,7 @@ impl RunHandle<'_> {
         if found.is_empty() {
             let ids: Vec<_> = run.breakpoints.iter().map(|one| one.id.to_string()).collect();
             let known = if ids.is_empty() { "none".to_owned() } else { ids.join(", ") };
+            let name = self.debugger.settings.masker(&run.recipe.target).text(name);
             return Err(Error::NotFound(format!(
                 "{} has no breakpoint `{name}`; it has {known}",
                 run.id
