@@ -21,6 +21,7 @@ use crate::{
 const LAUNCHER: &str = "casebook_debug.py";
 const SCRIPTS: &[(&str, &str)] = &[
     (LAUNCHER, include_str!("python/casebook_debug.py")),
+    ("casebook_threads.py", include_str!("python/casebook_threads.py")),
     ("casebook_values.py", include_str!("python/casebook_values.py")),
 ];
 
@@ -223,6 +224,9 @@ impl Policy for Python {
             return Chatter::Note(format!(
                 "the breakpoint's condition raised {error}, so the program stopped there"
             ));
+        }
+        if let Some(note) = text.strip_prefix("casebook: ") {
+            return Chatter::Note(note.to_owned());
         }
         match category {
             "stdout" | "stderr" => Chatter::Output(text.to_owned()),

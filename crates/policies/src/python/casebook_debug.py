@@ -8,6 +8,7 @@ and traceback are the ones that it would have without a debugger.
 
 from __future__ import annotations
 
+import atexit
 import os
 import sys
 import types
@@ -18,9 +19,6 @@ import casebook_values as values
 LAUNCHER = __file__
 LOADED_AT_START = set(sys.modules)
 
-# How long a step runs alone before the other threads may run too, in case it waits for one.
-SOLO_STEP_SECONDS = 0.25
-
 # pydevd imports these for consoles that we never open. They are a third of its start-up time.
 UNUSED_IMPORTS = {
     "xmlrpc": [],
@@ -29,6 +27,11 @@ UNUSED_IMPORTS = {
     "http": [],
     "http.server": ["BaseHTTPRequestHandler"],
 }
+
+WORKERS_NOTE = (
+    "casebook: the program started a worker process, where breakpoints do not apply; "
+    "to stop in a worker's code, call it directly or from a thread"
+)
 
 # Read once, when pydevd is imported.
 PYDEVD_SETTINGS = {
@@ -91,7 +94,7 @@ def import_pydevd(folder: str) -> Any:
 def customise(pydevd: Any) -> None:
     from _pydevd_bundle import pydevd_dont_trace_files, pydevd_xml
 
-    for module in (LAUNCHER, values.__file__):
+    for module in (LAUNCHER, values.__file__, "casebook_threads.py"):
         name = os.path.basename(str(module))
         pydevd_dont_trace_files.DONT_TRACE[name] = pydevd_dont_trace_files.PYDEV_FILE
 
@@ -101,31 +104,35 @@ def customise(pydevd: Any) -> None:
     handler._str_providers = [Presenter()]
     handler._initialized = True
 
-    # pydevd waits this long for a thread that is blocked outside Python before it reports a pause.
-    pydevd.AbstractSingleNotificationBehavior.NOTIFY_OF_PAUSE_TIMEOUT = 0.1
-    release_threads_from_slow_steps(pydevd)
     os.register_at_fork(after_in_child=lambda: leave_child_alone(pydevd))
 
 
-def release_threads_from_slow_steps(pydevd: Any) -> None:
-    from _pydevd_bundle import pydevd_constants, pydevd_thread_lifecycle
+def mention_workers(debugger: Any) -> None:
+    """Says why a breakpoint in the code of a worker process is never hit."""
+    import _posixsubprocess
 
-    request_step = pydevd.PyDevdAPI.request_step
-    latest: list[object] = []
+    told: list[bool] = []
 
-    def release(step: object, thread: Any) -> None:
-        if latest == [step] and thread.additional_info.pydev_state == pydevd_constants.STATE_RUN:
-            pydevd_thread_lifecycle.resume_threads("*", except_thread=thread)
+    def tell() -> None:
+        if not told and (debugger.breakpoints or debugger.function_breakpoint_name_to_breakpoint):
+            told.append(True)
+            debugger.writer.add_command(debugger.cmd_factory.make_io_message(WORKERS_NOTE, 2))
 
-    def step(api: Any, debugger: Any, thread_id: str, command: int) -> None:
-        request_step(api, debugger, thread_id, command)
-        latest[:] = [object()]
-        thread = pydevd_thread_lifecycle.pydevd_find_thread_by_id(thread_id)
-        if thread is not None:
-            arguments = {"step": latest[0], "thread": thread}
-            debugger.timeout_tracker.call_on_timeout(SOLO_STEP_SECONDS, release, kwargs=arguments)
+    def fork_exec(command: Any, *rest: Any) -> Any:
+        if "from multiprocessing." in str(command):
+            tell()
+        return real_fork_exec(command, *rest)
 
-    pydevd.PyDevdAPI.request_step = step
+    real_fork_exec: Any = _posixsubprocess.fork_exec
+    vars(_posixsubprocess)["fork_exec"] = fork_exec
+    os.register_at_fork(after_in_parent=tell)
+
+
+def exit_promptly(pydevd: Any, debugger: Any) -> None:
+    """pydevd spends 0.7 s on ending its threads, which end with the process anyway."""
+    debugger._create_check_output_thread = lambda: None
+    atexit.unregister(pydevd.stoptrace)
+    atexit.register(stop_tracing, pydevd, debugger)
 
 
 def leave_child_alone(pydevd: Any) -> None:
@@ -134,6 +141,10 @@ def leave_child_alone(pydevd: Any) -> None:
     if debugger is None:
         return
     pydevd.pydevd_constants.after_fork()
+    stop_tracing(pydevd, debugger)
+
+
+def stop_tracing(pydevd: Any, debugger: Any) -> None:
     pydevd.set_global_debugger(None)
     debugger.pydb_disposed = True
     debugger.do_wait_suspend = lambda *arguments, **named: None
@@ -156,24 +167,40 @@ def forget_shadowed_modules(folder: str, loaded_before: set[str]) -> None:
             del sys.modules[name]
 
 
-def report_crash(error: BaseException) -> None:
-    """Prints the traceback from the program's first frame on."""
+def is_ours(trace: types.TracebackType) -> bool:
+    file = trace.tb_frame.f_code.co_filename
+    if file == "<stringsource>":
+        # Cython's glue code has only its name to go by.
+        return "_pydevd_" in trace.tb_frame.f_code.co_name
+    return os.path.dirname(file) == os.path.dirname(LAUNCHER) or any(
+        part in file for part in ("_vendored/pydevd", "_pydevd_")
+    )
+
+
+def trim_traceback(error: BaseException) -> None:
+    """Leaves the program's frames. A recursion overflows inside the debugger, below them."""
     trace = error.__traceback__
-    while trace and (
-        trace.tb_frame.f_code.co_filename == LAUNCHER
-        or "_vendored/pydevd" in trace.tb_frame.f_code.co_filename
-    ):
+    while trace and is_ours(trace):
         trace = trace.tb_next
-    sys.excepthook(type(error), error.with_traceback(trace), trace)
+    error.__traceback__ = trace
+    while isinstance(error, RecursionError) and trace and trace.tb_next:
+        if is_ours(trace.tb_next):
+            trace.tb_next, error.__context__ = None, None
+        trace = trace.tb_next
 
 
 def main() -> None:
     port, debugpy, kind, subject, *arguments = sys.argv[1:]
+    from casebook_threads import Turns
+
     del sys.path[0]
     pydevd = import_pydevd(debugpy)
     customise(pydevd)
 
     debugger = pydevd.PyDB()
+    turns = Turns(pydevd, debugger)
+    mention_workers(debugger)
+    exit_promptly(pydevd, debugger)
     pydevd.PyDevdAPI().set_protocol(debugger, 0, pydevd.HTTP_JSON_PROTOCOL)
     debugger.connect("127.0.0.1", int(port))
 
@@ -191,7 +218,13 @@ def main() -> None:
     except (SystemExit, KeyboardInterrupt):
         raise
     except BaseException as error:
-        report_crash(error)
+        trim_traceback(error)
+        crash = (type(error), error, error.__traceback__)
+        # Python switches off a trace function that overflows the stack, so pydevd saw nothing.
+        if isinstance(error, RecursionError) and not turns.has_shown_crash:
+            thread = pydevd.threading.current_thread()
+            debugger.stop_on_unhandled_exception(debugger, thread, turns.info(thread), crash)
+        sys.excepthook(*crash)
         sys.exit(1)
 
 

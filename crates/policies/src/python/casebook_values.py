@@ -83,7 +83,7 @@ def full_text(value: object) -> str:
 
 
 def _show(value: Any, room: int, parents: tuple[int, ...]) -> str:
-    kind = type(value)
+    kind: Any = type(value)
     if kind in _TEXTS:
         return _text(value, TEXT_CHARS)
     if kind in _SCALARS:

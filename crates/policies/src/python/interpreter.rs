@@ -136,3 +136,31 @@ fn recall(cache: &Path) -> Option<Interpreter> {
 fn stamp(path: &Path) -> String {
     format!("{:?}", path.metadata().ok().map(|file| (file.len(), file.modified().ok())))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::host::MockHost;
+
+    fn order(variables: &'static [(&str, &str)]) -> Vec<PathBuf> {
+        let mut host = MockHost::new();
+        host.expect_project().return_const(PathBuf::from("/shop"));
+        host.expect_var().returning(|name| {
+            variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).into())
+        });
+        environments(&host, &Target::program("/shop/api/main.py")).take(4).collect()
+    }
+
+    #[test]
+    fn the_nearest_environment_wins_over_condas_base() {
+        let found = order(&[("CONDA_PREFIX", "/conda"), ("CONDA_DEFAULT_ENV", "base")]);
+        let expected = ["/shop/api/.venv", "/shop/api/venv", "/shop/.venv", "/shop/venv"];
+        assert_eq!(found, expected.map(PathBuf::from));
+    }
+
+    #[test]
+    fn an_active_environment_comes_first() {
+        let found = order(&[("VIRTUAL_ENV", "/active"), ("CONDA_PREFIX", "/conda")]);
+        assert_eq!(found[..3], ["/active", "/conda", "/shop/api/.venv"].map(PathBuf::from));
+    }
+}

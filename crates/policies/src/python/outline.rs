@@ -85,3 +85,48 @@ fn statement_starts(lines: &[String]) -> impl Iterator<Item = usize> {
         starts.then_some(index)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines() -> Vec<String> {
+        let source = "\
+class Account:
+    @traced
+    def deposit(self,
+                amount):
+        '''Adds (
+        def fake():'''
+        # why
+        total = add('#)', \\
+            amount)
+        try:
+            return total
+        finally:
+            pass
+# end";
+        source.lines().map(str::to_owned).collect()
+    }
+
+    #[test]
+    fn strings_and_comments_do_not_confuse_statements() {
+        let starts: Vec<_> = statement_starts(&lines()).collect();
+        assert_eq!(starts, [0, 1, 2, 4, 7, 9, 10, 11, 12]);
+        assert_eq!(statement_start(&lines(), 8), 7);
+    }
+
+    #[test]
+    fn a_line_without_code_moves_forwards() {
+        let moved = [2, 5, 6, 8, 9, 11, 13].map(|index| breakable_line(&lines(), index));
+        assert_eq!(moved, [Some(7), Some(7), Some(7), Some(8), Some(10), Some(12), None]);
+    }
+
+    #[test]
+    fn a_method_is_named_with_its_class_from_its_decorator_on() {
+        for index in [1, 2, 10] {
+            assert_eq!(qualified_name(&lines(), index, "deposit").unwrap(), "Account.deposit");
+        }
+        assert_eq!(qualified_name(&lines(), 10, "fake"), None);
+    }
+}

@@ -1,0 +1,212 @@
+"""Makes threads take turns at being the one that stopped.
+
+Left alone, pydevd announces one of several simultaneous stops and drops the rest, and never
+announces the pause of a thread that is blocked outside Python.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+from typing import Any
+
+# How long a step runs alone before the other threads may run too, in case it waits for one.
+SOLO_STEP_SECONDS = 0.25
+
+# How long a paused thread has to reach Python code before it counts as blocked.
+BLOCKED_SECONDS = 0.1
+
+
+class Turns:
+    """Replaces pydevd's ways of suspending, announcing and resuming threads."""
+
+    def __init__(self, pydevd: Any, debugger: Any) -> None:
+        from _pydevd_bundle import pydevd_comm_constants, pydevd_constants, pydevd_thread_lifecycle
+
+        self.pydevd, self.debugger = pydevd, debugger
+        self.commands, self.constants = pydevd_comm_constants, pydevd_constants
+        self.lifecycle = pydevd_thread_lifecycle
+        self.lock = threading.RLock()
+        # The thread whose stop the client is looking at, and its reason until that is sent.
+        self.shown: Any = None
+        self.unannounced: int | None = None
+        self.stepping: Any = None
+        # Counts resumptions, so that a timer can tell that it is out of date.
+        self.epoch = 0
+        # The rest are by the id of a thread.
+        self.arriving: dict[int, tuple[Any, int, int]] = {}
+        self.waiting: set[int] = set()
+        self.tested: set[int] = set()
+        self.stand_ins: dict[int, Any] = {}
+        self.last_raised: object = None
+        self.has_shown_crash = False
+
+        self.real_suspend, debugger.set_suspend = debugger.set_suspend, self.suspend
+        self.real_wait, debugger.do_wait_suspend = debugger.do_wait_suspend, self.wait
+        self.real_test = debugger.handle_breakpoint_condition
+        debugger.handle_breakpoint_condition = self.test
+
+        notices = pydevd.ThreadsSuspendedSingleNotification
+        notices.on_thread_suspend = lambda _, name, thread, reason: self.announce(name, thread)
+        notices.on_thread_resume = notices.on_pause = lambda *arguments: None
+        notices.add_on_resumed_callback = lambda _, callback: callback()
+
+        api = pydevd.PyDevdAPI
+        self.real_step = api.request_step
+        api.request_step = lambda *arguments: self.step(*arguments)
+        api.request_resume_thread = lambda _, thread_id: self.resume()
+
+    def info(self, thread: Any) -> Any:
+        return self.pydevd.set_additional_thread_info(thread)
+
+    def suspend(
+        self,
+        thread: Any,
+        stop_reason: int,
+        suspend_other_threads: bool = False,
+        is_pause: bool = False,
+        original_step_cmd: int = -1,
+        suspend_requested: bool = False,
+    ) -> None:
+        with self.lock:
+            if suspend_requested:
+                # `breakpoint()` asks for a stop at the next line, which only pydevd can arrange.
+                self.lifecycle.mark_thread_suspended(thread, stop_reason)
+                if self.constants.PYDEVD_USE_SYS_MONITORING:
+                    self.pydevd.pydevd_sys_monitoring.update_monitor_events(suspend_requested=True)
+            if not is_pause:
+                self.arriving[id(thread)] = (thread, stop_reason, original_step_cmd)
+                self.info(thread).pydev_state = self.constants.STATE_SUSPEND
+            elif self.shown is None:
+                self.shown, self.unannounced, self.stepping = thread, stop_reason, None
+                self.real_suspend(thread, stop_reason, True, is_pause=True)
+                self.later(BLOCKED_SECONDS, self.stand_in, thread)
+
+    def wait(
+        self, thread: Any, frame: Any, event: str, arg: Any, exception_type: Any = None
+    ) -> None:
+        key = id(thread)
+        with self.lock:
+            _, reason, step = self.arriving.pop(key, (None, None, -1))
+            if reason and event == "exception" and self.is_repeat(arg, exception_type):
+                reason = None
+                if self.shown is None:
+                    self.info(thread).pydev_state = self.constants.STATE_RUN
+                    return
+            # A thread that is told to wait skips the breakpoint that it is at.
+            may_have_missed = event == "line" and not reason and key not in self.tested
+            is_at_breakpoint = bool(reason) and self.breakpoint_at(frame) is not None
+            self.tested.discard(key)
+            self.waiting.add(key)
+            stand_in = self.stand_ins.pop(key, None)
+        try:
+            if stand_in is not None:
+                stand_in.join()
+                # It woke during the pause, so it is already where the step leads.
+                if reason is None and self.stepping is thread:
+                    reason = self.commands.CMD_STEP_OVER
+            while True:
+                has_turn = self.take_turn(thread, reason, step)
+                self.real_wait(thread, frame, event, arg, exception_type)
+                if has_turn or self.stepping is thread:
+                    return
+                point = self.breakpoint_at(frame)
+                if may_have_missed and point is not None:
+                    may_have_missed, is_at_breakpoint = False, True
+                    if not point.has_condition or self.real_test(self.info(thread), point, frame):
+                        reason = self.commands.CMD_SET_BREAK
+                was_removed = is_at_breakpoint and point is None
+                if reason is None or (was_removed and reason == self.commands.CMD_SET_BREAK):
+                    return
+        finally:
+            self.waiting.discard(key)
+
+    def take_turn(self, thread: Any, reason: int | None, step: int) -> bool:
+        with self.lock:
+            if self.shown is None and reason is not None:
+                self.shown, self.stepping = thread, None
+                self.real_suspend(thread, reason, True, original_step_cmd=step)
+                self.unannounced = thread.stop_reason
+                return True
+            if self.shown is not None:
+                pause = self.commands.CMD_THREAD_SUSPEND
+                self.lifecycle.mark_thread_suspended(thread, pause, main_suspend=False)
+            return False
+
+    def is_repeat(self, raised: Any, kind: Any) -> bool:
+        """pydevd reports an exception again in each frame that it passes through."""
+        if kind == self.constants.EXCEPTION_TYPE_UNHANDLED:
+            self.has_shown_crash = True
+            return False
+        previous, self.last_raised = self.last_raised, raised[1]
+        return previous is raised[1]
+
+    def breakpoint_at(self, frame: Any) -> Any:
+        file = self.pydevd.get_abs_path_real_path_and_base_from_frame(frame)[1]
+        return self.debugger.breakpoints.get(file, {}).get(frame.f_lineno)
+
+    def test(self, info: Any, point: Any, frame: Any) -> Any:
+        """A condition may count its calls, so it must not be tested twice for one pass."""
+        holds = self.real_test(info, point, frame)
+        if not holds and info.pydev_state == self.constants.STATE_SUSPEND:
+            self.tested.add(id(threading.current_thread()))
+        return holds
+
+    def announce(self, thread_id: str, thread: Any) -> None:
+        with self.lock:
+            if thread is not self.shown or self.unannounced is None:
+                return
+            reason, self.unannounced = self.unannounced, None
+        notices = self.debugger.threads_suspended_single_notification
+        notices.send_suspend_notification(thread_id, thread, reason)
+
+    def stand_in(self, thread: Any) -> None:
+        """Answers for a blocked thread from another, so that its variables can be read."""
+        frame = sys._current_frames().get(thread.ident)
+        if self.unannounced is None:
+            return
+        helper = self.stand_ins.get(id(thread))
+        if frame is None or id(thread) in self.waiting or (helper and helper.is_alive()):
+            self.announce(self.constants.get_thread_id(thread), thread)
+            return
+        helper = self.pydevd.PyDBDaemonThread(self.debugger)
+        helper._on_run = lambda: self.real_wait(thread, frame, "line", None)
+        # pydevd hands a thread the requests that are addressed to its id.
+        helper.__pydevd_id__ = self.constants.get_thread_id(thread)
+        self.stand_ins[id(thread)] = helper
+        helper.start()
+
+    def resume(self, except_thread: Any = None) -> None:
+        with self.lock:
+            self.shown, self.stepping = None, except_thread
+            self.epoch += 1
+            self.lifecycle.resume_threads("*", except_thread=except_thread)
+            # These have a stop to report, and pydevd drops it if it finds them running.
+            for thread, _, _ in self.arriving.values():
+                self.info(thread).pydev_state = self.constants.STATE_SUSPEND
+            # Otherwise each would notice only at its next poll, up to 0.2 s later.
+            for thread in self.pydevd.pydevd_utils.get_non_pydevd_threads():
+                name = self.constants.get_thread_id(thread)
+                self.debugger.get_internal_queue_and_event(name)[1].set()
+
+    def step(self, api: Any, debugger: Any, thread_id: str, command: int) -> None:
+        thread = self.lifecycle.pydevd_find_thread_by_id(thread_id)
+        with self.lock:
+            self.shown, self.stepping = None, thread
+            self.epoch += 1
+            self.real_step(api, debugger, thread_id, command)
+            self.later(SOLO_STEP_SECONDS, self.release_others, thread)
+
+    def release_others(self, thread: Any) -> None:
+        if self.shown is None:
+            self.resume(except_thread=thread)
+
+    def later(self, seconds: float, action: Any, thread: Any) -> None:
+        epoch = self.epoch
+
+        def act() -> None:
+            with self.lock:
+                if epoch == self.epoch:
+                    action(thread)
+
+        self.debugger.timeout_tracker.call_on_timeout(seconds, act)
