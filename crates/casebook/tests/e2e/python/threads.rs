@@ -59,7 +59,7 @@ async fn a_step_can_wait_for_another_thread() {
 import queue, threading
 asks, answers = queue.Queue(), queue.Queue()
 threading.Thread(target=lambda: answers.put(asks.get() + 1)).start()
-answer = asks.put(1) or answers.get()
+asks.put(1); answer = answers.get()
 print(answer)
 ";
     let project = Project::new(&[("app.py", program)]);
