@@ -49,7 +49,12 @@ impl Error {
 
     /// Messages quote source, expressions and adapters, any of which may hold a secret.
     pub(crate) fn masked(mut self, masker: &core_store::mask::Masker) -> Self {
-        if let Self::Invalid(text) | Self::Refused(text) | Self::Adapter(text) = &mut self {
+        if let Self::Invalid(text)
+        | Self::NotFound(text)
+        | Self::Launch(text)
+        | Self::Refused(text)
+        | Self::Adapter(text) = &mut self
+        {
             *text = masker.text(text).into_owned();
         }
         self

@@ -173,7 +173,6 @@ impl RunHandle<'_> {
         if found.is_empty() {
             let ids: Vec<_> = run.breakpoints.iter().map(|one| one.id.to_string()).collect();
             let known = if ids.is_empty() { "none".to_owned() } else { ids.join(", ") };
-            let name = self.debugger.settings.masker(&run.recipe.target).text(name);
             return Err(Error::NotFound(format!(
                 "{} has no breakpoint `{name}`; it has {known}",
                 run.id
