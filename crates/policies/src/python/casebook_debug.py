@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import signal
 import sys
 import types
 from typing import Any
@@ -104,6 +105,10 @@ def customise(pydevd: Any) -> None:
     handler._str_providers = [Presenter()]
     handler._initialized = True
 
+    # pydevd interrupts a slow expression with SIGINT, which a server started in a shell's
+    # background has been told to ignore.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     os.register_at_fork(after_in_child=lambda: leave_child_alone(pydevd))
 
 
