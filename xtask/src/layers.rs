@@ -13,15 +13,14 @@ enum Layer {
     Front,
 }
 
-const NO_DEBUGGER: &[&str] = &["policies", "dap-client", "node-adapter", "mock-adapter"];
+const NO_DEBUGGER: &[&str] = &["policies", "dap-client", "adapters"];
 
 /// Each crate, its layer, and the crates below it that it must still never know.
 const CRATES: &[(&str, Layer, &[&str])] = &[
     ("core-store", Layer::Core, &[]),
     ("policies", Layer::Data, &["core-store"]),
     ("dap-client", Layer::Data, &["core-store"]),
-    ("node-adapter", Layer::Adapter, &["core-store"]),
-    ("mock-adapter", Layer::Adapter, &["core-store"]),
+    ("adapters", Layer::Adapter, &["core-store", "policies"]),
     ("debug-ops", Layer::Operations, &[]),
     ("thoughts", Layer::Operations, NO_DEBUGGER),
     ("chain-runs", Layer::Operations, NO_DEBUGGER),
@@ -101,8 +100,8 @@ fn each_kind_of_breach_is_reported() {
 #[test]
 fn downward_and_test_dependencies_are_allowed() {
     for (from, to, kind) in [
-        ("manager", "node-adapter", None),
-        ("mock-adapter", "dap-client", None),
+        ("manager", "adapters", None),
+        ("adapters", "dap-client", None),
         ("casebook", "rmcp", None),
         ("casebook", "rusqlite", Some("dev")),
         ("core-store", "core-store", Some("dev")),

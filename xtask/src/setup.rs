@@ -23,6 +23,26 @@ const TOOLS: &[Tool] = &[
         probe: &["cc", "--version"],
         debian_packages: &["build-essential"],
     },
+    Tool { name: "a C++ compiler", probe: &["c++", "--version"], debian_packages: &["g++"] },
+    Tool {
+        name: "lldb-dap",
+        probe: &["sh", "-c", "command -v lldb-dap || command -v lldb-dap-19"],
+        debian_packages: &["lldb-19"],
+    },
+    Tool { name: "Go", probe: &["go", "version"], debian_packages: &["golang-go"] },
+    Tool { name: "Delve", probe: &["dlv", "version"], debian_packages: &["delve"] },
+    Tool {
+        name: "Node with npm",
+        probe: &["npm", "--version"],
+        debian_packages: &["nodejs", "npm"],
+    },
+    Tool {
+        name: "Ruby with rdbg",
+        probe: &["ruby", "-e", "gem 'debug'"],
+        debian_packages: &["ruby"],
+    },
+    // debugpy injects itself into a running process with it.
+    Tool { name: "gdb", probe: &["gdb", "--version"], debian_packages: &["gdb"] },
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

@@ -63,6 +63,7 @@ impl App {
     async fn build_manager(&self) -> Outcome<SessionManager> {
         let settings = self.config.debug.clone();
         let mut dependencies = Dependencies::new(self.open_store().await?);
+        dependencies.policies = settings.policies();
         dependencies.launcher =
             Some(Arc::new(Keepers::new(&self.executable, [KEEPER], settings.clone())));
         let fallback = match self.front {

@@ -16,7 +16,7 @@ use crate::config::{self, Config};
 use crate::failure::{Failure, Outcome};
 use crate::reply::{Format, Hints};
 use crate::tool::{Call, Definition};
-use crate::{flags, mcp, reference, tools};
+use crate::{doctor, flags, mcp, reference, tools};
 
 const COULD_NOT: u8 = 2;
 const MAX_STDIN_BYTES: u64 = 16 << 20;
@@ -24,7 +24,7 @@ const MAX_STDIN_BYTES: u64 = 16 << 20;
 pub(crate) async fn run() -> ExitCode {
     // Before anything else, since every launch waits for this.
     if std::env::args_os().nth(1).is_some_and(|word| word == KEEPER) {
-        return match debug_ops::keeper::serve(|_| debug_ops::Policies::builtin()).await {
+        return match debug_ops::keeper::serve(debug_ops::Settings::policies).await {
             Ok(()) => ExitCode::SUCCESS,
             Err(error) => fail(&format!("`{KEEPER}` is for casebook's own use ({error})")),
         };
@@ -72,6 +72,7 @@ fn command(tools: &[Definition]) -> Command {
                 .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer [default: all]"))
                 .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
         )
+        .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store"))
         .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
 }
 
@@ -80,6 +81,11 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
     let text = |id: &str| own.get_one::<String>(id).map(String::as_str);
     let (tool, arguments) = match name {
         "reference" => return Ok(print(reference::page(&tools).trim_end())),
+        "doctor" => {
+            let (report, is_sound) = doctor::examine(&*app(own, Front::Cli, false)?).await;
+            let printed = print(&report.body);
+            return Ok(if is_sound { printed } else { fail("the store cannot be used") });
+        }
         "serve" => {
             let sets: Option<Vec<_>> = own.get_many::<String>("tools").map(Iterator::collect);
             let tools = tools::pick(tools, sets.as_deref())?;

@@ -1,12 +1,13 @@
 //! Settings, from flags, the environment, the project's file and the user's, in that order.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use etcetera::BaseStrategy;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::failure::{Failure, Outcome};
@@ -34,6 +35,33 @@ pub(crate) struct Options {
     adapter_timeout_ms: Option<u64>,
     /// How long a kept run lives without a call. Default: 900000, which is 15 minutes.
     keep_idle_ms: Option<u64>,
+    /// Further debug adapters, by name: see [Languages](languages.md#any-other-adapter). Not for a
+    /// project's file.
+    adapters: Option<BTreeMap<String, Adapter>>,
+}
+
+#[derive(Deserialize, Serialize, JsonSchema)]
+struct Adapter {
+    command: Vec<String>,
+    #[serde(default)]
+    transport: Transport,
+    #[serde(default)]
+    extensions: Vec<String>,
+    #[serde(default)]
+    #[schemars(with = "Value")]
+    launch: Map<String, Value>,
+    #[schemars(with = "Option<Value>")]
+    attach: Option<Map<String, Value>>,
+    uncaught: Option<Vec<String>>,
+}
+
+#[derive(Default, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Transport {
+    #[default]
+    Stdio,
+    Listen,
+    Dial,
 }
 
 pub(crate) struct Config {
@@ -84,6 +112,14 @@ impl Config {
         debug.auto_install = options.auto_install.unwrap_or(debug.auto_install);
         debug.adapter_timeout = millis(options.adapter_timeout_ms).unwrap_or(debug.adapter_timeout);
         debug.keep_idle = millis(options.keep_idle_ms).unwrap_or(debug.keep_idle);
+        for (name, adapter) in options.adapters.into_iter().flatten() {
+            let converted = serde_json::to_value(adapter).and_then(serde_json::from_value);
+            let mut adapter: debug_ops::Custom =
+                converted.map_err(|error| Failure::new(error.to_string()))?;
+            adapter.name = name.to_lowercase();
+            adapter.check().map_err(debug_ops::Error::from)?;
+            debug.adapters.push(adapter);
+        }
         let reply_bytes = options.reply_bytes.unwrap_or(8000);
         if reply_bytes < MIN_REPLY_BYTES {
             return Err(Failure::new(format!("`reply_bytes` must be at least {MIN_REPLY_BYTES}")));
@@ -109,7 +145,7 @@ pub(crate) fn var(name: &str) -> Option<String> {
 /// A cloned repository is not to be trusted with more than its own code.
 fn is_allowed_in_project(name: &str, value: &Value) -> bool {
     match name {
-        "store" => false,
+        "store" | "adapters" => false,
         "mask" => value == true,
         "auto_install" => value == false,
         _ => true,

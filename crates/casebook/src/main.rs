@@ -4,6 +4,7 @@ mod app;
 mod arguments;
 mod cli;
 mod config;
+mod doctor;
 mod failure;
 mod flags;
 mod mcp;

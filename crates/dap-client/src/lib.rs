@@ -16,8 +16,8 @@ pub use client::{Client, Events, Pending};
 pub use error::{Error, Result};
 pub use process::ProcessTree;
 pub use protocol::{
-    Breakpoint, Capabilities, Evaluation, Event, ExceptionInfo, Scope, Source, StackFrame, Stopped,
-    Thread, Variable,
+    Breakpoint, Capabilities, Evaluation, Event, ExceptionFilter, ExceptionInfo, Scope, Source,
+    StackFrame, Stopped, Thread, Variable,
 };
 pub use requests::Resume;
 pub use tcp::PromptStream;

@@ -16,6 +16,20 @@ pub struct Capabilities {
     pub supports_function_breakpoints: bool,
     /// It answers `exceptionInfo`.
     pub supports_exception_info_request: bool,
+    /// The kinds of exception that it can stop on.
+    #[serde(deserialize_with = "null_as_default")]
+    pub exception_breakpoint_filters: Vec<ExceptionFilter>,
+}
+
+/// A kind of exception that an adapter can stop on.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct ExceptionFilter {
+    /// Its id.
+    pub filter: String,
+    /// An editor would have it on from the start.
+    pub default: bool,
 }
 
 /// A thread of the program.
@@ -209,6 +223,8 @@ impl Event {
     }
 }
 
-fn null_as_default<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<i64>, D::Error> {
+fn null_as_default<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }

@@ -174,6 +174,10 @@ pub struct Breakpoint {
 }
 
 impl Breakpoint {
+    pub(crate) fn unplaced(id: BreakpointId, spec: BreakpointSpec, file: Option<PathBuf>) -> Self {
+        Self { id, spec, file, line: None, moved_from: None, problem: None, hits: 0 }
+    }
+
     /// Finds the place of a new breakpoint.
     pub(crate) fn place(
         settings: &Settings,
@@ -194,8 +198,7 @@ impl Breakpoint {
             }
             at => at.file().map(|file| find_file(settings, target, file)).transpose()?,
         };
-        let mut breakpoint =
-            Self { id, spec, file, line: None, moved_from: None, problem: None, hits: 0 };
+        let mut breakpoint = Self::unplaced(id, spec, file);
         breakpoint.find_line(settings, policy, None)?;
         Ok(breakpoint)
     }

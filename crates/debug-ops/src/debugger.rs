@@ -7,6 +7,7 @@ mod data;
 mod ledger;
 mod lifecycle;
 mod operations;
+mod targets;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ use uuid::Uuid;
 
 pub use self::lifecycle::{DryRun, Launch};
 pub use self::operations::BreakpointEdit;
+pub use self::targets::Diagnosis;
 use crate::{
     Breakpoint, Command, Error, EvidenceId, Launcher, Lifecycle, OutputPage, Policies, Recipe,
     Reply, Result, Run, RunId, RunProxy, Settings, Snapshot, Status,

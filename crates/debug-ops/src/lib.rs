@@ -25,14 +25,14 @@ mod text;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
 pub use debugger::{
-    BreakpointEdit, Debugger, Dependencies, DryRun, Launch, Report, RunHandle, Wait,
+    BreakpointEdit, Debugger, Dependencies, Diagnosis, DryRun, Launch, Report, RunHandle, Wait,
 };
 pub use error::{Error, Result};
 pub use evidence::{Evidence, Observation};
 pub use ids::{BreakpointId, EvidenceId, RunId};
 pub use location::Location;
 pub use output::OutputPage;
-pub use policies::{Exceptions, Policies, Subject, Target, Toolchain};
+pub use policies::{Custom, Exceptions, Policies, Subject, Support, Target, Toolchain};
 pub use proxy::{
     Command, Focus, InProcess, Launcher, Motion, Reply, RunProxy, RunSpec, Snapshot, Status, Window,
 };

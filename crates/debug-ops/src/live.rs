@@ -27,7 +27,7 @@ use tokio::time::timeout;
 
 use self::control::Control;
 pub(crate) use self::host::RunHost;
-use self::launch::Started;
+use self::launch::{Started, exit_of};
 pub(crate) use self::sites::UNTIL;
 use crate::output::OutputLog;
 use crate::proxy::FINAL_SNAPSHOT;
@@ -39,6 +39,9 @@ const MAX_FAILURE_BYTES: usize = 6000;
 
 /// How long an adapter gets to leave in good order before it is killed.
 const GOODBYE_LIMIT: Duration = Duration::from_millis(1000);
+
+/// How long an attached debugger gets to take its breakpoints out if this process dies.
+const DETACH_GRACE: Duration = Duration::from_millis(1500);
 
 pub(crate) struct Live {
     shared: Arc<Shared>,
@@ -53,7 +56,7 @@ struct Shared {
     spec: RunSpec,
     policy: Arc<dyn Policy>,
     masker: Masker,
-    tree: ProcessTree,
+    tree: Arc<ProcessTree>,
     output: Arc<OutputLog>,
     client: OnceLock<Client>,
     /// Counts the adapter's `continued` events, which outdate the stops reported before them.
@@ -66,8 +69,10 @@ impl Live {
     pub(crate) fn start(policy: Arc<dyn Policy>, spec: RunSpec) -> Arc<Self> {
         let masker = spec.settings.masker(&spec.recipe.target);
         let state = Snapshot { breakpoints: spec.breakpoints.clone(), ..Snapshot::default() };
+        let grace =
+            if spec.recipe.target.subject.is_attach() { DETACH_GRACE } else { Duration::ZERO };
         let shared = Shared {
-            tree: ProcessTree::new(Duration::ZERO),
+            tree: Arc::new(ProcessTree::new(grace)),
             output: Arc::new(OutputLog::new(&spec.folder, &masker)),
             client: OnceLock::new(),
             resumptions: AtomicU64::new(0),
@@ -175,8 +180,39 @@ impl Live {
             Some(end) = requested => end,
             end = self.run(&mut tasks) => end.unwrap_or_else(End::failed),
         };
+        self.let_go(&end).await;
         self.shared.tree.kill();
         self.shared.finish(end);
+    }
+
+    /// An attached process is not in our tree. It runs on, unless it is being stopped on request.
+    async fn let_go(&self, end: &End) {
+        let is_attached =
+            self.shared.spec.recipe.target.subject.is_attach() && end.cause != EndCause::Exited;
+        let Some(client) = self.shared.client.get().filter(|_| is_attached) else { return };
+        let terminate = end.cause == EndCause::Stopped;
+        if let Ok(Some(control)) = timeout(GOODBYE_LIMIT, self.control.lock()).await.as_deref_mut()
+        {
+            // A shared debugger, such as a headless Delve, would keep them after we have left.
+            let ids: Vec<_> =
+                control.breakpoints().iter().map(|breakpoint| breakpoint.id).collect();
+            let _ = timeout(GOODBYE_LIMIT, control.edit_breakpoints(Vec::new(), &ids)).await;
+            if let Some(halt) =
+                control.halt.take().filter(|_| control.resumes_to_detach && !terminate)
+            {
+                let _ = timeout(
+                    GOODBYE_LIMIT,
+                    client.resume(dap_client::Resume::Continue, halt.thread),
+                )
+                .await;
+            }
+        }
+        match client.disconnect(terminate).await {
+            Ok(()) | Err(dap_client::Error::Closed) => {}
+            Err(error) => self
+                .shared
+                .note(&format!("the debugger may not have let go of the process: {error}")),
+        }
     }
 
     async fn run(&self, tasks: &mut JoinSet<()>) -> Result<End> {
@@ -195,7 +231,7 @@ impl Live {
                 biased;
                 signal = signals.recv() => signal,
                 // A forked child can hold the connection open after the program has gone.
-                _ = process.wait(), if hosts_program => None,
+                _ = exit_of(&mut process), if hosts_program => None,
             };
             let Some((event, resumptions)) = signal else { break };
             match event {
@@ -215,7 +251,7 @@ impl Live {
         if let Some(error @ dap_client::Error::Protocol(_)) = client.ended() {
             return Err(error.into());
         }
-        if hosts_program {
+        if let Some(process) = process.as_mut().filter(|_| hosts_program) {
             self.shared.set_status(Status::Running);
             let status = process.wait().await.map_err(|error| Error::System(error.to_string()))?;
             return Ok(End {
@@ -230,6 +266,22 @@ impl Live {
         if !finished && exit_code.is_none() {
             return Err(Error::Adapter("the debugger ended unexpectedly".into()));
         }
+        if exit_code.is_none() && client.send("disconnect", serde_json::json!({})).is_ok() {
+            // Delve tells the exit code only on its way out.
+            let last_words = async {
+                while let Some((event, _)) = signals.recv().await {
+                    if let Event::Exited(code) = event {
+                        return Some(code);
+                    }
+                }
+                None
+            };
+            exit_code = timeout(GOODBYE_LIMIT, last_words).await.ok().flatten();
+        }
+        let last_exception =
+            self.control.lock().await.as_mut().and_then(|control| control.last_exception.take());
+        let exit_code =
+            exit_code.map(|code| self.shared.policy.exit_code(code, last_exception.as_deref()));
         Ok(End { exit_code, ..EndCause::Exited.into() })
     }
 }

@@ -26,6 +26,8 @@ pub struct Settings {
     pub adapter_timeout: Duration,
     /// How long a kept run lives without a call: 15 minutes by default.
     pub keep_idle: Duration,
+    /// Further debug adapters, which are asked before the built-in languages.
+    pub adapters: Vec<crate::Custom>,
 }
 
 impl Settings {
@@ -40,7 +42,14 @@ impl Settings {
             auto_install: true,
             adapter_timeout: Duration::from_secs(10),
             keep_idle: Duration::from_secs(15 * 60),
+            adapters: Vec::new(),
         }
+    }
+
+    /// The built-in languages and [`adapters`](Self::adapters).
+    pub fn policies(&self) -> crate::Policies {
+        let custom = self.adapters.iter().rev().cloned();
+        custom.fold(crate::Policies::builtin(), |all, one| all.with(std::sync::Arc::new(one)))
     }
 
     /// `path` as it is shown: relative to the project if it lies inside.

@@ -34,6 +34,20 @@ pub(crate) fn unpack(host: &dyn Host, files: &[(&str, &str)]) -> Result<PathBuf>
     Ok(folder)
 }
 
+/// A folder in which the builds of one program, named by `key`, are kept between runs.
+pub(crate) fn cache_folder<'a>(
+    host: &dyn Host,
+    language: &str,
+    key: impl IntoIterator<Item = &'a std::ffi::OsStr>,
+) -> Result<PathBuf> {
+    let folder = host
+        .tools()
+        .join(language)
+        .join(fingerprint(key.into_iter().map(|part| part.as_encoded_bytes())));
+    create_private(&folder).map_err(|error| Error::cannot_write(&folder, &error))?;
+    Ok(folder)
+}
+
 /// An empty folder beside `folder`, in which to prepare it.
 pub(crate) fn draft_of(folder: &Path) -> Result<TempDir> {
     let parent = folder.parent().unwrap_or(folder);

@@ -19,6 +19,13 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn unsupported(policy: &dyn crate::Policy, subject: &crate::Subject) -> Self {
+        Self::Target(format!(
+            "{} cannot debug {subject}; give a file as `program`",
+            policy.language()
+        ))
+    }
+
     pub(crate) fn cannot_write(path: &std::path::Path, error: &std::io::Error) -> Self {
         Self::Toolchain(format!(
             "cannot write {}: {error}; make it writable, or set CASEBOOK_HOME to another folder",

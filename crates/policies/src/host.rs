@@ -10,6 +10,10 @@ use async_trait::async_trait;
 
 use crate::{Error, Result, Target};
 
+const VERSION_LIMIT: Duration = Duration::from_secs(20);
+const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
+const COMPILER_LINES: usize = 60;
+
 /// The machine as a policy sees it.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
@@ -152,4 +156,44 @@ pub(crate) fn chosen_runtime(host: &dyn Host, target: &Target) -> Result<Option<
              leave `runtime` out to use the project's own"
         ))
     })
+}
+
+/// The first dotted number that a tool prints when it is run with `args`.
+pub(crate) async fn version_of(
+    host: &dyn Host,
+    target: &Target,
+    tool: &Path,
+    args: &[&str],
+) -> Result<String> {
+    let unfit = |reason: &str| {
+        Error::Toolchain(format!(
+            "{} does not run ({reason}); reinstall it, or give another as `runtime`",
+            tool.display()
+        ))
+    };
+    let command = CommandLine::new(tool).like(target).args(args.iter().copied());
+    let ran = host.run(&command, VERSION_LIMIT).await.map_err(|error| unfit(&error.to_string()))?;
+    let words = ran.stdout.split(|letter: char| !letter.is_ascii_digit() && letter != '.');
+    let version = words.map(|word| word.trim_matches('.')).find(|word| word.contains('.'));
+    version.filter(|_| ran.success).map(str::to_owned).ok_or_else(|| unfit(ran.complaint()))
+}
+
+/// Runs a compiler. If it fails, the error is its own first lines, with the project's path cut out.
+pub(crate) async fn compile(host: &dyn Host, command: &CommandLine) -> Result<Finished> {
+    let compiler = command.program.file_name().unwrap_or_default().display();
+    let ran = host.run(command, BUILD_LIMIT).await;
+    let ran =
+        ran.map_err(|error| Error::Toolchain(format!("{compiler} did not finish: {error}")))?;
+    if ran.success {
+        return Ok(ran);
+    }
+    let printed = if ran.stderr.trim().is_empty() { &ran.stdout } else { &ran.stderr };
+    let printed = printed.replace(&format!("{}/", host.project().display()), "");
+    let mut lines = printed.trim().lines();
+    let shown = lines.by_ref().take(COMPILER_LINES).collect::<Vec<_>>().join("\n");
+    let rest = match lines.count() {
+        0 => String::new(),
+        more => format!("\n… {more} more lines"),
+    };
+    Err(Error::Build(format!("the program does not compile; {compiler} says:\n{shown}{rest}")))
 }

@@ -5,20 +5,27 @@
 //! [`Host`], so that whoever owns the run also owns every process.
 
 mod assets;
+mod binary;
+mod custom;
 mod error;
+mod go;
 mod host;
+mod javascript;
+mod mock;
+mod native;
 mod plan;
 mod policy;
 mod python;
 mod registry;
+mod ruby;
 mod target;
 
+pub use custom::{Channel, Custom};
 pub use error::{Error, Result};
 #[cfg(feature = "mocks")]
 pub use host::MockHost;
 pub use host::{CommandLine, Finished, Host};
-pub use plan::{Plan, Toolchain, Transport};
-pub use policy::{Chatter, Detail, Policy, Role};
-pub use python::Python;
+pub use plan::{Plan, Support, Toolchain, Transport};
+pub use policy::{Chatter, Detail, Fault, Policy, Role};
 pub use registry::Policies;
 pub use target::{Exceptions, LaunchRequest, Subject, Target};

@@ -5,7 +5,33 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::CommandLine;
+use crate::{CommandLine, Exceptions};
+
+/// What a language offers besides launching a program.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Support {
+    /// It can attach to a process by its id.
+    pub attach_pid: bool,
+    /// It can attach to a debugger that listens on a port.
+    pub attach_port: bool,
+    /// It can open a core dump.
+    pub core_dumps: bool,
+    /// The command that installs its toolchain.
+    pub install: String,
+}
+
+impl Support {
+    /// Launching, and nothing else.
+    pub fn launch_only(install: impl Into<String>) -> Self {
+        Self::with_attach(install, false, false)
+    }
+
+    /// Launching, and attaching in the given ways.
+    pub fn with_attach(install: impl Into<String>, attach_pid: bool, attach_port: bool) -> Self {
+        Self { attach_pid, attach_port, core_dumps: false, install: install.into() }
+    }
+}
 
 /// A toolchain that passed validation.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -45,6 +71,17 @@ pub enum Transport {
     Stdio(CommandLine),
     /// The command connects to a loopback port of ours.
     DialsBack(CommandLine),
+    /// The command listens on a loopback port that we choose.
+    Listens(CommandLine),
+    /// An adapter is listening already.
+    Connects {
+        /// A name or an IP address.
+        host: String,
+        /// Its port.
+        port: u16,
+    },
+    /// The adapter of this name that is built into casebook.
+    Embedded(String),
 }
 
 impl Transport {
@@ -55,7 +92,10 @@ impl Transport {
     /// The command that is started, if any.
     pub fn command(&self) -> Option<&CommandLine> {
         match self {
-            Self::Stdio(command) | Self::DialsBack(command) => Some(command),
+            Self::Stdio(command) | Self::DialsBack(command) | Self::Listens(command) => {
+                Some(command)
+            }
+            Self::Connects { .. } | Self::Embedded(_) => None,
         }
     }
 }
@@ -66,15 +106,30 @@ impl Transport {
 pub struct Plan {
     /// How to reach the adapter.
     pub transport: Transport,
-    /// The command's process is the program itself: its exit status is the program's, and it gets
-    /// the target's standard input.
+    /// The command's process is the program itself, so its exit status is the program's.
     pub hosts_program: bool,
-    /// The arguments of the `launch` request.
+    /// The command gets the target's `stdin`.
+    pub takes_input: bool,
+    /// Where the adapter expects the target's `stdin`. The file exists only during the launch.
+    pub input_file: Option<PathBuf>,
+    /// The request that starts debugging: `launch` or `attach`.
+    pub request: &'static str,
+    /// Its arguments.
     pub arguments: Value,
-    /// Requests to send before the breakpoints, each a name and its arguments.
+    /// Requests to send before the breakpoints, each a name and its arguments. They may be refused.
     pub setup: Vec<(String, Value)>,
     /// The adapter's names for the exceptions that should stop the program.
     pub exception_filters: Vec<String>,
+    /// Further filters from those that the adapter offers: its defaults for `Uncaught`, or `All`.
+    pub offered_filters: Exceptions,
+    /// The adapter answers `exceptionInfo` if it says so. rdbg hangs up instead.
+    pub trusts_exception_info: bool,
+    /// A paused program must be resumed before a detach, or it stays paused.
+    pub resumes_to_detach: bool,
+    /// Functions of the runtime where a stop is a crash, for adapters that have no filter for it.
+    pub traps: Vec<String>,
+    /// The function that stands for the entry, where the adapter's own comes too early.
+    pub entry_function: Option<String>,
 }
 
 impl Plan {
@@ -83,9 +138,22 @@ impl Plan {
         Self {
             transport,
             hosts_program: false,
+            takes_input: false,
+            input_file: None,
+            request: "launch",
             arguments,
             setup: Vec::new(),
             exception_filters: Vec::new(),
+            offered_filters: Exceptions::None,
+            trusts_exception_info: true,
+            resumes_to_detach: false,
+            traps: Vec::new(),
+            entry_function: None,
         }
+    }
+
+    /// An attach with no extra set-up.
+    pub fn attach(transport: Transport, arguments: Value) -> Self {
+        Self { request: "attach", ..Self::launch(transport, arguments) }
     }
 }

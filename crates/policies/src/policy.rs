@@ -4,7 +4,7 @@ use std::path::Path;
 
 use async_trait::async_trait;
 
-use crate::{Host, LaunchRequest, Plan, Result, Subject, Target, Toolchain};
+use crate::{Host, LaunchRequest, Plan, Result, Subject, Support, Target, Toolchain};
 
 /// What an entry in a list of variables really is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,6 +28,8 @@ pub enum Chatter {
     Output(String),
     /// Something that the user should be told, such as a condition that raised.
     Note(String),
+    /// The program's exit code, from an adapter that has no event for it.
+    Exit(i64),
     /// Nothing of use.
     Noise,
 }
@@ -40,11 +42,29 @@ pub enum Detail {
     Preview,
     /// All of a long string.
     Full,
+    /// Part of a log message.
+    Log,
+}
+
+/// What is known when an exception, a signal or a trap stops the program.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Fault<'a> {
+    /// The adapter's name for it.
+    pub type_name: &'a str,
+    /// The adapter's description of it.
+    pub message: &'a str,
+    /// It is one of the plan's traps.
+    pub is_trap: bool,
+    /// The value of [`Policy::fault_expression`] in the innermost frame.
+    pub value: Option<&'a str>,
+    /// The end of the program's output.
+    pub output: &'a str,
 }
 
 /// Everything that is particular to one language.
 ///
-/// The first four methods are enough for an adapter that follows the specification. The rest have
+/// The first five methods are enough for an adapter that follows the specification. The rest have
 /// defaults, and exist because real adapters and languages differ.
 #[async_trait]
 pub trait Policy: Send + Sync {
@@ -54,7 +74,11 @@ pub trait Policy: Send + Sync {
     /// Whether `subject` looks like this language.
     fn claims(&self, subject: &Subject) -> bool;
 
-    /// Finds the runtime and the debugger, and checks that they can debug `target`.
+    /// What it offers besides launching, and how to install it.
+    fn support(&self) -> Support;
+
+    /// Finds the runtime and the debugger, and checks that they can debug `target`. To learn what
+    /// is installed, it is also asked about the project's folder as a program.
     async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain>;
 
     /// Builds or installs what the launch needs, and describes it.
@@ -134,9 +158,65 @@ pub trait Policy: Send + Sync {
         "watch"
     }
 
-    /// The `context` in which to try again after an evaluation failed with `error`.
-    fn second_context(&self, _error: &str) -> Option<&'static str> {
+    /// An expression of the user's, in the form that the adapter understands.
+    fn expression(&self, expression: &str) -> String {
+        expression.to_owned()
+    }
+
+    /// The expression and the `context` with which to try again after `error`. `expression` is as
+    /// the user wrote it.
+    fn second_attempt(&self, _expression: &str, _error: &str) -> Option<(String, &'static str)> {
         None
+    }
+
+    /// The error in a result that the adapter calls a success.
+    fn hidden_error(&self, _result: &str, _type_name: &str) -> Option<String> {
+        None
+    }
+
+    /// The adapter's rendering of a value, made fit to read.
+    fn value(&self, value: String, _type_name: &str) -> String {
+        value
+    }
+
+    /// Whether a type is a string, whose parts are not worth listing although the adapter has some.
+    fn is_text(&self, _type_name: &str) -> bool {
+        false
+    }
+
+    /// Whether a value says nothing of its contents, so that they should be fetched to show it.
+    fn is_opaque(&self, value: &str, type_name: &str) -> bool {
+        value.is_empty() || value == type_name || value == "{...}"
+    }
+
+    /// The condition to give the adapter, or `None` if the program must stop to have it evaluated.
+    fn native_condition(&self, condition: &str) -> Option<String> {
+        Some(condition.to_owned())
+    }
+
+    /// Whether the reason why a breakpoint was not bound is that its condition does not parse.
+    fn is_syntax_error(&self, _message: &str) -> bool {
+        false
+    }
+
+    /// Whether a `stopped` event is the adapter's own business, after which it runs on by itself.
+    fn is_stray_stop(&self, _reason: &str, _text: &str) -> bool {
+        false
+    }
+
+    /// An expression whose value helps [`exception`](Self::exception).
+    fn fault_expression(&self) -> Option<&str> {
+        None
+    }
+
+    /// The type and the message of what stopped the program.
+    fn exception(&self, fault: &Fault<'_>) -> (String, String) {
+        (fault.type_name.to_owned(), fault.message.to_owned())
+    }
+
+    /// The exit code as a shell would give it, from the adapter's and the type of the last exception.
+    fn exit_code(&self, code: i64, _last_exception: Option<&str>) -> i64 {
+        code
     }
 
     /// An expression for the items of `expression` from `offset` on, for adapters that cannot page.

@@ -7,30 +7,30 @@ mod debugpy;
 mod interpreter;
 mod outline;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use serde_json::json;
 
+use crate::host::which;
 use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::{
-    Chatter, CommandLine, Detail, Exceptions, Host, LaunchRequest, Plan, Policy, Result, Role,
-    Subject, Target, Toolchain, Transport, assets,
+    Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
+    Role, Subject, Support, Target, Toolchain, Transport, assets, binary,
 };
 
 const LAUNCHER: &str = "casebook_debug.py";
+const VALUES: &str = include_str!("python/casebook_values.py");
 const SCRIPTS: &[(&str, &str)] = &[
     (LAUNCHER, include_str!("python/casebook_debug.py")),
     ("casebook_threads.py", include_str!("python/casebook_threads.py")),
-    ("casebook_values.py", include_str!("python/casebook_values.py")),
+    ("casebook_values.py", VALUES),
 ];
 
 const CONDITION_FAILED: &str = "Error while evaluating expression in conditional breakpoint";
 
 /// The policy for Python.
-#[derive(Clone, Copy, Debug, Default)]
-#[non_exhaustive]
-pub struct Python;
+pub(crate) struct Python;
 
 #[async_trait]
 impl Policy for Python {
@@ -45,6 +45,8 @@ impl Policy for Python {
     fn claims(&self, subject: &Subject) -> bool {
         match subject {
             Subject::Module(_) => true,
+            Subject::Process(pid) => binary::runs(*pid, "python"),
+            Subject::Remote { .. } => false,
             Subject::Program(path) => {
                 has_extension(path, &["py", "pyw"])
                     || path.join("__main__.py").is_file()
@@ -53,7 +55,14 @@ impl Policy for Python {
         }
     }
 
+    fn support(&self) -> Support {
+        Support::with_attach("sudo apt-get install python3 python3-pip", true, true)
+    }
+
     async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain> {
+        if let Subject::Remote { .. } = target.subject {
+            return Ok(Toolchain::new(target.subject.to_string(), "unknown", "debugpy"));
+        }
         let python = interpreter::find(host, target).await?;
         let debugger = format!("debugpy {}", debugpy::pinned_version(&python)?);
         Ok(Toolchain::new(python.executable, python.version, debugger))
@@ -65,36 +74,23 @@ impl Policy for Python {
         request: &LaunchRequest,
         _toolchain: &Toolchain,
     ) -> Result<Plan> {
-        let target = &request.target;
-        let python = interpreter::find(host, target).await?;
-        let debugpy = debugpy::folder(host, &python)?;
-        if !request.dry_run {
-            debugpy::ensure_installed(host, target, &python, &debugpy).await?;
-        }
-        let command = CommandLine::new(&python.executable)
-            .like(target)
-            // Output must be in the pipe by the time the program stops.
-            .args(["-u"])
-            .path(&assets::unpack(host, SCRIPTS)?.join(LAUNCHER))
-            .args([Transport::PORT])
-            .path(&debugpy);
-        let command = match &target.subject {
-            Subject::Program(path) => command.args(["program"]).path(path),
-            Subject::Module(name) => command.args(["module", name]),
+        let mut plan = match &request.target.subject {
+            Subject::Program(path) => {
+                launch(host, request, ["program", &path.to_string_lossy()]).await?
+            }
+            Subject::Module(name) => launch(host, request, ["module", name]).await?,
+            Subject::Process(pid) => inject(host, request, *pid).await?,
+            Subject::Remote { host, port } => {
+                let transport = Transport::Connects { host: host.clone(), port: *port };
+                attach(transport, json!({"connect": {"host": host, "port": port}}))
+            }
         };
-        let arguments = json!({
-            "justMyCode": request.breakpoint_files.iter().all(|file| self.is_user_file(file)),
-            "stopOnEntry": request.stop_on_entry,
-            "stopAllThreadsOnSuspend": true,
-            // Otherwise another worker's breakpoint would steal the step. The launcher lets the
-            // other threads go if the step turns out to wait for them.
-            "steppingResumesAllThreads": false,
-            "breakOnSystemExit": [],
-            "showReturnValue": true,
-            "variablePresentation": {"all": "inline"},
-        });
-        let mut plan = Plan::launch(Transport::DialsBack(command.args(&target.args)), arguments);
-        plan.hosts_program = true;
+        let is_users = request.breakpoint_files.iter().all(|file| self.is_user_file(file));
+        plan.arguments["justMyCode"] = is_users.into();
+        plan.arguments["stopAllThreadsOnSuspend"] = true.into();
+        plan.arguments["breakOnSystemExit"] = json!([]);
+        plan.arguments["showReturnValue"] = true.into();
+        plan.arguments["variablePresentation"] = json!({"all": "inline"});
         // By default pydevd runs past a condition that raises, as if it were false.
         let conditions =
             json!({"skipSuspendOnBreakpointException": [], "skipPrintBreakpointException": []});
@@ -178,14 +174,14 @@ impl Policy for Python {
     /// pydevd reports a failure as one in these two contexts only. The launcher tells them apart.
     fn evaluation_context(&self, detail: Detail) -> &'static str {
         match detail {
-            Detail::Preview => "hover",
+            Detail::Preview | Detail::Log => "hover",
             Detail::Full => "watch",
         }
     }
 
     /// A statement, such as an assignment, runs only in the `repl` context.
-    fn second_context(&self, error: &str) -> Option<&'static str> {
-        error.starts_with("SyntaxError").then_some("repl")
+    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
+        error.starts_with("SyntaxError").then(|| (expression.to_owned(), "repl"))
     }
 
     fn page_expression(&self, expression: &str, offset: u64) -> Option<String> {
@@ -233,4 +229,68 @@ impl Policy for Python {
             _ => Chatter::Noise,
         }
     }
+}
+
+/// The interpreter, and the folder of its debugpy.
+async fn prepare(host: &dyn Host, request: &LaunchRequest) -> Result<(CommandLine, PathBuf)> {
+    let python = interpreter::find(host, &request.target).await?;
+    let debugpy = debugpy::folder(host, &python)?;
+    if !request.dry_run {
+        debugpy::ensure_installed(host, &request.target, &python, &debugpy).await?;
+    }
+    Ok((CommandLine::new(python.executable).like(&request.target), debugpy))
+}
+
+async fn launch(host: &dyn Host, request: &LaunchRequest, subject: [&str; 2]) -> Result<Plan> {
+    let (python, debugpy) = prepare(host, request).await?;
+    let command = python
+        // Output must be in the pipe by the time the program stops.
+        .args(["-u"])
+        .path(&assets::unpack(host, SCRIPTS)?.join(LAUNCHER))
+        .args([Transport::PORT])
+        .path(&debugpy)
+        .args(subject)
+        .args(&request.target.args);
+    let arguments = json!({
+        "stopOnEntry": request.stop_on_entry,
+        // Otherwise another worker's breakpoint would steal the step. The launcher lets the
+        // other threads go if the step turns out to wait for them.
+        "steppingResumesAllThreads": false,
+    });
+    let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
+    (plan.hosts_program, plan.takes_input) = (true, true);
+    Ok(plan)
+}
+
+/// debugpy loads itself into the process with the system's native debugger, and dials back.
+async fn inject(host: &dyn Host, request: &LaunchRequest, pid: u32) -> Result<Plan> {
+    if cfg!(target_os = "linux") && which(host, &request.target, &["gdb"]).is_none() {
+        return Err(Error::Toolchain(
+            "attaching to Python by process id needs gdb; run `sudo apt-get install gdb`, or start \
+             the program with `python -m debugpy --listen PORT` and attach to that port"
+                .into(),
+        ));
+    }
+    let (python, debugpy) = prepare(host, request).await?;
+    let address = format!("127.0.0.1:{}", Transport::PORT);
+    let command = python.args(["-Xfrozen_modules=off"]).path(&debugpy.join("debugpy"));
+    let command = command.args([
+        "--connect",
+        &address,
+        "--configure-subProcess",
+        "False",
+        "--pid",
+        &pid.to_string(),
+    ]);
+    Ok(attach(Transport::DialsBack(command), json!({})))
+}
+
+/// The process has no launcher of ours, so it is sent the module that shows values.
+fn attach(transport: Transport, arguments: serde_json::Value) -> Plan {
+    let mut plan = Plan::attach(transport, arguments);
+    plan.arguments["subProcess"] = false.into();
+    let module = "__import__('sys').modules.setdefault('casebook_values', type(__import__('sys'))('casebook_values'))";
+    let load = format!("exec({}, vars({module}))", json!(format!("{VALUES}\nserve_pydevd()")));
+    plan.setup.push(("evaluate".into(), json!({"expression": load, "context": "repl"})));
+    plan
 }

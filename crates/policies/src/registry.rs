@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Error, Policy, Python, Result, Target};
+use crate::{Error, Policy, Result, Target, go, javascript, mock, native, python, ruby};
 
 /// The policies to choose from.
 #[derive(Clone, Default)]
@@ -11,7 +11,13 @@ pub struct Policies(Vec<Arc<dyn Policy>>);
 impl Policies {
     /// Every language that casebook knows.
     pub fn builtin() -> Self {
-        Self(vec![Arc::new(Python)])
+        let mut all: Vec<Arc<dyn Policy>> = vec![Arc::new(python::Python), Arc::new(go::Go)];
+        all.extend(javascript::policies());
+        all.extend(ruby::policies());
+        // Last, because every interpreter is also a native binary.
+        all.extend(native::policies());
+        all.push(Arc::new(mock::Mock));
+        Self(all)
     }
 
     /// Adds a policy, which is asked before the others.

@@ -15,6 +15,45 @@ pub enum Subject {
     Program(PathBuf),
     /// A module, as in `python -m`.
     Module(String),
+    /// A running process, to attach to.
+    Process(u32),
+    /// A process whose debugger listens at an address, to attach to.
+    Remote {
+        /// A name or an IP address.
+        host: String,
+        /// The debugger's port.
+        port: u16,
+    },
+}
+
+impl Subject {
+    /// What `PID` or `HOST:PORT` names.
+    pub fn attach(address: &str) -> crate::Result<Self> {
+        let address = address.trim();
+        let subject = match address.rsplit_once(':') {
+            None => address
+                .parse::<i32>()
+                .ok()
+                .filter(|pid| *pid > 0)
+                .map(|pid| Self::Process(pid.unsigned_abs())),
+            Some((host, port)) => {
+                port.parse().ok().filter(|port| *port > 0 && !host.contains('/')).map(|port| {
+                    let host = Some(host.trim_matches(['[', ']'])).filter(|host| !host.is_empty());
+                    Self::Remote { host: host.unwrap_or("127.0.0.1").to_owned(), port }
+                })
+            }
+        };
+        subject.ok_or_else(|| {
+            crate::Error::Target(format!(
+                "cannot attach to `{address}`; give a process id or HOST:PORT"
+            ))
+        })
+    }
+
+    /// Whether the process is someone else's.
+    pub fn is_attach(&self) -> bool {
+        matches!(self, Self::Process(_) | Self::Remote { .. })
+    }
 }
 
 impl fmt::Display for Subject {
@@ -22,6 +61,8 @@ impl fmt::Display for Subject {
         match self {
             Self::Program(path) => path.display().fmt(formatter),
             Self::Module(name) => name.fmt(formatter),
+            Self::Process(pid) => write!(formatter, "process {pid}"),
+            Self::Remote { host, port } => write!(formatter, "{host}:{port}"),
         }
     }
 }
@@ -44,6 +85,10 @@ pub struct Target {
     pub language: Option<String>,
     /// The interpreter or adapter to use. One that does not exist is an error, never a fallback.
     pub runtime: Option<String>,
+    /// A core dump of the program, to open instead of running it.
+    pub core: Option<PathBuf>,
+    /// Source folders here, each with its path as the program knows it.
+    pub path_map: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Target {
@@ -57,6 +102,8 @@ impl Target {
             stdin: None,
             language: None,
             runtime: None,
+            core: None,
+            path_map: BTreeMap::new(),
         }
     }
 

@@ -1,5 +1,8 @@
 //! `debug`: launch a program and return its first stop.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
 use debug_ops::{Exceptions, Launch, Lifecycle};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -15,6 +18,13 @@ use crate::views::{DryRunView, Occasion, ReportView};
 pub(super) struct Debug {
     #[serde(flatten)]
     target: TargetArguments,
+    /// Or a live process: PID or HOST:PORT
+    attach: Option<String>,
+    /// Local source folder to its path in the process
+    #[serde(default)]
+    path_map: BTreeMap<PathBuf, PathBuf>,
+    /// Core dump of the program to open
+    core: Option<String>,
     /// Where to stop
     #[serde(default)]
     breakpoints: Vec<BreakpointArguments>,
@@ -55,7 +65,8 @@ impl Tool for Debug {
         name: "debug",
         set: Some("debug"),
         description: "Run a program under a real debugger, to its first breakpoint, crash or exit. \
-            Returns the source, locals, stack and output there.",
+            Returns the source, locals, stack and output there. Python, Rust, C, C++, Go, \
+            JavaScript, TypeScript and Ruby; source is built first.",
         positional: &["program"],
         trailing: Some("args"),
         aliases: &[
@@ -70,6 +81,7 @@ impl Tool for Debug {
             "debug app.py --once",
             "debug app.py --break app.py:12 --if 'n > 3' --watch 'len(rows)' -- input.csv",
             "debug --module shop.cli --break 'shop/cart.py:total +=' --break Cart.add",
+            "debug --attach localhost:5678 --break app.py:12 --path-map .=/srv/app",
         ],
     };
 
@@ -82,7 +94,9 @@ impl Tool for Debug {
                 "no later process could find a kept run in a `memory:` store; drop `keep`",
             ));
         }
-        let mut launch = Launch::new(self.target.target()?);
+        let mut launch = Launch::new(self.target.target(self.attach)?);
+        launch.recipe.target.core = shared::given(self.core).map(Into::into);
+        launch.recipe.target.path_map = self.path_map;
         launch.breakpoints = shared::breakpoints(self.breakpoints)?;
         launch.name = shared::given(self.name);
         // A command ends at once, so its run is only of use if it is kept.

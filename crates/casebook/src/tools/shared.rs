@@ -10,7 +10,7 @@ use crate::failure::{Failure, Outcome};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct TargetArguments {
-    /// File to run
+    /// File, package folder or binary to run
     program: Option<String>,
     /// Or a module, as in python -m
     module: Option<String>,
@@ -31,14 +31,19 @@ pub(super) struct TargetArguments {
 }
 
 impl TargetArguments {
-    pub(super) fn target(self) -> Outcome<Target> {
+    /// `attach` is the alternative to a program, for the tool that has it.
+    pub(super) fn target(self, attach: Option<String>) -> Outcome<Target> {
         let subjects = [
             given(self.program).map(|path| Subject::Program(path.into())),
             given(self.module).map(Subject::Module),
+            given(attach)
+                .map(|address| Subject::attach(&address))
+                .transpose()
+                .map_err(debug_ops::Error::from)?,
         ];
         let mut subjects = subjects.into_iter().flatten();
         let (Some(subject), None) = (subjects.next(), subjects.next()) else {
-            return Err(Failure::new("give exactly one of `program` and `module`"));
+            return Err(Failure::new("give exactly one of `program`, `module` and `attach`"));
         };
         let mut target = Target::new(subject);
         (target.args, target.env, target.stdin) = (self.args, self.env, self.stdin);

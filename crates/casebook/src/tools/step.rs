@@ -54,7 +54,8 @@ impl Tool for Step {
         name: "step",
         set: Some("debug"),
         description: "Move a debug run on and return its next stop, with changed locals marked *. \
-            restart runs the edited code with the same breakpoints.",
+            restart runs the edited code with the same breakpoints. stop kills the program; detach lets an \
+            attached one run on.",
         positional: &["action", "at"],
         trailing: None,
         aliases: &[("n", "count")],
@@ -100,7 +101,7 @@ impl Tool for Step {
             Action::Wait => run.wait(&wait).await,
             Action::Restart => run.restart(self.env, &wait).await,
             Action::Detach => run.detach().await,
-            Action::Stop => run.close().await,
+            Action::Stop => run.kill().await,
         }?;
         let occasion =
             if self.action == Action::Restart { Occasion::Launch } else { Occasion::Step };

@@ -3,6 +3,7 @@
 
 mod cli;
 mod keeper;
+mod languages;
 mod protocol;
 mod python;
 mod python_limits;

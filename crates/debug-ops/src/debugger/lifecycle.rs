@@ -112,19 +112,8 @@ impl Debugger {
         let Launch { mut recipe, breakpoints, name, keep } = launch;
         check_limits(&recipe, breakpoints.len())?;
         let target = &mut recipe.target;
-        if let Some(cwd) = &mut target.cwd {
-            *cwd = self.settings.find("cwd", cwd, &[])?;
-            if !cwd.is_dir() {
-                return Err(Error::Invalid(format!(
-                    "cwd `{}` is not a folder",
-                    self.settings.shown(cwd)
-                )));
-            }
-        }
-        if let Subject::Program(program) = &mut target.subject {
-            *program = self.settings.find("program", program, target.cwd.as_deref().as_slice())?;
-        }
-        let policy = self.dependencies.policies.for_target(target)?;
+        self.locate(target)?;
+        let policy = self.policy_for(target, &breakpoints)?;
         let masker = self.settings.masker(target);
         let placed = (1..).zip(breakpoints).map(|(number, spec)| {
             Breakpoint::place(&self.settings, &*policy, target, BreakpointId(number), spec)
@@ -172,12 +161,12 @@ impl Debugger {
         let folder = self.session_folder(session.id).join(launch.to_string());
         core_store::create_private_dir(&folder).map_err(|error| Error::file(&folder, &error))?;
         let mut link = Link { launch, folder, proxy: None };
-        let previous = self.link(session.id, &run).ok();
+        let (previous, cause) = (self.link(session.id, &run).ok(), closing(&run));
         let (report, deadline) = match self.start_and_store(session, run, &mut link, wait).await {
             Ok(started) => started,
             Err(error) => {
                 // The first error is the one worth reporting.
-                let _ = link.call(Command::End { cause: EndCause::Stopped }).await;
+                let _ = link.call(Command::End { cause }).await;
                 let _ = std::fs::remove_dir_all(&link.folder);
                 let _ = std::fs::remove_dir(self.session_folder(session.id));
                 return Err(error);
@@ -331,18 +320,29 @@ impl RunHandle<'_> {
         run.breakpoints.iter_mut().for_each(|one| one.place_again(&debugger.settings, &*policy));
         // The old program goes first, since it may hold a port or a lock that the new one needs.
         if let Ok(link) = debugger.link(self.session.id, &run) {
-            link.snapshot(Command::End { cause: EndCause::Stopped }).await?;
+            link.snapshot(Command::End { cause: closing(&run) }).await?;
         }
         debugger.start(self.session, run, wait).await
     }
 
-    /// Ends the program and its debugger. Closing an ended run reports how it ended.
+    /// Ends the run. A launched program is killed, and an attached one runs on. Closing an ended
+    /// run reports how it ended.
     pub async fn close(&self) -> Result<Report> {
+        self.end(closing(&self.debugger.load_run(self.session, self.id).await?.value)).await
+    }
+
+    /// Ends the run and kills its program, even one that was attached to.
+    pub async fn kill(&self) -> Result<Report> {
         self.end(EndCause::Stopped).await
     }
 
     /// Lets go of a program that was attached to, which runs on.
     pub async fn detach(&self) -> Result<Report> {
+        if closing(&self.debugger.load_run(self.session, self.id).await?.value)
+            == EndCause::Detached
+        {
+            return self.end(EndCause::Detached).await;
+        }
         Err(Error::Invalid(format!(
             "{} was launched, not attached to, so it cannot run without its debugger; stop it, or \
              clear its breakpoints and continue",
@@ -366,6 +366,11 @@ impl RunHandle<'_> {
         let (run, output) = (closed.await?.0, crate::OutputPage::default());
         Ok(Report { run, status, evidence: None, output, output_since: 0, notes: Vec::new() })
     }
+}
+
+/// An attached process is never killed unless that is asked for.
+fn closing(run: &Run) -> EndCause {
+    if run.recipe.target.subject.is_attach() { EndCause::Detached } else { EndCause::Stopped }
 }
 
 /// Passes on the notes of a launch until its program runs, it fails, or time is up.

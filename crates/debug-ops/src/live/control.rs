@@ -26,6 +26,9 @@ pub(super) struct Control {
     /// What the program was last asked to do.
     pub(super) journey: Journey,
     pub(super) stops: u64,
+    /// The type of the exception that the program last stopped for.
+    pub(super) last_exception: Option<String>,
+    pub(super) resumes_to_detach: bool,
 }
 
 impl Control {
@@ -47,6 +50,8 @@ impl Control {
             queued: VecDeque::new(),
             journey: Journey::default(),
             stops: 0,
+            last_exception: None,
+            resumes_to_detach: false,
         }
     }
 

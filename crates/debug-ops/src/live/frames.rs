@@ -16,7 +16,7 @@ use crate::{
 pub(super) const MAX_FRAMES: usize = 1200;
 const LISTED_FRAMES: usize = 100;
 const MAX_THREADS: usize = 1000;
-const LOCATED_THREADS: usize = 32;
+pub(super) const LOCATED_THREADS: usize = 32;
 const MAX_NAME_BYTES: usize = 200;
 
 /// The files of a launch as they were when first seen, which is how the program has them.
@@ -61,7 +61,10 @@ impl Sources {
         let resolve = || {
             let cwd =
                 shared.spec.recipe.target.cwd.as_ref().unwrap_or(&shared.spec.settings.project);
-            cwd.join(reported).canonicalize().unwrap_or_else(|_| reported.into())
+            let folders =
+                shared.spec.recipe.target.path_map.iter().map(|(here, there)| (there, here));
+            let path = translate(Path::new(reported), folders);
+            cwd.join(&path).canonicalize().unwrap_or(path)
         };
         Some(self.real_paths.entry(reported.to_owned()).or_insert_with(resolve).clone())
     }
@@ -205,6 +208,16 @@ impl Control {
         self.shared.state.send_modify(|state| state.sources = all);
         files.into_iter().filter_map(|file| self.sources.hash(&self.shared, file)).collect()
     }
+}
+
+/// `path` moved from the longest of the first folders that holds it to that folder's partner.
+pub(super) fn translate<'a>(
+    path: &Path,
+    folders: impl Iterator<Item = (&'a PathBuf, &'a PathBuf)>,
+) -> PathBuf {
+    let moved = folders.filter_map(|(from, to)| Some((path.strip_prefix(from).ok()?, to)));
+    let best = moved.min_by_key(|(inner, _)| inner.as_os_str().len());
+    best.map_or_else(|| path.to_owned(), |(inner, to)| to.iter().chain(inner).collect())
 }
 
 /// A page of the user's frames. A thread that has none shows all that it has.

@@ -2,28 +2,32 @@
 
 use std::io;
 use std::net::Ipv4Addr;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use dap_client::{Client, Event, Events, PromptStream};
-use policies::{Chatter, CommandLine, LaunchRequest, Plan, Transport};
+use policies::{Chatter, CommandLine, Exceptions, LaunchRequest, Plan, Transport};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use super::Shared;
-use super::control::Control;
+use super::control::{Control, optional};
 use super::frames::Sources;
 use super::host::{RunHost, process_for};
-use crate::{Breakpoint, Error, Recipe, Result, output};
+use crate::{Breakpoint, Error, Recipe, Result, RunSpec, output};
 
 /// Loading a large binary's symbols takes far longer than any later request.
 const START_PATIENCE: u32 = 6;
+const DIAL_INTERVAL: Duration = Duration::from_millis(5);
+const EMBEDDED_BUFFER_BYTES: usize = 256 << 10;
 const QUEUED_SIGNALS: usize = 4096;
 const FAILURE_OUTPUT_BYTES: usize = 3000;
 
@@ -33,7 +37,7 @@ pub(super) type Signals = mpsc::Receiver<(Event, u64)>;
 pub(super) struct Started {
     pub(super) control: Control,
     pub(super) signals: Signals,
-    pub(super) process: Child,
+    pub(super) process: Option<Child>,
     pub(super) hosts_program: bool,
 }
 
@@ -62,6 +66,11 @@ pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Resu
 
     let limit = spec.settings.adapter_timeout.saturating_mul(START_PATIENCE);
     let started = async {
+        let _input = plan
+            .input_file
+            .as_deref()
+            .map(|path| InputFile::write(path, &spec.recipe))
+            .transpose()?;
         let (process, (reader, writer)) = connect(shared, &plan, tasks).await?;
         let (client, events) = Client::new(reader, writer, spec.settings.adapter_timeout);
         let _ = shared.client.set(client.clone());
@@ -78,6 +87,32 @@ pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Resu
     })
 }
 
+/// The target's `stdin`, which may hold secrets and so is on disk only until the program has it open.
+struct InputFile<'a>(&'a Path);
+
+impl<'a> InputFile<'a> {
+    fn write(path: &'a Path, recipe: &Recipe) -> Result<Self> {
+        let input = recipe.target.stdin.as_deref().unwrap_or_default();
+        let file = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+        let written = file.and_then(|mut file| io::Write::write_all(&mut file, input.as_bytes()));
+        written.map(|()| Self(path)).map_err(|error| Error::file(path, &error))
+    }
+}
+
+impl Drop for InputFile<'_> {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(self.0);
+    }
+}
+
+/// Waits for a process to end, and tells whether it succeeded. Without one it waits for ever.
+pub(super) async fn exit_of(process: &mut Option<Child>) -> bool {
+    match process {
+        Some(process) => process.wait().await.is_ok_and(|status| status.success()),
+        None => std::future::pending().await,
+    }
+}
+
 /// What a debugger printed is usually the only explanation of why it did not start.
 fn with_output(shared: &Shared, reason: &str) -> Error {
     let (length, _) = shared.output.sync(false);
@@ -89,7 +124,7 @@ async fn connect(
     shared: &Shared,
     plan: &Plan,
     tasks: &mut JoinSet<()>,
-) -> Result<(Child, Streams)> {
+) -> Result<(Option<Child>, Streams)> {
     let failed = |error: io::Error| {
         let program = plan.transport.command().map(|command| command.program.display().to_string());
         Error::Launch(format!(
@@ -97,25 +132,81 @@ async fn connect(
             program.as_deref().unwrap_or("the debugger")
         ))
     };
-    match &plan.transport {
+    let bind = || async {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        Ok((listener.local_addr()?.port(), listener))
+    };
+    let (child, stream) = match &plan.transport {
         Transport::Stdio(command) => {
             let mut child = spawn(shared, command, plan, tasks).map_err(failed)?;
             let (reader, writer) =
                 child.stdout.take().zip(child.stdin.take()).ok_or_else(Error::gone)?;
-            Ok((child, (Box::new(reader), Box::new(writer))))
+            return Ok((Some(child), (Box::new(reader), Box::new(writer))));
+        }
+        Transport::Embedded(name) => {
+            let (ours, theirs) = tokio::io::duplex(EMBEDDED_BUFFER_BYTES);
+            let adapter = adapters::serve(name, theirs, shared.tree.clone());
+            tasks.spawn(
+                adapter.ok_or_else(|| Error::Launch(format!("no adapter `{name}` is built in")))?,
+            );
+            return Ok((None, split(ours)));
         }
         Transport::DialsBack(command) => {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
-            let command = with_port(command, listener.local_addr().map_err(failed)?.port());
-            let mut child = spawn(shared, &command, plan, tasks).map_err(failed)?;
+            let (port, listener) = bind().await.map_err(failed)?;
+            let mut child =
+                Some(spawn(shared, &with_port(command, port), plan, tasks).map_err(failed)?);
+            // A command that only injects a debugger into another process has succeeded by exiting.
+            let injects = shared.spec.recipe.target.subject.is_attach();
+            let gave_up = async {
+                if exit_of(&mut child).await && injects {
+                    tokio::time::sleep(shared.spec.settings.adapter_timeout).await;
+                }
+            };
             let stream = tokio::select! {
                 accepted = listener.accept() => accepted.map_err(failed)?.0,
-                _ = child.wait() => return Err(Error::gone()),
+                () = gave_up => return Err(Error::gone()),
             };
-            let (reader, writer) = tokio::io::split(PromptStream::new(stream));
-            Ok((child, (Box::new(reader), Box::new(writer))))
+            (child, stream)
         }
-        other => Err(Error::Launch(format!("this version cannot reach an adapter by {other:?}"))),
+        Transport::Listens(command) => {
+            let (port, _) = bind().await.map_err(failed)?;
+            let mut child =
+                Some(spawn(shared, &with_port(command, port), plan, tasks).map_err(failed)?);
+            let stream = tokio::select! {
+                stream = dial_until_open(port) => stream,
+                _ = exit_of(&mut child) => return Err(Error::gone()),
+            };
+            (child, stream)
+        }
+        Transport::Connects { host, port } => {
+            let dialled =
+                timeout(shared.spec.settings.adapter_timeout, TcpStream::connect((&**host, *port)))
+                    .await;
+            let stream = dialled.unwrap_or_else(|elapsed| Err(elapsed.into())).map_err(|error| {
+                Error::Launch(format!("cannot connect to {host}:{port} ({error}); start the program with its debugger listening there"))
+            })?;
+            (None, stream)
+        }
+        other => {
+            return Err(Error::Launch(format!("this version cannot reach an adapter by {other:?}")));
+        }
+    };
+    Ok((child, split(PromptStream::new(stream))))
+}
+
+fn split(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Streams {
+    let (reader, writer) = tokio::io::split(stream);
+    (Box::new(reader), Box::new(writer))
+}
+
+/// Nothing announces that a port has opened.
+async fn dial_until_open(port: u16) -> TcpStream {
+    loop {
+        match TcpStream::connect((Ipv4Addr::LOCALHOST, port)).await {
+            // Linux can connect a socket to itself when it picks the same port for both ends.
+            Ok(stream) if stream.local_addr().is_ok_and(|own| own.port() != port) => return stream,
+            _ => tokio::time::sleep(DIAL_INTERVAL).await,
+        }
     }
 }
 
@@ -135,7 +226,7 @@ fn spawn(
     tasks: &mut JoinSet<()>,
 ) -> io::Result<Child> {
     let (printed, printer) = io::pipe()?;
-    let input = shared.spec.recipe.target.stdin.clone().filter(|_| plan.hosts_program);
+    let input = shared.spec.recipe.target.stdin.clone().filter(|_| plan.takes_input);
     let mut command = process_for(line, &shared.spec.settings);
     if matches!(plan.transport, Transport::Stdio(_)) {
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
@@ -160,6 +251,7 @@ async fn sort_events(shared: Arc<Shared>, mut events: Events, signals: mpsc::Sen
             Event::Output { category, text } => match shared.policy.chatter(&category, &text) {
                 Chatter::Output(text) => shared.output.write(&text),
                 Chatter::Note(text) => shared.note(&text),
+                Chatter::Exit(code) => drop(signals.try_send((Event::Exited(code), 0))),
                 _ => {}
             },
             Event::Continued => drop(shared.resumptions.fetch_add(1, Ordering::Relaxed)),
@@ -176,9 +268,9 @@ async fn handshake(
     signals: &mut Signals,
     limit: Duration,
 ) -> Result<Control> {
-    let capabilities = client.initialize(shared.policy.language()).await?;
+    let mut capabilities = client.initialize(shared.policy.language()).await?;
     // Some adapters answer `launch` at once, and others only after `configurationDone`.
-    let mut launch = Box::pin(client.send("launch", plan.arguments.clone())?.response(limit));
+    let mut launch = Box::pin(client.send(plan.request, plan.arguments.clone())?.response(limit));
     let mut answered = false;
     loop {
         tokio::select! {
@@ -192,11 +284,21 @@ async fn handshake(
         }
     }
     for (command, arguments) in &plan.setup {
-        client.request(command, arguments.clone()).await?;
+        optional(client.request(command, arguments.clone()).await)?;
     }
+    capabilities.supports_exception_info_request &= plan.trusts_exception_info;
+    let offered = std::mem::take(&mut capabilities.exception_breakpoint_filters);
     let mut control = Control::new(shared.clone(), client.clone(), capabilities, sources);
-    control.set_first_breakpoints().await?;
-    client.set_exception_filters(&plan.exception_filters).await?;
+    control.resumes_to_detach = plan.resumes_to_detach;
+    control.set_first_breakpoints(plan).await?;
+    if !offered.is_empty() {
+        let wanted = offered.into_iter().filter(|one| match plan.offered_filters {
+            Exceptions::All => true,
+            Exceptions::Uncaught if one.default => true,
+            _ => plan.exception_filters.contains(&one.filter),
+        });
+        client.set_exception_filters(&wanted.map(|one| one.filter).collect::<Vec<_>>()).await?;
+    }
     match client.configuration_done().await {
         // A short program can finish before its debugger has answered.
         Ok(()) | Err(dap_client::Error::Closed) => {}
@@ -204,6 +306,11 @@ async fn handshake(
     }
     if !answered {
         launch.await?;
+    }
+    // Whoever attaches with nothing to wait for wants to see where the program is.
+    let RunSpec { recipe, breakpoints, .. } = &shared.spec;
+    if recipe.target.subject.is_attach() && (breakpoints.is_empty() || recipe.stop_on_entry) {
+        optional(control.pause(None).await)?;
     }
     Ok(control)
 }

@@ -9,10 +9,11 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use dap_client::Stopped;
-use policies::Detail;
+use policies::{Detail, Plan};
 
 use super::control::Control;
-use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Result, Window};
+use super::frames::translate;
+use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Result};
 
 /// The id of the breakpoint behind "run until", which is never shown.
 pub(crate) const UNTIL: BreakpointId = BreakpointId(0);
@@ -23,6 +24,9 @@ pub(super) struct Sites {
     by_file: BTreeMap<Option<PathBuf>, Vec<Site>>,
     /// How often each breakpoint's condition has held, where we do the counting.
     passes: HashMap<BreakpointId, u64>,
+    /// Functions where a stop is a crash, and the adapter's ids for them.
+    traps: Vec<String>,
+    trap_ids: Vec<i64>,
 }
 
 #[derive(Clone, Default)]
@@ -39,6 +43,8 @@ pub(super) enum Judgement {
     Stop(Vec<BreakpointId>),
     /// No breakpoint wants the program to stay.
     Pass,
+    /// The program is crashing.
+    Trap,
 }
 
 impl Sites {
@@ -48,10 +54,17 @@ impl Sites {
 }
 
 impl Control {
-    pub(super) async fn set_first_breakpoints(&mut self) -> Result<()> {
+    pub(super) async fn set_first_breakpoints(&mut self, plan: &Plan) -> Result<()> {
+        if let Some(function) = plan.entry_function.clone() {
+            self.journey.is_entering = true;
+            let entry = Breakpoint::unplaced(UNTIL, Location::Function(function).into(), None);
+            self.update(|breakpoints| breakpoints.push(entry));
+        }
+        self.sites.traps.clone_from(&plan.traps);
         let breakpoints = self.breakpoints();
         self.check(&breakpoints).await?;
-        self.send(breakpoints.into_iter().map(|breakpoint| breakpoint.file).collect()).await
+        let files = breakpoints.into_iter().map(|breakpoint| breakpoint.file);
+        self.send(files.chain(plan.traps.first().map(|_| None)).collect()).await
     }
 
     pub(super) async fn edit_breakpoints(
@@ -69,7 +82,7 @@ impl Control {
         after.extend(add);
         self.update(|breakpoints| *breakpoints = after);
         let outcome = self.send(files.clone()).await;
-        if matches!(outcome, Err(Error::Refused(_))) {
+        if matches!(outcome, Err(Error::Refused(_) | Error::Invalid(_))) {
             self.update(|breakpoints| *breakpoints = before);
             self.send(files).await?;
         }
@@ -87,6 +100,12 @@ impl Control {
 
     /// Applies the conditions, counts and log messages of the breakpoints at `top`.
     pub(super) async fn judge(&mut self, stopped: &Stopped, top: &Frame) -> Result<Judgement> {
+        let is_trap = |name: &String| self.shared.policy.is_function(name, &top.function, None);
+        let has_trap_id =
+            stopped.hit_breakpoint_ids.iter().any(|id| self.sites.trap_ids.contains(id));
+        if has_trap_id || self.sites.traps.iter().any(is_trap) {
+            return Ok(Judgement::Trap);
+        }
         let candidates = self.candidates(stopped, top);
         if candidates.is_empty() {
             return Ok(Judgement::Stop(Vec::new()));
@@ -192,7 +211,7 @@ impl Control {
         for (text, expression) in spec.log_pieces()? {
             message += &text;
             if let Some(expression) = expression {
-                let value = self.inspect(frame, &expression, Window::default()).await?;
+                let value = self.glimpse(frame, &expression, Detail::Log).await?;
                 message += &if value.failed { format!("<{}>", value.value) } else { value.value };
             }
         }
@@ -217,18 +236,28 @@ impl Control {
                 let Some(check) = self.shared.policy.syntax_check(&expression) else { continue };
                 match self.client.evaluate(&check, None, "repl").await {
                     Err(dap_client::Error::Refused { message, .. }) => {
-                        return Err(Error::Invalid(format!(
-                            "{what} `{expression}` at {} does not parse ({}); write a {} expression",
-                            spec.at,
-                            message.lines().last().unwrap_or_default(),
-                            self.shared.policy.language()
-                        )));
+                        return Err(self.does_not_parse(what, &expression, spec, &message));
                     }
                     outcome => drop(outcome?),
                 }
             }
         }
         Ok(())
+    }
+
+    fn does_not_parse(
+        &self,
+        what: &str,
+        expression: &str,
+        spec: &BreakpointSpec,
+        message: &str,
+    ) -> Error {
+        Error::Invalid(format!(
+            "{what} `{expression}` at {} does not parse ({}); write a {} expression",
+            spec.at,
+            message.lines().last().unwrap_or_default(),
+            self.shared.policy.language()
+        ))
     }
 
     /// Tells the adapter all the breakpoints of each of `files`.
@@ -239,17 +268,30 @@ impl Control {
             let (mut sites, answers) = match &file {
                 Some(path) => {
                     let (sites, lines) = self.group(own, |breakpoint| breakpoint.line);
+                    let path = translate(path, self.shared.spec.recipe.target.path_map.iter());
                     (sites, self.client.set_breakpoints(&path.to_string_lossy(), &lines).await?)
                 }
                 None => {
                     let symbol = |one: &Breakpoint| {
                         Some(self.shared.policy.function_symbol(&one.spec.at.to_string()))
                     };
-                    let (sites, functions) = self.group(own, symbol);
-                    (sites, self.client.set_function_breakpoints(&functions).await?)
+                    let (sites, mut functions) = self.group(own, symbol);
+                    functions.extend(self.sites.traps.iter().map(|trap| (trap.clone(), None)));
+                    let answers = self.client.set_function_breakpoints(&functions).await?;
+                    self.sites.trap_ids =
+                        answers.iter().skip(sites.len()).filter_map(|trap| trap.id).collect();
+                    (sites, answers)
                 }
             };
             for (site, answer) in sites.iter_mut().zip(&answers) {
+                let own = breakpoints.iter().find(|one| site.members == [one.id]);
+                if let Some((spec, message)) =
+                    own.map(|one| &one.spec).zip(answer.message.as_deref())
+                    && let Some(condition) = &spec.condition
+                    && self.shared.policy.is_syntax_error(message)
+                {
+                    return Err(self.does_not_parse("condition", condition, spec, message));
+                }
                 site.adapter_id = answer.id;
                 self.bind(site, answer);
             }
@@ -289,15 +331,19 @@ impl Control {
         if is_wider || !self.capabilities.supports_conditional_breakpoints {
             return None;
         }
+        let condition = match &spec.condition {
+            Some(condition) => Some(policy.native_condition(condition)?),
+            None => None,
+        };
         let counting = spec.hit.and_then(|rule| {
             policy.counting_condition(
-                spec.condition.as_deref(),
+                condition.as_deref(),
                 &breakpoint.id.to_string(),
                 &rule.test(),
             )
         });
         (site.adapter_tests, site.adapter_counts) = (true, counting.is_some());
-        counting.or_else(|| spec.condition.clone())
+        counting.or(condition)
     }
 
     fn bind(&self, site: &Site, answer: &dap_client::Breakpoint) {

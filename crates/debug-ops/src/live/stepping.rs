@@ -4,15 +4,17 @@
 //! interrupt it, or it may land in a library.
 
 use dap_client::{Resume, Stopped};
+use policies::{Detail, Fault};
 
 use super::control::{Control, optional};
-use super::frames::{MAX_FRAMES, list};
+use super::frames::{LOCATED_THREADS, MAX_FRAMES, list};
 use super::sites::{Judgement, UNTIL};
 use crate::{
-    Breakpoint, BreakpointId, Error, Exception, Frame, Motion, Result, Status, Stop, StopReason,
-    Window, shorten,
+    Breakpoint, BreakpointId, Error, Exception, Exceptions, Frame, Motion, Result, Status, Stop,
+    StopReason, Window, output, shorten,
 };
 
+const FAULT_OUTPUT_BYTES: usize = 64 << 10;
 const SOURCE_LINES: usize = 7;
 const MAX_MESSAGE_BYTES: usize = 2000;
 
@@ -37,6 +39,8 @@ pub(super) struct Journey {
     repeats: u32,
     /// Adapters report a requested pause under other reasons, such as a signal.
     pausing: bool,
+    /// It is running to the function that stands for its entry.
+    pub(super) is_entering: bool,
 }
 
 struct Step {
@@ -119,7 +123,7 @@ impl Control {
         }
         let Some(halt) = &self.halt else { return Ok(()) };
         let thread = step.as_ref().map_or(halt.thread, |step| step.thread);
-        self.journey = Journey { step, repeats: count.saturating_sub(1), pausing: false };
+        self.journey = Journey { step, repeats: count.saturating_sub(1), ..Journey::default() };
         if motion == Motion::Continue
             && let Some(next) = self.next_in_queue().await?
         {
@@ -144,6 +148,13 @@ impl Control {
     }
 
     pub(super) async fn on_stopped(&mut self, stopped: Stopped) -> Result<()> {
+        if self
+            .shared
+            .policy
+            .is_stray_stop(&stopped.reason, stopped.text.as_deref().unwrap_or_default())
+        {
+            return Ok(());
+        }
         let thread = match stopped.thread_id {
             Some(thread) => thread,
             None => self.any_thread().await?,
@@ -171,12 +182,17 @@ impl Control {
             match self.judge(&stopped, &top.unwrap_or_default()).await? {
                 Judgement::Stop(ids) => breakpoints = ids,
                 Judgement::Pass => interrupted = true,
+                Judgement::Trap => reason = StopReason::Exception,
             }
         }
         let mut exception = None;
         if reason == StopReason::Exception {
             let raised = self.exception(thread, &stopped).await?;
-            interrupted = self.shared.policy.is_control_flow(&raised.type_name);
+            let recipe = &self.shared.spec.recipe;
+            // Signals and panics stop some debuggers whatever they are told.
+            let is_unwanted = recipe.exceptions == Exceptions::None && recipe.target.core.is_none();
+            interrupted = is_unwanted || self.shared.policy.is_control_flow(&raised.type_name);
+            self.last_exception = Some(raised.type_name.clone());
             exception = Some(raised).filter(|_| !interrupted);
         }
         let is_stepping = self.journey.step.as_ref().is_some_and(|step| step.thread == thread);
@@ -198,12 +214,34 @@ impl Control {
         if reason == StopReason::Step && is_stepping && self.step_on(&frames, interrupted).await? {
             return Ok(());
         }
-        let halt = Halt { thread, frames, reason, breakpoints, exception };
+        let mut halt = Halt { thread, frames, reason, breakpoints, exception };
+        if reason == StopReason::Pause {
+            self.prefer_user_thread(&mut halt).await?;
+        }
         if self.halt.is_some() {
             self.queued.push_back(halt);
             return Ok(());
         }
         self.report(halt).await
+    }
+
+    /// A pause often lands in a thread of the runtime, which tells the user nothing.
+    async fn prefer_user_thread(&mut self, halt: &mut Halt) -> Result<()> {
+        let is_users = |frames: &[Frame]| frames.iter().any(|frame| frame.user);
+        if is_users(&halt.frames) {
+            return Ok(());
+        }
+        for thread in
+            optional(self.thread_names().await)?.into_iter().flatten().take(LOCATED_THREADS)
+        {
+            let frames =
+                optional(self.fetch_frames(thread.id, MAX_FRAMES).await)?.unwrap_or_default();
+            if is_users(&frames) {
+                (halt.thread, halt.frames) = (thread.id, frames);
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Resumes the stepping thread, unless it has arrived for the last time.
@@ -253,7 +291,11 @@ impl Control {
         self.stops += 1;
         let mut stop = Stop {
             number: self.stops,
-            reason: if halt.breakpoints == [UNTIL] { StopReason::Step } else { halt.reason },
+            reason: match halt.breakpoints[..] {
+                [UNTIL] if journey.is_entering => StopReason::Entry,
+                [UNTIL] => StopReason::Step,
+                _ => halt.reason,
+            },
             breakpoints: halt.breakpoints.iter().copied().filter(|id| *id != UNTIL).collect(),
             exception: halt.exception.clone(),
             thread: thread.unwrap_or(crate::Thread { id: halt.thread, ..Default::default() }),
@@ -271,7 +313,7 @@ impl Control {
             let locals = self.locals(&frame, Window::default(), returned.as_deref()).await;
             stop.locals = optional(locals)?.unwrap_or_default();
             for expression in &self.shared.spec.recipe.watch {
-                stop.watches.push(self.inspect(&frame, expression, Window::default()).await?);
+                stop.watches.push(self.glimpse(&frame, expression, Detail::Preview).await?);
             }
             self.history.mark_changes(&mut stop);
         }
@@ -280,8 +322,11 @@ impl Control {
         Ok(())
     }
 
-    async fn exception(&self, thread: i64, stopped: &Stopped) -> Result<Exception> {
-        let info = match self.capabilities.supports_exception_info_request {
+    async fn exception(&mut self, thread: i64, stopped: &Stopped) -> Result<Exception> {
+        let shared = self.shared.clone();
+        let mut fault = Fault::default();
+        fault.is_trap = stopped.reason.ends_with("breakpoint");
+        let info = match self.capabilities.supports_exception_info_request && !fault.is_trap {
             true => optional(self.client.exception_info(thread).await)?,
             false => None,
         };
@@ -289,12 +334,21 @@ impl Control {
             Some(info) => (Some(info.exception_id), info.description),
             None => (stopped.text.clone(), stopped.description.clone()),
         };
-        let clean =
-            |text: &str| shorten(&self.shared.masker.text(text), MAX_MESSAGE_BYTES).into_owned();
-        Ok(Exception {
-            type_name: clean(type_name.as_deref().unwrap_or("exception")),
-            message: clean(message.as_deref().unwrap_or_default()),
-        })
+        let mut value = None;
+        if let Some(expression) = shared.policy.fault_expression()
+            && let Some(top) =
+                optional(self.fetch_frames(thread, 1).await)?.and_then(|mut top| top.pop())
+        {
+            value = self.evaluate(&top, expression, Detail::Preview).await?.ok();
+        }
+        let (length, _) = shared.output.sync(false);
+        let output = output::tail(&shared.spec.folder, length, 0, FAULT_OUTPUT_BYTES).text;
+        fault.type_name = type_name.as_deref().unwrap_or("exception");
+        fault.message = message.as_deref().unwrap_or_default();
+        (fault.value, fault.output) = (value.as_ref().map(|value| &*value.result), &output);
+        let (type_name, message) = shared.policy.exception(&fault);
+        let clean = |text: &str| shorten(&shared.masker.text(text), MAX_MESSAGE_BYTES).into_owned();
+        Ok(Exception { type_name: clean(&type_name), message: clean(&message) })
     }
 
     async fn any_thread(&self) -> Result<i64> {

@@ -11,7 +11,7 @@ use crate::{Change, Error, Frame, Result, Stop, Variable, Window, shorten};
 
 const MAX_DEPTH: u8 = 6;
 const PAGE_ITEMS: usize = 200;
-const NESTED_ITEMS: usize = 20;
+const NESTED: Slice = Slice { offset: 0, count: 20, is_cut: false };
 const PAGE_CHARS: usize = 32_000;
 const PREVIEW_BYTES: usize = 1000;
 const NAME_BYTES: usize = 200;
@@ -88,9 +88,8 @@ impl Control {
             ..Variable::default()
         };
         let mut budget = MAX_EXPANSIONS;
-        let slice = Slice { offset: 0, count: NESTED_ITEMS, is_cut: false };
         for entry in entries.into_iter().skip(as_index(window.offset)).take(PAGE_ITEMS) {
-            list.children.push(self.present(entry, window.depth, slice, &mut budget).await?);
+            list.children.push(self.present(entry, window.depth, NESTED, &mut budget).await?);
         }
         Ok(list)
     }
@@ -102,30 +101,44 @@ impl Control {
         expression: &str,
         window: Window,
     ) -> Result<Variable> {
-        let is_preview = window == Window::default();
+        if window == Window::default() {
+            return self.glimpse(frame, expression, Detail::Preview).await;
+        }
         let paged = (window.offset > 0)
             .then(|| self.shared.policy.page_expression(expression, window.offset))
             .flatten();
-        let detail = if is_preview { Detail::Preview } else { Detail::Full };
         let entry =
-            match self.evaluate(frame, paged.as_deref().unwrap_or(expression), detail).await? {
+            match self.evaluate(frame, paged.as_deref().unwrap_or(expression), Detail::Full).await?
+            {
                 Ok(value) => value.named(expression),
-                Err(error) => {
-                    let value = self.clean(&error, PREVIEW_BYTES);
-                    return Ok(Variable {
-                        name: self.clean(expression, NAME_BYTES),
-                        value,
-                        failed: true,
-                        ..Variable::default()
-                    });
-                }
+                Err(error) => return Ok(self.failure(expression, &error)),
             };
-        if entry.variables_reference == 0 && !is_preview {
+        if entry.variables_reference == 0 || self.shared.policy.is_text(type_of(&entry)) {
             return Ok(self.text_page(entry, window.offset));
         }
         let slice = Slice { offset: window.offset, count: PAGE_ITEMS, is_cut: paged.is_some() };
         let depth = window.depth.max(u8::from(window.offset > 0));
         self.present(entry, depth, slice, &mut { MAX_EXPANSIONS }).await
+    }
+
+    /// The value of an expression on one line.
+    pub(super) async fn glimpse(
+        &self,
+        frame: &Frame,
+        expression: &str,
+        detail: Detail,
+    ) -> Result<Variable> {
+        match self.evaluate(frame, expression, detail).await? {
+            Ok(value) => {
+                self.present(value.named(expression), 0, NESTED, &mut { MAX_EXPANSIONS }).await
+            }
+            Err(error) => Ok(self.failure(expression, &error)),
+        }
+    }
+
+    fn failure(&self, expression: &str, error: &str) -> Variable {
+        let (name, value) = (self.clean(expression, NAME_BYTES), self.clean(error, PREVIEW_BYTES));
+        Variable { name, value, failed: true, ..Variable::default() }
     }
 
     /// The inner error is the expression's own.
@@ -137,15 +150,21 @@ impl Control {
     ) -> Result<std::result::Result<Evaluation, String>> {
         use dap_client::Error::{Refused, Timeout};
         let policy = &self.shared.policy;
-        let evaluate = |context| self.client.evaluate(expression, Some(frame.id), context);
-        let mut outcome = evaluate(policy.evaluation_context(detail)).await;
+        let context = policy.evaluation_context(detail);
+        let mut outcome =
+            self.client.evaluate(&policy.expression(expression), Some(frame.id), context).await;
         if let Err(Refused { message, .. }) = &outcome
-            && let Some(context) = policy.second_context(message)
+            && let Some((expression, context)) = policy.second_attempt(expression, message)
         {
-            outcome = evaluate(context).await;
+            outcome = self.client.evaluate(&expression, Some(frame.id), context).await;
         }
         match outcome {
-            Ok(value) => Ok(Ok(value)),
+            Ok(value) => match policy
+                .hidden_error(&value.result, value.type_name.as_deref().unwrap_or_default())
+            {
+                Some(error) => Ok(Err(error)),
+                None => Ok(Ok(value)),
+            },
             Err(Refused { message, .. }) => Ok(Err(policy.evaluation_error(&message))),
             // If the adapter still answers, it is the expression that is slow.
             Err(Timeout { limit, .. }) if optional(self.client.threads().await).is_ok() => Ok(Err(
@@ -157,11 +176,23 @@ impl Control {
 
     async fn present(
         &self,
-        entry: dap_client::Variable,
+        mut entry: dap_client::Variable,
         depth: u8,
         slice: Slice,
         budget: &mut usize,
     ) -> Result<Variable> {
+        let policy = &self.shared.policy;
+        entry.value = policy.value(std::mem::take(&mut entry.value), type_of(&entry));
+        if policy.is_text(type_of(&entry)) {
+            entry.variables_reference = 0;
+        }
+        if entry.variables_reference != 0
+            && *budget > 0
+            && policy.is_opaque(&entry.value, type_of(&entry))
+        {
+            *budget -= 1;
+            entry.value = optional(self.outline(&entry).await)?.unwrap_or(entry.value);
+        }
         let masked = self.shared.masker.named(&entry.name, &entry.value);
         // The parts of a secret have innocent names.
         let is_secret =
@@ -177,12 +208,33 @@ impl Control {
         *budget -= 1;
         let page = optional(self.children(&entry, slice).await)?.unwrap_or_default();
         (variable.offset, variable.length) = (slice.offset, Some(page.total));
-        let inner = Slice { offset: 0, count: NESTED_ITEMS, is_cut: false };
         for child in page.entries {
-            let child = self.present(child, depth.min(MAX_DEPTH) - 1, inner, budget);
+            let child = self.present(child, depth.min(MAX_DEPTH) - 1, NESTED, budget);
             variable.children.push(Box::pin(child).await?);
         }
         Ok(variable)
+    }
+
+    /// One level of a value's contents on one line.
+    async fn outline(&self, parent: &dap_client::Variable) -> Result<String> {
+        let Page { entries, total } = self.children(parent, NESTED).await?;
+        let is_list =
+            entries.iter().all(|entry| entry.name.trim_matches(['[', ']']).parse::<u64>().is_ok());
+        let part = |entry: &dap_client::Variable| {
+            let value = self.shared.policy.value(entry.value.clone(), type_of(entry));
+            let value =
+                self.shared.masker.named(&entry.name, if value.is_empty() { "…" } else { &value });
+            let value = shorten(&value, NAME_BYTES);
+            if is_list { value.into_owned() } else { format!("{}: {value}", entry.name) }
+        };
+        let rest = total.saturating_sub(entries.len() as u64);
+        let parts: Vec<_> =
+            entries.iter().map(part).chain((rest > 0).then(|| format!("… {rest} more"))).collect();
+        Ok(if is_list {
+            format!("[{}]", parts.join(", "))
+        } else {
+            format!("{{{}}}", parts.join(", "))
+        })
     }
 
     async fn children(&self, parent: &dap_client::Variable, slice: Slice) -> Result<Page> {
@@ -208,7 +260,8 @@ impl Control {
 
     /// The whole text is masked before it is cut, so that no page holds half a secret.
     fn text_page(&self, entry: dap_client::Variable, offset: u64) -> Variable {
-        let text = self.shared.masker.named(&entry.name, &entry.value);
+        let value = self.shared.policy.value(entry.value.clone(), type_of(&entry));
+        let text = self.shared.masker.named(&entry.name, &value);
         Variable {
             value: text.chars().skip(as_index(offset)).take(PAGE_CHARS).collect(),
             offset,
@@ -227,13 +280,16 @@ impl Control {
     }
 
     fn role(&self, entry: &dap_client::Variable, nested: bool) -> Role {
-        let type_name = entry.type_name.as_deref().unwrap_or_default();
-        self.shared.policy.role(&entry.name, type_name, &entry.value, nested)
+        self.shared.policy.role(&entry.name, type_of(entry), &entry.value, nested)
     }
 
     fn clean(&self, text: &str, limit: usize) -> String {
         shorten(&self.shared.masker.text(text), limit).into_owned()
     }
+}
+
+fn type_of(entry: &dap_client::Variable) -> &str {
+    entry.type_name.as_deref().unwrap_or_default()
 }
 
 fn as_index(offset: u64) -> usize {

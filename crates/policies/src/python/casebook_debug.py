@@ -45,32 +45,6 @@ PYDEVD_SETTINGS = {
 }
 
 
-class Presenter:
-    """Takes over both of pydevd's extension points for values."""
-
-    def can_provide(self, kind: type, name: str) -> bool:
-        return True
-
-    def get_str(self, value: object) -> str:
-        return values.preview(value)
-
-    def get_str_in_context(self, value: object, context: str) -> str:
-        return values.full_text(value) if context == "watch" else values.preview(value)
-
-
-class Resolver:
-    """Lists the contents of everything but numbers and text."""
-
-    def can_provide(self, kind: type, name: str) -> bool:
-        return values.is_composite(kind)
-
-    def get_contents_debug_adapter_protocol(
-        self, value: object, fmt: object = None
-    ) -> list[tuple[str, object, None]]:
-        entries, total = values.children(value)
-        return [(name, item, None) for name, item in [*entries, ("len()", total)]]
-
-
 def import_pydevd(folder: str) -> Any:
     stand_ins = [name for name in UNUSED_IMPORTS if name not in sys.modules]
     for name in stand_ins:
@@ -93,22 +67,13 @@ def import_pydevd(folder: str) -> Any:
 
 
 def customise(pydevd: Any) -> None:
-    from _pydevd_bundle import pydevd_dont_trace_files, pydevd_xml
+    from _pydevd_bundle import pydevd_dont_trace_files
 
     for module in (LAUNCHER, values.__file__, "casebook_threads.py"):
         name = os.path.basename(str(module))
         pydevd_dont_trace_files.DONT_TRACE[name] = pydevd_dont_trace_files.PYDEV_FILE
 
-    handler = pydevd_xml._TYPE_RESOLVE_HANDLER
-    handler._default_type_map = [(object, None)]
-    handler._resolve_providers = [Resolver()]
-    handler._str_providers = [Presenter()]
-    handler._initialized = True
-
-    # pydevd interrupts a slow expression with SIGINT, which a server started in a shell's
-    # background has been told to ignore.
-    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+    values.serve_pydevd()
     os.register_at_fork(after_in_child=lambda: leave_child_alone(pydevd))
 
 

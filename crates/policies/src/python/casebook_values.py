@@ -82,6 +82,44 @@ def full_text(value: object) -> str:
     return preview(value)
 
 
+class Presenter:
+    """Takes over both of pydevd's extension points for"""
+
+    def can_provide(self, kind: type, name: str) -> bool:
+        return True
+
+    def get_str(self, value: object) -> str:
+        return preview(value)
+
+    def get_str_in_context(self, value: object, context: str) -> str:
+        return full_text(value) if context == "watch" else preview(value)
+
+
+class Resolver:
+    """Lists the contents of everything but numbers and text."""
+
+    def can_provide(self, kind: type, name: str) -> bool:
+        return is_composite(kind)
+
+    def get_contents_debug_adapter_protocol(
+        self, value: object, fmt: object = None
+    ) -> list[tuple[str, object, None]]:
+        entries, total = children(value)
+        return [(name, item, None) for name, item in [*entries, ("len()", total)]]
+
+
+def serve_pydevd() -> None:
+    """Has pydevd show and list every value through this module."""
+    from _pydevd_bundle import pydevd_xml
+
+    handler = pydevd_xml._TYPE_RESOLVE_HANDLER
+    handler.__init__()
+    handler._default_type_map = [(object, None)]
+    handler._resolve_providers = [Resolver()]
+    handler._str_providers = [Presenter()]
+    handler._initialized = True
+
+
 def _show(value: Any, room: int, parents: tuple[int, ...]) -> str:
     kind: Any = type(value)
     if kind in _TEXTS:

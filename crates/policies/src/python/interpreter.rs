@@ -38,6 +38,12 @@ pub(crate) struct Interpreter {
 pub(crate) async fn find(host: &dyn Host, target: &Target) -> Result<Interpreter> {
     let command = match chosen_runtime(host, target)? {
         Some(runtime) => runtime,
+        // The debugger's compiled parts must suit the interpreter that is running.
+        None if let Subject::Process(pid) = target.subject
+            && let Some(running) = crate::binary::executable_of(pid) =>
+        {
+            running
+        }
         None => environments(host, target)
             .map(|environment| environment.join("bin/python"))
             .find(|python| is_executable(python))

@@ -1,0 +1,25 @@
+//! Debug adapters of casebook's own. They run as a task of the calling process and speak real DAP
+//! frames, so a client treats them like any other adapter.
+
+mod mock;
+mod wire;
+
+use std::pin::Pin;
+use std::sync::Arc;
+
+use dap_client::ProcessTree;
+use tokio::io::DuplexStream;
+
+/// An adapter at work. It ends when its client disconnects or its program has ended.
+pub type Serving = Pin<Box<dyn Future<Output = ()> + Send>>;
+
+/// The adapter called `name`, serving DAP on `stream`, or `None` if there is no such adapter.
+/// Whatever it launches is a member of `tree`.
+pub fn serve(name: &str, stream: DuplexStream, tree: Arc<ProcessTree>) -> Option<Serving> {
+    let _ = tree;
+    let (requests, client) = wire::open(stream);
+    match name {
+        "mock" => Some(Box::pin(mock::serve(requests, client))),
+        _ => None,
+    }
+}

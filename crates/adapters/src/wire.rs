@@ -1,0 +1,59 @@
+//! The adapter's end of a DAP connection.
+
+use std::sync::Arc;
+
+use dap_client::frame;
+use serde_json::{Value, json};
+use tokio::io::{AsyncWriteExt, BufReader, DuplexStream, ReadHalf, WriteHalf};
+use tokio::sync::Mutex;
+
+pub(crate) struct Request {
+    seq: Value,
+    pub(crate) command: String,
+    pub(crate) arguments: Value,
+}
+
+pub(crate) struct Requests(BufReader<ReadHalf<DuplexStream>>);
+
+/// Sends to the client. A send waits while the client is behind, which bounds memory.
+#[derive(Clone)]
+pub(crate) struct Client(Arc<Mutex<(WriteHalf<DuplexStream>, u64)>>);
+
+pub(crate) fn open(stream: DuplexStream) -> (Requests, Client) {
+    let (reader, writer) = tokio::io::split(stream);
+    (Requests(BufReader::new(reader)), Client(Arc::new(Mutex::new((writer, 0)))))
+}
+
+impl Requests {
+    /// `None` when the client has gone. Cancelling this can lose part of a request.
+    pub(crate) async fn next(&mut self) -> Option<Request> {
+        let mut message = frame::read(&mut self.0).await.ok()??;
+        let command = message["command"].as_str()?.to_owned();
+        let mut take = |key| message.get_mut(key).map(Value::take).unwrap_or_default();
+        Some(Request { seq: take("seq"), command, arguments: take("arguments") })
+    }
+}
+
+impl Client {
+    /// Answers with a body, or with the reason for a refusal.
+    pub(crate) async fn respond(&self, request: &Request, outcome: Result<Value, String>) {
+        let (success, key, content) = match outcome {
+            Ok(body) => (true, "body", body),
+            Err(reason) => (false, "message", reason.into()),
+        };
+        let (seq, command) = (&request.seq, &request.command);
+        self.send(json!({"type": "response", "request_seq": seq, "command": command, "success": success, key: content})).await;
+    }
+
+    pub(crate) async fn event(&self, name: &str, body: Value) {
+        self.send(json!({"type": "event", "event": name, "body": body})).await;
+    }
+
+    async fn send(&self, mut message: Value) {
+        let (writer, seq) = &mut *self.0.lock().await;
+        *seq += 1;
+        message["seq"] = (*seq).into();
+        // A client that has gone is noticed when its requests end.
+        let _ = writer.write_all(&frame::encode(&message)).await;
+    }
+}

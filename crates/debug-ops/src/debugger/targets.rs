@@ -1,0 +1,126 @@
+//! From a target as it is written to one that a policy can launch, and what this machine can debug.
+
+use std::sync::Arc;
+
+use policies::Policy;
+use rustix::process::{Pid, test_kill_process};
+
+use super::Debugger;
+use crate::live::RunHost;
+use crate::{BreakpointSpec, Error, Result, Subject, Support, Target, Toolchain};
+
+/// Whether one language can be debugged here.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// The language.
+    pub language: String,
+    /// What it offers, and how to install it.
+    pub support: Support,
+    /// What was found, or what is missing.
+    pub toolchain: std::result::Result<Toolchain, String>,
+}
+
+impl Debugger {
+    /// Looks for the toolchain of every language. Nothing is installed.
+    pub async fn diagnose(&self) -> Vec<Diagnosis> {
+        let host =
+            RunHost { settings: &self.settings, scratch: &self.settings.state, notify: &|_| {} };
+        let target = Target::program(&self.settings.project);
+        let mut diagnoses = Vec::new();
+        for policy in self.dependencies.policies.iter() {
+            let toolchain =
+                policy.validate(&host, &target).await.map_err(|error| error.to_string());
+            diagnoses.push(Diagnosis {
+                language: policy.language().to_owned(),
+                support: policy.support(),
+                toolchain,
+            });
+        }
+        diagnoses
+    }
+
+    /// Makes the target's paths canonical, and checks that what it names exists.
+    pub(super) fn locate(&self, target: &mut Target) -> Result<()> {
+        let settings = &self.settings;
+        let is_configured =
+            !target.args.is_empty() || !target.env.is_empty() || target.stdin.is_some();
+        if target.subject.is_attach() && (is_configured || target.core.is_some()) {
+            return Err(Error::Invalid(
+                "a process that is running already takes no `args`, `env`, `stdin` or `core`"
+                    .into(),
+            ));
+        }
+        if let Some(cwd) = &mut target.cwd {
+            *cwd = settings.find("cwd", cwd, &[])?;
+            if !cwd.is_dir() {
+                return Err(Error::Invalid(format!(
+                    "cwd `{}` is not a folder",
+                    settings.shown(cwd)
+                )));
+            }
+        }
+        let cwd = target.cwd.as_deref();
+        if let Some(core) = &mut target.core {
+            *core = settings.find("core", core, cwd.as_slice())?;
+        }
+        let folders = std::mem::take(&mut target.path_map).into_iter();
+        let found =
+            folders.map(|(here, there)| Ok((settings.find("path_map folder", &here, &[])?, there)));
+        target.path_map = found.collect::<Result<_>>()?;
+        match &mut target.subject {
+            Subject::Program(program) => {
+                *program = settings.find("program", program, cwd.as_slice())?
+            }
+            Subject::Process(pid) => check_process(*pid)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The policy for a target, if it can do what the target asks.
+    pub(super) fn policy_for(
+        &self,
+        target: &Target,
+        breakpoints: &[BreakpointSpec],
+    ) -> Result<Arc<dyn Policy>> {
+        let policies = &self.dependencies.policies;
+        // An address says nothing of the language behind it, but a breakpoint's file does.
+        let file = breakpoints.iter().find_map(|spec| spec.at.file());
+        let policy = match (&target.subject, &target.language, file) {
+            (Subject::Remote { .. }, None, Some(file)) => {
+                policies.for_target(&Target::program(file))?
+            }
+            _ => policies.for_target(target)?,
+        };
+        let support = policy.support();
+        let missing = match target.subject {
+            Subject::Process(_) if !support.attach_pid => "attach by process id",
+            Subject::Remote { .. } if !support.attach_port => "attach by host and port",
+            _ if target.core.is_some() && !support.core_dumps => "open a core dump",
+            _ => return Ok(policy),
+        };
+        let other = match (support.attach_pid, support.attach_port) {
+            (true, false) => "attach to its process id, or launch it",
+            (false, true) => {
+                "start it with its debugger listening and attach to HOST:PORT, or launch it"
+            }
+            _ => "launch the program instead",
+        };
+        Err(Error::Invalid(format!(
+            "the debugger for {} cannot {missing}; {other}",
+            policy.language()
+        )))
+    }
+}
+
+fn check_process(pid: u32) -> Result<()> {
+    let process = i32::try_from(pid).ok().and_then(Pid::from_raw);
+    let fault = match process.map(test_kill_process) {
+        _ if pid == std::process::id() => "is casebook itself",
+        Some(Ok(())) => return Ok(()),
+        Some(Err(rustix::io::Errno::PERM)) => "belongs to another user",
+        _ => "does not exist",
+    };
+    Err(Error::Invalid(format!("process {pid} {fault}; give the id of a running process of yours")))
+}

@@ -1,0 +1,74 @@
+//! What an executable file says about itself.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use object::{Object, ObjectSection, ReadCache};
+
+use crate::Subject;
+
+/// The language that a binary was built from, as far as its debugger is concerned.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    Go,
+    Rust,
+    /// C, C++ or anything else.
+    Other,
+}
+
+pub(crate) struct Binary {
+    pub(crate) origin: Origin,
+    pub(crate) has_debug_info: bool,
+    /// Go's record of its version and build flags.
+    pub(crate) go_build_info: String,
+}
+
+impl Binary {
+    /// `None` if the file is not an executable of a known format.
+    pub(crate) fn read(path: &Path) -> Option<Self> {
+        let cache = ReadCache::new(path.is_file().then(|| File::open(path).ok())??);
+        let file = object::File::parse(&cache).ok()?;
+        let text = |name| {
+            Some(String::from_utf8_lossy(file.section_by_name(name)?.data().ok()?).into_owned())
+        };
+        let go_build_info = text(".go.buildinfo").or_else(|| text("__go_buildinfo"));
+        let origin = match (&go_build_info, text(".comment")) {
+            (Some(_), _) => Origin::Go,
+            (_, Some(comment)) if comment.contains("rustc") => Origin::Rust,
+            _ => Origin::Other,
+        };
+        let has_debug_info =
+            [".debug_info", ".zdebug_info"].iter().any(|name| file.section_by_name(name).is_some());
+        Some(Self { origin, has_debug_info, go_build_info: go_build_info.unwrap_or_default() })
+    }
+
+    /// The binary that a subject is, or is running.
+    pub(crate) fn of(subject: &Subject) -> Option<Self> {
+        match subject {
+            Subject::Program(path) => Self::read(path),
+            Subject::Process(pid) => Self::read(&executable_of(*pid)?),
+            _ => None,
+        }
+    }
+}
+
+/// The executable of a running process.
+#[cfg(target_os = "linux")]
+pub(crate) fn executable_of(pid: u32) -> Option<PathBuf> {
+    let link = PathBuf::from(format!("/proc/{pid}/exe"));
+    // The link still opens after a rebuild has replaced the file.
+    Some(link.read_link().ok()?).filter(|path| path.exists()).or(Some(link))
+}
+
+/// Other systems do not tell, so there `language` has to be given.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn executable_of(_pid: u32) -> Option<PathBuf> {
+    None
+}
+
+/// Whether a process is an interpreter whose name starts with `prefix`.
+pub(crate) fn runs(pid: u32, prefix: &str) -> bool {
+    executable_of(pid).is_some_and(|path| {
+        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+    })
+}
