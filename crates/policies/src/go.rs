@@ -123,6 +123,8 @@ impl Policy for Go {
             }
             subject => return Err(Error::unsupported(self, subject)),
         };
+        // A headless Delve leaves the program as its last client left it.
+        plan.resumes_to_detach = matches!(target.subject, Subject::Remote { .. });
         plan.arguments["hideSystemGoroutines"] = true.into();
         plan.arguments["stackTraceDepth"] = 1200.into();
         // Delve 1.20 has no filters and always stops on a fatal panic.

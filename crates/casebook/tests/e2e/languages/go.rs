@@ -61,7 +61,7 @@ async fn a_package_of_several_files_with_goroutines() {
     let goroutines = server.call("inspect", json!({"view": "threads"})).await;
     assert_has(&goroutines["threads"], r#""file":"cmd/main.go","line":8"#);
     server.step("over").await;
-    assert_eq!(server.value("c.Add(2)").await, "2");
+    assert_eq!(server.value("main.price()").await, "5");
     let error =
         server.error("breakpoints", json!({"add": [{"at": "cart/cart.go:7", "if": "n >"}]})).await;
     assert_has(error, "does not parse");
