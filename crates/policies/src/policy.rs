@@ -179,6 +179,27 @@ pub trait Policy: Send + Sync {
         value
     }
 
+    /// How many items a value has, read from its rendering, for adapters that do not count them.
+    fn item_count(&self, _value: &str) -> Option<u64> {
+        None
+    }
+
+    /// The name to show for a type; empty for none.
+    fn type_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
+    /// The name to show for an entry of a scope.
+    fn variable_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
+
+    /// Whether the adapter's breakpoint for `function` may also be hit in other functions, so that
+    /// each hit has to be checked with [`is_function`](Self::is_function).
+    fn is_wider(&self, function: &str) -> bool {
+        self.function_symbol(function) != function
+    }
+
     /// Whether a type is a string, whose parts are not worth listing although the adapter has some.
     fn is_text(&self, _type_name: &str) -> bool {
         false

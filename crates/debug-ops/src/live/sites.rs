@@ -113,7 +113,7 @@ impl Control {
         let mut stopping = Vec::new();
         for (Breakpoint { id, spec, .. }, site) in candidates {
             if let Location::Function(name) = &spec.at
-                && self.shared.policy.function_symbol(name) != *name
+                && self.shared.policy.is_wider(name)
                 && !self.shared.policy.is_function(name, &top.function, top.file.as_deref())
             {
                 continue;
@@ -326,8 +326,7 @@ impl Control {
     fn delegate(&self, breakpoint: &Breakpoint, site: &mut Site) -> Option<String> {
         let (policy, spec) = (&self.shared.policy, &breakpoint.spec);
         // The adapter's breakpoint may cover other functions of the same bare name.
-        let is_wider =
-            matches!(&spec.at, Location::Function(name) if policy.function_symbol(name) != *name);
+        let is_wider = matches!(&spec.at, Location::Function(name) if policy.is_wider(name));
         if is_wider || !self.capabilities.supports_conditional_breakpoints {
             return None;
         }

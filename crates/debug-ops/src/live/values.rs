@@ -66,6 +66,7 @@ impl Control {
         for reference in references {
             let outer = entries.len();
             for mut entry in self.client.variables(*reference, None).await? {
+                entry.name = policy.variable_name(&entry.name);
                 match self.role(&entry, false) {
                     Role::Data if entries[..outer].iter().all(|inner| inner.name != entry.name) => {
                     }
@@ -241,7 +242,8 @@ impl Control {
         let indexed = parent
             .indexed_variables
             .and_then(|count| u64::try_from(count).ok())
-            .filter(|count| *count > 0);
+            .filter(|count| *count > 0)
+            .or_else(|| self.shared.policy.item_count(&parent.value));
         let range = indexed.filter(|_| !slice.is_cut).map(|total| {
             slice.offset.min(total)..total.min(slice.offset.saturating_add(slice.count as u64))
         });
@@ -271,10 +273,11 @@ impl Control {
     }
 
     fn label(&self, entry: &dap_client::Variable) -> Variable {
-        let type_name = entry.type_name.as_deref().filter(|name| !name.is_empty());
+        let type_name =
+            Some(self.shared.policy.type_name(type_of(entry))).filter(|name| !name.is_empty());
         Variable {
             name: self.clean(&entry.name, NAME_BYTES),
-            type_name: type_name.map(|name| shorten(name, NAME_BYTES).into_owned()),
+            type_name: type_name.map(|name| shorten(&name, NAME_BYTES).into_owned()),
             ..Variable::default()
         }
     }

@@ -68,6 +68,18 @@ async fn a_package_of_several_files_with_goroutines() {
 }
 
 #[tokio::test]
+async fn a_recovered_panic_and_a_deadlock_have_their_messages() {
+    let source = "package main\n\nfunc safe() {\n\tdefer func() { recover() }()\n\tpanic(\"caught\")\n}\n\nfunc main() {\n\tsafe()\n\tselect {}\n}\n";
+    let project = Project::new(&[("a.go", source)]);
+    let server = project.serve().await;
+    let stop = server.call("debug", json!({"program": "a.go", "exceptions": "all"})).await;
+    assert_eq!(stop["exception"], json!({"type": "panic", "message": "caught"}));
+    let stop = server.step("continue").await;
+    assert_eq!([&stop["exception"]["type"], &place(&stop).into()], ["fatal error", "a.go:10"]);
+    assert_has(&stop["exception"]["message"], "deadlock");
+}
+
+#[tokio::test]
 async fn what_cannot_be_debugged_says_why() {
     let project = GO.project();
     project.write("bad/bad.go", "package main\n\nfunc main() { missing() }\n");
