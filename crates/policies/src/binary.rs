@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use object::{Object, ObjectSection, ReadCache};
+use object::{BinaryFormat, Object, ObjectSection, ReadCache};
 
 use crate::Subject;
 
@@ -19,6 +19,12 @@ pub(crate) enum Origin {
 pub(crate) struct Binary {
     pub(crate) origin: Origin,
     pub(crate) has_debug_info: bool,
+    /// Its debug information may be in another file, which only the debugger can find.
+    pub(crate) may_have_debug_file: bool,
+    /// The compiler recorded that it optimised. Only GCC does so by default.
+    pub(crate) is_optimised: bool,
+    pub(crate) is_windows: bool,
+    pub(crate) uses_cpp: bool,
     /// Go's record of its version and build flags.
     pub(crate) go_build_info: String,
 }
@@ -39,7 +45,23 @@ impl Binary {
         };
         let has_debug_info =
             [".debug_info", ".zdebug_info"].iter().any(|name| file.section_by_name(name).is_some());
-        Some(Self { origin, has_debug_info, go_build_info: go_build_info.unwrap_or_default() })
+        let format = file.format();
+        let is_optimised = match origin {
+            Origin::Go => false,
+            // rustc records no flags, but Cargo names the folder for the profile.
+            Origin::Rust => path.iter().rev().skip(1).take(2).any(|folder| folder == "release"),
+            Origin::Other => text(".debug_str").is_some_and(|names| names_optimisation(&names)),
+        };
+        Some(Self {
+            origin,
+            has_debug_info,
+            may_have_debug_file: format == BinaryFormat::MachO
+                || file.section_by_name(".gnu_debuglink").is_some(),
+            is_optimised,
+            is_windows: format == BinaryFormat::Pe,
+            uses_cpp: text(".dynstr").is_none_or(|names| names.contains("c++")),
+            go_build_info: go_build_info.unwrap_or_default(),
+        })
     }
 
     /// The binary that a subject is, or is running.
@@ -50,6 +72,18 @@ impl Binary {
             _ => None,
         }
     }
+}
+
+/// Whether every unit that names its flags, as in `GNU C17 12.2.0 -g -O2`, was optimised.
+fn names_optimisation(strings: &str) -> bool {
+    let mut producers = strings.split('\0').filter(|text| text.starts_with("GNU C")).peekable();
+    producers.peek().is_some()
+        && producers.all(|flags| {
+            flags
+                .split(' ')
+                .rfind(|flag| flag.starts_with("-O"))
+                .is_some_and(|level| level != "-O0")
+        })
 }
 
 /// The executable of a running process.

@@ -1,9 +1,349 @@
-//! To be filled in.
+//! Rust, C and C++, on lldb-dap.
 
+mod c;
+mod cargo;
+mod lldb;
+mod names;
+mod rust;
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::Policy;
+use async_trait::async_trait;
+
+use crate::binary::{Binary, Origin};
+use crate::policy::{ends_with_name, has_extension};
+use crate::{
+    Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Subject,
+    Support, Target, Toolchain,
+};
+
+/// Marks that the embedded Python puts in summaries.
+const HIDDEN: &str = "<casebook:hidden>";
+const FAILED: &str = "<casebook:failed>";
+
+/// The type of a query's result, which stands for any.
+const QUERY_TYPE: &str = "_";
+
+/// The query for the exception being thrown, as [`query`] writes `<thrown>`.
+const THROWN: &str = "struct _ { char q3c7468726f776e3e; } casebook_query; casebook_query";
+
+const LIBRARY_FOLDERS: [&str; 7] = [
+    "/usr/include/",
+    "/usr/lib/",
+    "/usr/local/include/",
+    "/usr/src/debug/",
+    "/rustc/",
+    "/Library/Developer/",
+    "/Applications/Xcode",
+];
+const LIBRARY_PARTS: [&str; 4] =
+    ["/include/c++/", "/lib/rustlib/", "/registry/src/", "/git/checkouts/"];
 
 pub(crate) fn policies() -> Vec<Arc<dyn Policy>> {
-    Vec::new()
+    vec![Arc::new(Native::Rust), Arc::new(Native::C), Arc::new(Native::Cpp)]
+}
+
+/// The policy for each of the three.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Native {
+    Rust,
+    C,
+    Cpp,
+}
+
+impl Native {
+    fn is_source(self, path: &Path) -> bool {
+        match self {
+            Self::Rust => has_extension(path, &["rs"]) || cargo::is_package(path),
+            Self::C => path.extension().is_some_and(|extension| extension == "c"),
+            Self::Cpp => has_extension(path, &["cpp", "cc", "cxx", "c++", "c"]),
+        }
+    }
+
+    /// The binary to run, built if `program` is source.
+    async fn binary(
+        self,
+        host: &dyn Host,
+        request: &LaunchRequest,
+        program: &Path,
+    ) -> Result<PathBuf> {
+        if Binary::read(program).is_some() {
+            return Ok(program.to_owned());
+        }
+        match self {
+            _ if !self.is_source(program) => Err(Error::Target(format!(
+                "{} is neither a binary nor {} source; give {} as `program`",
+                program.display(),
+                self.language(),
+                match self {
+                    Self::Rust => "a binary, a .rs file or a Cargo package",
+                    _ => "the built binary or one source file",
+                }
+            ))),
+            _ if request.target.core.is_some() => Err(Error::Target(
+                "a core dump fits only the binary that made it; give that as `program`".into(),
+            )),
+            Self::Rust => rust::build(host, request, program).await,
+            _ => c::build(host, request, program, self).await,
+        }
+    }
+}
+
+#[async_trait]
+impl Policy for Native {
+    fn language(&self) -> &str {
+        match self {
+            Self::Rust => "rust",
+            Self::C => "c",
+            Self::Cpp => "cpp",
+        }
+    }
+
+    fn aliases(&self) -> &[&str] {
+        match self {
+            Self::Rust => &["rs"],
+            Self::C => &[],
+            Self::Cpp => &["c++", "cxx"],
+        }
+    }
+
+    fn claims(&self, subject: &Subject) -> bool {
+        matches!(subject, Subject::Program(path) if self.is_source(path))
+            || Binary::of(subject).is_some_and(|binary| match self {
+                Self::Rust => binary.origin == Origin::Rust,
+                Self::C => binary.origin == Origin::Other && !binary.uses_cpp,
+                Self::Cpp => binary.origin == Origin::Other,
+            })
+    }
+
+    fn support(&self) -> Support {
+        Support { core_dumps: true, ..Support::with_attach(lldb::INSTALL, true, false) }
+    }
+
+    async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain> {
+        let binary = Binary::of(&target.subject);
+        let warning = binary.as_ref().map(|binary| lldb::check(binary, &target.subject, *self));
+        let warning = warning.transpose()?.flatten();
+        let mut toolchain = lldb::find(host, target).await?;
+        toolchain.warnings.extend(warning);
+        if let (None, Subject::Program(program)) = (binary, &target.subject) {
+            let compiler = match self {
+                Self::Rust => rust::tool(host, target, "rustc"),
+                _ => c::compiler(host, target, *self),
+            };
+            match compiler {
+                Ok(compiler) => {
+                    toolchain.version =
+                        crate::host::version_of(host, target, &compiler, &["--version"]).await?;
+                }
+                // Binaries can be debugged without one.
+                Err(error) if !self.is_source(program) => {
+                    toolchain.warnings.push(error.to_string())
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(toolchain)
+    }
+
+    async fn plan(
+        &self,
+        host: &dyn Host,
+        request: &LaunchRequest,
+        toolchain: &Toolchain,
+    ) -> Result<Plan> {
+        let mut plan = match &request.target.subject {
+            Subject::Process(pid) => lldb::attach(host, request, toolchain, *self, *pid)?,
+            Subject::Program(program) => {
+                let binary = self.binary(host, request, program).await?;
+                lldb::launch(host, request, toolchain, *self, &binary)?
+            }
+            subject => return Err(Error::unsupported(self, subject)),
+        };
+        let trap = match (self, request.exceptions) {
+            (_, Exceptions::None) => None,
+            (Self::Rust, _) => Some("rust_panic"),
+            (_, Exceptions::All) => Some("__cxa_throw"),
+            _ => None,
+        };
+        plan.traps.extend(trap.filter(|_| request.target.core.is_none()).map(String::from));
+        Ok(plan)
+    }
+
+    /// A relative path is one from the debug information of a system library.
+    fn is_user_file(&self, path: &Path) -> bool {
+        let text = path.to_string_lossy();
+        path.is_absolute()
+            && !LIBRARY_FOLDERS.iter().any(|folder| text.starts_with(folder))
+            && !LIBRARY_PARTS.iter().any(|part| text.contains(part))
+    }
+
+    fn frame_name(&self, name: &str, _lines: &[String], _index: usize) -> String {
+        names::function(name, *self == Self::Rust)
+    }
+
+    /// lldb cannot match a path against Rust's symbols, which end in a hash.
+    fn function_symbol(&self, function: &str) -> String {
+        match self {
+            Self::Rust => function.rsplit("::").next().unwrap_or(function).to_owned(),
+            _ => function.to_owned(),
+        }
+    }
+
+    fn is_function(&self, function: &str, frame: &str, file: Option<&Path>) -> bool {
+        let function = names::function(function, *self == Self::Rust);
+        let is_bare = !function.contains("::");
+        let is_in_library = file.is_some_and(|file| !self.is_user_file(file));
+        match self {
+            // The standard library has a `new` and an `add` too, and a C `main` calls Rust's.
+            Self::Rust if is_bare && (is_in_library || frame == "main") => false,
+            Self::Cpp if is_bare && frame.starts_with("std::") => false,
+            // lldb also binds a library's aliases, such as `__libc_malloc`.
+            Self::C | Self::Cpp if is_bare && is_in_library => true,
+            _ => ends_with_name(frame, function.trim_start_matches("crate::")),
+        }
+    }
+
+    fn is_wider(&self, function: &str) -> bool {
+        *self == Self::Rust || (*self == Self::Cpp && !function.contains("::"))
+    }
+
+    fn role(&self, name: &str, _type_name: &str, value: &str, nested: bool) -> Role {
+        match name {
+            "[raw]" | "<error>" => Role::Noise,
+            _ if !nested && (value.ends_with(HIDDEN) || name.starts_with("__for_")) => Role::Noise,
+            _ => Role::Data,
+        }
+    }
+
+    fn variable_name(&self, name: &str) -> String {
+        name.split(" @ ").next().unwrap_or(name).to_owned()
+    }
+
+    fn type_name(&self, name: &str) -> String {
+        match self {
+            _ if name == QUERY_TYPE => String::new(),
+            Self::Rust => names::rust_type(name),
+            _ => names::cpp_type(name),
+        }
+    }
+
+    fn item_count(&self, value: &str) -> Option<u64> {
+        without_address(value).strip_prefix("len=")?.split(' ').next()?.parse().ok()
+    }
+
+    /// Clang's first complaint, without the place and the quoted line.
+    fn evaluation_error(&self, message: &str) -> String {
+        let lines = || message.lines().map(str::trim);
+        let line = lines().find(|line| line.starts_with("error:")).or_else(|| lines().next());
+        let line = line.unwrap_or(message).trim_start_matches("error: ");
+        match line.strip_prefix("<user expression").and_then(|rest| rest.split_once(": ")) {
+            Some((_, complaint)) => complaint.to_owned(),
+            None => line.to_owned(),
+        }
+    }
+
+    fn expression(&self, expression: &str) -> String {
+        let is_own = match self {
+            Self::Rust => !rust::is_for_clang(expression),
+            // lldb would call libc's resolver of these, not the functions.
+            _ => ["strcmp(", "strlen("].iter().any(|call| expression.contains(call)),
+        };
+        if is_own && expression != THROWN { query(expression) } else { expression.to_owned() }
+    }
+
+    /// Inlined methods and operators of the standard library are not in the binary to be called.
+    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
+        let is_missing =
+            ["look up symbol", "invalid operands", "subscript", "overload", "no member"]
+                .iter()
+                .any(|words| error.contains(words));
+        let needs_process = error.contains("running process") || error.contains("Can't evaluate");
+        (*self != Self::Rust && expression != THROWN && (is_missing || needs_process))
+            .then(|| (query(expression), "watch"))
+    }
+
+    fn hidden_error(&self, result: &str, _type_name: &str) -> Option<String> {
+        match result.strip_prefix(FAILED) {
+            Some(error) => Some(error.to_owned()),
+            None => result.ends_with(HIDDEN).then(|| "it has not been initialised yet".into()),
+        }
+    }
+
+    fn value(&self, value: String, type_name: &str) -> String {
+        let shown = without_address(&value);
+        match shown.split_once(" U'") {
+            Some((code, letter)) if type_name == "char32_t" && code.starts_with("U+") => {
+                format!("'{letter}")
+            }
+            _ => shown.to_owned(),
+        }
+    }
+
+    fn is_text(&self, type_name: &str) -> bool {
+        let name = self.type_name(type_name);
+        let name = name.trim_start_matches("const ").trim_end_matches([' ', '&']);
+        matches!(name, "String" | "&String" | "&str" | "char *" | "std::string")
+    }
+
+    /// Only what clang is sure to read as the language does, since nobody can try again.
+    fn native_condition(&self, condition: &str) -> Option<String> {
+        let is_plain = match self {
+            Self::Rust => rust::is_plain_condition(condition),
+            Self::C => !condition.contains("str"),
+            Self::Cpp => !condition.contains(['"', '(', '[']),
+        };
+        is_plain.then(|| condition.to_owned())
+    }
+
+    fn fault_expression(&self) -> Option<&str> {
+        (*self == Self::Cpp).then_some(THROWN)
+    }
+
+    fn exception(&self, fault: &Fault<'_>) -> (String, String) {
+        match self {
+            Self::Rust if fault.is_trap => ("panic".into(), rust::panic_message(fault.output)),
+            _ if fault.is_trap => c::thrown(fault.value),
+            _ => c::signal(fault),
+        }
+    }
+
+    fn is_control_flow(&self, exception: &str) -> bool {
+        matches!(exception, "SIGPIPE" | "SIGUSR1" | "SIGUSR2" | "SIGCONT")
+    }
+
+    /// lldb gives the number of a fatal signal as if it were an exit code.
+    fn exit_code(&self, code: i64, last_exception: Option<&str>) -> i64 {
+        if last_exception.and_then(c::signal_number) == Some(code) { 128 + code } else { code }
+    }
+
+    fn chatter(&self, category: &str, text: &str) -> Chatter {
+        match category {
+            // The program writes to a terminal, and a piece can end between its CR and LF.
+            "stdout" => {
+                Chatter::Output(text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n"))
+            }
+            "stderr" if text.contains("error evaluating condition") => Chatter::Note(format!(
+                "the breakpoint's condition failed ({}), so the program stopped there",
+                self.evaluation_error(text.find("error: ").map_or(text, |start| &text[start..]))
+            )),
+            _ => Chatter::Noise,
+        }
+    }
+}
+
+/// An expression for lldb that hands `expression` to the embedded evaluator.
+fn query(expression: &str) -> String {
+    let mut hex = String::new();
+    for byte in expression.bytes() {
+        let _ = write!(hex, "{byte:02x}");
+    }
+    format!("struct _ {{ char q{hex}; }} casebook_query; casebook_query")
+}
+
+/// lldb puts a pointer's address before the summary of what it points to.
+fn without_address(value: &str) -> &str {
+    value.strip_prefix("0x").and_then(|rest| rest.split_once(' ')).map_or(value, |(_, rest)| rest)
 }

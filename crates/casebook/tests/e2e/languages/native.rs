@@ -1,1 +1,5 @@
-//! To be filled in.
+//! The rows that run on lldb-dap.
+
+mod c;
+mod cpp;
+mod rust;

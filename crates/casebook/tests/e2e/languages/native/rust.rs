@@ -1,0 +1,105 @@
+//! Rust's row of the table, and what is particular to it.
+
+use serde_json::json;
+
+use crate::languages::{Language, run, scenario};
+use crate::support::{Project, assert_has, local, place};
+
+const VALUES: &str = include_str!("values.rs.txt");
+
+const RUST: Language = Language {
+    file: "ledger.rs",
+    source: include_str!("../programs/ledger.rs"),
+    prepare: |_| json!({"program": "ledger.rs"}),
+    is_cake: r#"entry.name == "cake""#,
+    crash: "over 41",
+    attach: &[|project| {
+        run(project, &["rustc", "-g", "--edition=2021", "ledger.rs"]);
+        vec![project.root.join("ledger").display().to_string()]
+    }],
+};
+
+scenario!(RUST);
+
+#[tokio::test]
+async fn values_and_expressions_are_rusts() {
+    let project = Project::new(&[("values.rs", VALUES)]);
+    let server = project.serve().await;
+    let arguments =
+        json!({"program": "values.rs", "breakpoints": ["values.rs:match std"], "wait_ms": 45_000});
+    let stop = server.call("debug", arguments).await;
+    assert_eq!(local(&stop, "twice"), "2");
+    for (expression, value) in [
+        ("ok", "Ok(7)"),
+        ("err", r#"Err("")"#),
+        ("none", "None"),
+        ("empty", r#"Some("")"#),
+        ("nested", "Some(None)"),
+        ("first", r#"Entry { name: "tea", amount: 3 }"#),
+        ("slice", "[1, 2]"),
+        ("slice[1]", "2"),
+        ("map", r#"{"a": 1}"#),
+        ("tree", "{1: 'a', 2: 'b'}"),
+        ("boxed", "5"),
+        ("shared", r#"(1.5, "x")"#),
+        ("shapes", r#"[Dot, Named("n"), Square { side: 2 }]"#),
+        ("v.len() + first.amount as usize", "5"),
+        ("v[1].name", r#""cake""#),
+        ("shared.0", "1.5"),
+        (r#"map["a"] == 1 && !v.is_empty()"#, "true"),
+        ("none.is_some() && none.unwrap().len() > 0", "false"),
+        ("ok == Ok(7)", "true"),
+    ] {
+        assert_eq!(server.value(expression).await, value, "{expression}");
+    }
+    let page = json!({"expressions": ["big", "v[2]", "v >"], "offset": 999_998});
+    let page = server.call("inspect", page).await;
+    assert_eq!(page["values"][0]["children"][1]["name"], "[999999]", "{page}");
+    assert_has(&page["values"][1]["error"], "out of bounds");
+    assert_has(&page["values"][2]["error"], "syntax error");
+}
+
+#[tokio::test]
+async fn panics_stop_at_the_users_frame() {
+    let project = Project::new(&[("values.rs", VALUES)]);
+    let server = project.serve().await;
+    for (mode, line, message) in [
+        ("unwrap", 40, "on a `None` value"),
+        ("index", 41, "the len is 2"),
+        ("", 42, "in a\\nthread"),
+    ] {
+        let arguments = json!({"program": "values.rs", "args": [mode], "wait_ms": 45_000});
+        let stop = server.call("debug", arguments).await;
+        assert_eq!(place(&stop), format!("values.rs:{line}"));
+        assert_has(json!([stop["exception"]]), message);
+    }
+}
+
+#[tokio::test]
+async fn a_cargo_package_is_built_with_debug_information() {
+    let manifest = "[package]\nname = \"shop\"\nedition = \"2021\"\n[profile.dev]\ndebug = false\nstrip = true\n[workspace]\n";
+    let library = "pub struct Cart(Vec<u8>);\nimpl Cart {\n    pub fn new(size: usize) -> Self {\n        Self(vec![0; size])\n    }\n}\n";
+    let main =
+        |size| format!("fn main() {{\n    Vec::<u8>::new();\n    shop::Cart::new({size});\n}}\n");
+    let project = Project::new(&[
+        ("Cargo.toml", manifest),
+        ("src/lib.rs", library),
+        ("src/main.rs", &main(1)),
+        ("examples/demo.rs", &main(2)),
+    ]);
+    let server = project.serve().await;
+    for (program, function, size) in [
+        (".", "new", "1"),
+        ("src/lib.rs", "Cart::new", "1"),
+        ("examples/demo.rs", "shop::Cart::new", "2"),
+    ] {
+        let arguments = json!({"program": program, "breakpoints": [function], "wait_ms": 45_000});
+        let stop = server.call("debug", arguments).await;
+        assert_eq!((place(&stop), local(&stop, "size")), ("src/lib.rs:4".into(), size));
+        assert_eq!(stop["location"]["function"], "shop::Cart::new");
+    }
+    project.write("src/bin/other.rs", "fn main() { missing() }\n");
+    assert_has(server.error("debug", json!({"program": "Cargo.toml"})).await, "several programs");
+    let broken = json!({"program": "src/bin/other.rs", "wait_ms": 45_000});
+    assert_has(server.error("debug", broken).await, "cannot find function `missing`");
+}

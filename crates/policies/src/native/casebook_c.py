@@ -1,0 +1,115 @@
+"""C and C++ values. The items of containers come from lldb's own providers."""
+
+from __future__ import annotations
+
+import re
+
+import lldb
+from casebook_view import (
+    MAX_ITEMS,
+    UnreadableError,
+    Value,
+    View,
+    member,
+    parts_of,
+    read,
+    scalar,
+    text_view,
+)
+
+STRING = re.compile(r"std::(__cxx11::)?basic_string<char,.*>$")
+STRING_VIEW = re.compile(r"std::basic_string_view<char,.*>$")
+MAP = re.compile(r"std::(\w+::)?(unordered_)?(multi)?map<")
+PAGE = 4096
+
+
+def c_string(value: Value, address: int) -> View:
+    def text(limit: int) -> tuple[bytes, bool]:
+        data = b""
+        while len(data) < limit:
+            # The next page may not be mapped.
+            start = address + len(data)
+            piece, end, _ = read(value, start, PAGE - start % PAGE).partition(b"\0")
+            data += piece
+            if end:
+                return data[:limit], len(data) > limit
+        return data[:limit], True
+
+    return View(text=text)
+
+
+def is_char(kind: Value) -> bool:
+    return bool(kind.GetUnqualifiedType().GetName() == "char")
+
+
+def view(value: Value) -> View:
+    if value.GetType().IsReferenceType():
+        value = value.Dereference()
+    kind = value.GetType().GetCanonicalType().GetUnqualifiedType()
+    name = kind.GetName() or ""
+    if kind.IsPointerType():
+        address, target = value.GetValueAsUnsigned(), kind.GetPointeeType()
+        if address == 0:
+            return View(leaf="NULL")
+        if is_char(target):
+            return c_string(value, address)
+        if not target.IsAggregateType() or not target.IsTypeComplete():
+            return View(leaf=hex(address))
+        read(value, address, 1)
+        return view(value.Dereference())
+    if kind.IsArrayType():
+        if is_char(kind.GetArrayElementType()) and value.GetLoadAddress() < 1 << 63:
+            data = read(value, value.GetLoadAddress(), min(value.GetByteSize(), 1 << 20))
+            return text_view(value, value.GetLoadAddress(), len(data.partition(b"\0")[0]))
+        return View(count=value.GetNumChildren(), part=value.GetChildAtIndex)
+    if not kind.IsAggregateType():
+        return scalar(value)
+    if STRING.match(name):
+        start, size = member(value, "_M_dataplus", "_M_p"), member(value, "_M_string_length")
+        return text_view(value, start.GetValueAsUnsigned(), size.GetValueAsUnsigned())
+    if STRING_VIEW.match(name):
+        start, size = member(value, "_M_str"), member(value, "_M_len")
+        return text_view(value, start.GetValueAsUnsigned(), size.GetValueAsUnsigned())
+    if is_left_to_lldb(name):
+        return View(leaf=value.GetSummary() or "…")
+    value = value.GetNonSyntheticValue()
+    provided = value.GetSyntheticValue()
+    if provided.IsValid():
+        count = provided.GetNumChildren()
+        if count > MAX_ITEMS:
+            raise UnreadableError
+        if count == 0 or provided.GetChildAtIndex(0).GetName() == "[0]":
+            is_map = bool(MAP.match(name))
+            brackets = "{}" if is_map else "[]"
+            return View(
+                count=count, part=provided.GetChildAtIndex, is_map=is_map, brackets=brackets
+            )
+        value = provided
+    parts = parts_of(value)
+    names = [part.GetName() or "" for part in parts]
+    return View(count=len(parts), part=parts.__getitem__, names=names, brackets="{}")
+
+
+def is_left_to_lldb(name: str) -> bool:
+    """The strings of libc++, whose layout varies."""
+    return bool(re.match(r"std::__(1|ndk1)::basic_string", name))
+
+
+def thrown(frame: Value) -> str:
+    """The type and the message of the exception, at the entry of `__cxa_throw`."""
+    target = frame.GetThread().GetProcess().GetTarget()
+    address, info = (frame.FindRegister(name).GetValueAsUnsigned() for name in ("arg1", "arg2"))
+    symbol = target.ResolveLoadAddress(info).GetSymbol().GetName() or "exception"
+    name = symbol.replace("typeinfo for ", "").split("@")[0]
+    process, error = target.GetProcess(), lldb.SBError()
+    word = process.GetAddressByteSize()
+    # These two keep their message right after the table of virtual functions.
+    for _ in range(8):
+        if re.search(r"std::(runtime|logic)_error", symbol):
+            message = process.ReadPointerFromMemory(address + word, error)
+            return f"{name}\n{process.ReadCStringFromMemory(message, 2000, error) or ''}"
+        info = process.ReadPointerFromMemory(info + 2 * word, error)
+        symbol = target.ResolveLoadAddress(info).GetSymbol().GetName() or ""
+        if not symbol.startswith("typeinfo for "):
+            break
+    return f"{name}\n"

@@ -1,0 +1,156 @@
+"""What lldb calls: a summary for every value, and the parts of Rust's values.
+
+A command cannot learn which frame a request is about, but the result of an expression can. So a
+query arrives as a value of a struct called `_`, whose one field is named for the query's text.
+"""
+
+from __future__ import annotations
+
+import linecache
+import re
+from typing import Any
+
+import casebook_c
+import casebook_rust
+import lldb
+from casebook_query import Query, QueryError, show
+from casebook_view import Line, UnreadableError, Value, View, Viewer
+
+# The policy knows these words too.
+HIDDEN = "<casebook:hidden>"
+FAILED = "<casebook:failed>"
+THROWN = "<thrown>"
+
+viewer: Viewer = casebook_c.view
+answers: dict[int, Any] = {}
+
+
+def install(debugger: Any, language: str) -> None:
+    global viewer
+    add = "add -w casebook --recognizer-function"
+    commands = [
+        f"type summary {add} -F {__name__}.summary {__name__}.has_summary",
+        f"type synthetic {add} -l {__name__}.Parts {__name__}.has_parts",
+        "type category enable casebook",
+    ]
+    if language == "rust":
+        viewer = casebook_rust.view
+        commands.append("type format add -w casebook -f unsigned 'unsigned char'")
+        commands.append("type format add -w casebook -f decimal 'signed char' char")
+    for command in commands:
+        debugger.HandleCommand(command)
+
+
+def is_rust() -> bool:
+    return viewer is casebook_rust.view
+
+
+def has_summary(kind: Any, _: object) -> bool:
+    return not casebook_c.is_left_to_lldb(kind.GetCanonicalType().GetName() or "")
+
+
+def has_parts(kind: Any, _: object) -> bool:
+    return bool(kind.GetName() == "_" or (is_rust() and kind.IsAggregateType()))
+
+
+def answer(value: Value) -> Any:
+    """Evaluates a query once, although its summary and its parts both need the result."""
+    value = value.GetNonSyntheticValue()
+    if value.GetID() not in answers:
+        text = bytes.fromhex(value.GetType().GetFieldAtIndex(0).GetName()[1:]).decode()
+        frame = value.GetFrame()
+        try:
+            result = (
+                casebook_c.thrown(frame) if text == THROWN else Query(text, frame, viewer).run()
+            )
+        except QueryError as error:
+            result = error
+        except UnreadableError:
+            result = QueryError("the value is not readable; it may be uninitialised or moved")
+        except (ArithmeticError, LookupError, TypeError, ValueError, SyntaxError) as error:
+            result = QueryError(f"cannot evaluate it: {error}")
+        except (AttributeError, RecursionError):
+            result = QueryError("cannot evaluate it; try a simpler expression")
+        answers.clear()
+        answers[value.GetID()] = result
+    return answers[value.GetID()]
+
+
+def is_out_of_scope(value: Value) -> bool:
+    """lldb lists shadowed variables, and in C those that are declared further down."""
+    if value.GetValueType() not in (lldb.eValueTypeVariableLocal, lldb.eValueTypeVariableArgument):
+        return False
+    frame, declared = value.GetFrame(), value.GetDeclaration()
+    if not declared.GetLine():
+        return False
+    if is_rust():
+        visible = frame.FindVariable(value.GetName()).GetDeclaration()
+        return bool(visible.GetLine() > declared.GetLine())
+    here = frame.GetLineEntry()
+    if value.GetValueType() != lldb.eValueTypeVariableLocal or not here.GetLine():
+        return False
+    if declared.GetFileSpec().GetFilename() != here.GetFileSpec().GetFilename():
+        return False
+    if declared.GetLine() != here.GetLine():
+        return bool(declared.GetLine() > here.GetLine())
+    line = linecache.getline(here.GetFileSpec().fullpath, here.GetLine())
+    return line.count(";") == 1 and not re.search(r"\b(for|while|if)\b", line)
+
+
+def summary(value: Value, _: object) -> str:
+    kind = value.GetType().GetCanonicalType()
+    if kind.GetName() == "_":
+        result = answer(value)
+        return f"{FAILED}{result}" if isinstance(result, QueryError) else show(result, viewer)
+    if is_out_of_scope(value):
+        return HIDDEN
+    is_indirect = kind.IsPointerType() or kind.IsReferenceType()
+    if not is_indirect and not kind.IsAggregateType():
+        return ""
+    return Line(viewer).show(value)
+
+
+class Parts:
+    """lldb's protocol for the children of a value."""
+
+    def __init__(self, value: Value, _: object) -> None:
+        self.value = value
+        self.known: View | None = None
+
+    def view(self) -> View:
+        if self.known is None:
+            self.known = View()
+            value = answer(self.value) if self.value.GetTypeName() == "_" else self.value
+            try:
+                if isinstance(value, lldb.SBValue):
+                    self.known = viewer(value)
+            except (UnreadableError, OverflowError):
+                pass
+        return self.known
+
+    def update(self) -> bool:
+        self.known = None
+        return False
+
+    def has_children(self) -> bool:
+        return self.view().count > 0
+
+    def num_children(self) -> int:
+        return self.view().count
+
+    def get_child_index(self, name: str) -> int:
+        names = self.view().names or []
+        return names.index(name) if name in names else -1
+
+    def get_child_at_index(self, index: int) -> Value:
+        view = self.view()
+        if not 0 <= index < view.count:
+            return None
+        try:
+            part = view.part(index).GetNonSyntheticValue()
+            name = view.names[index] if view.names else f"[{index}]"
+        except (UnreadableError, OverflowError):
+            return None
+        if part.GetLoadAddress() == lldb.LLDB_INVALID_ADDRESS:
+            return self.value.CreateValueFromData(name, part.GetData(), part.GetType())
+        return self.value.CreateValueFromAddress(name, part.GetLoadAddress(), part.GetType())
