@@ -1,9 +1,254 @@
-//! To be filled in.
+//! Ruby, on the `debug` gem.
+//!
+//! The gem's DAP server lacks too much, and differently in each version, so the scripts in `ruby/`
+//! serve DAP from inside the program and use the gem to read its frames. A launched program loads
+//! them first. One that listens with `rdbg --open` is sent them, and they take the connection over.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use crate::Policy;
+use async_trait::async_trait;
+use serde_json::json;
+
+use crate::host::{chosen_runtime, target_var, which};
+use crate::policy::{ends_with_name, has_extension, shebang};
+use crate::{
+    CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result, Role,
+    Subject, Support, Target, Toolchain, Transport, assets, binary,
+};
+
+const INSTALL: &str = "sudo apt-get install ruby";
+const OLDEST_RUBY: [u32; 2] = [2, 7];
+const OLDEST_GEM: [u32; 2] = [1, 4];
+const PROBE: &str =
+    "puts RUBY_VERSION, Gem::Specification.find_all_by_name('debug').map(&:version).max";
+const PROBE_LIMIT: Duration = Duration::from_secs(20);
+
+/// rdbg evaluates in Ruby frames only, and a waiting program has a few native ones on top.
+const FRAMES_TO_TRY: u32 = 6;
+
+const LAUNCHER: &str = "launch.rb";
+const SCRIPTS: &[(&str, &str)] = &[
+    (LAUNCHER, include_str!("ruby/launch.rb")),
+    ("wire.rb", include_str!("ruby/wire.rb")),
+    ("frames.rb", include_str!("ruby/frames.rb")),
+    ("values.rb", include_str!("ruby/values.rb")),
+    ("breakpoints.rb", include_str!("ruby/breakpoints.rb")),
+    ("step.rb", include_str!("ruby/step.rb")),
+    ("faults.rb", include_str!("ruby/faults.rb")),
+    ("rest.rb", include_str!("ruby/rest.rb")),
+    ("inspector.rb", include_str!("ruby/inspector.rb")),
+    ("session.rb", include_str!("ruby/session.rb")),
+    ("attach.rb", include_str!("ruby/attach.rb")),
+];
 
 pub(crate) fn policies() -> Vec<Arc<dyn Policy>> {
-    Vec::new()
+    vec![Arc::new(Ruby)]
+}
+
+/// The policy for Ruby.
+struct Ruby;
+
+#[async_trait]
+impl Policy for Ruby {
+    fn language(&self) -> &str {
+        "ruby"
+    }
+
+    fn aliases(&self) -> &[&str] {
+        &["rb", "rdbg"]
+    }
+
+    fn claims(&self, subject: &Subject) -> bool {
+        match subject {
+            Subject::Process(pid) => binary::runs(*pid, "ruby"),
+            Subject::Program(path) => {
+                has_extension(path, &["rb", "rake", "ru"])
+                    || shebang(path).is_some_and(|line| line.contains("ruby"))
+            }
+            _ => false,
+        }
+    }
+
+    fn support(&self) -> Support {
+        Support::with_attach(INSTALL, false, true)
+    }
+
+    async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain> {
+        if let Subject::Remote { .. } = target.subject {
+            return Ok(Toolchain::new(target.subject.to_string(), "unknown", "rdbg"));
+        }
+        let ruby = chosen_runtime(host, target)?.or_else(|| which(host, target, &["ruby"]));
+        let ruby = ruby.ok_or_else(|| {
+            Error::Toolchain(format!("ruby is not on PATH; run `{INSTALL}`, or give `runtime`"))
+        })?;
+        let unfit = |reason: &str| {
+            Error::Toolchain(format!(
+                "{} does not run as Ruby ({reason}); reinstall it, or give another as `runtime`",
+                ruby.display()
+            ))
+        };
+        let probe = CommandLine::new(&ruby).like(target).args(["-e", PROBE]);
+        let ran = host.run(&probe, PROBE_LIMIT).await.map_err(|error| unfit(&error.to_string()))?;
+        let mut lines = ran.stdout.lines();
+        let version = lines.next().filter(|_| ran.success).ok_or_else(|| unfit(ran.complaint()))?;
+        if is_older(version, OLDEST_RUBY) {
+            return Err(Error::Toolchain(format!(
+                "Ruby {version} is too old; install 2.7 or later, and give it as `runtime`"
+            )));
+        }
+        let gem = lines.next().filter(|gem| !is_older(gem, OLDEST_GEM)).ok_or_else(|| {
+            Error::Toolchain(format!(
+                "Ruby {version} lacks the debug gem, 1.4 or later; run: {} -S gem install debug",
+                CommandLine::new(&ruby)
+            ))
+        })?;
+        Ok(Toolchain::new(&ruby, version, format!("debug {gem}")))
+    }
+
+    async fn plan(
+        &self,
+        host: &dyn Host,
+        request: &LaunchRequest,
+        toolchain: &Toolchain,
+    ) -> Result<Plan> {
+        let target = &request.target;
+        let exceptions = match request.exceptions {
+            Exceptions::Uncaught => "uncaught",
+            Exceptions::All => "all",
+            Exceptions::None => "none",
+        };
+        match &target.subject {
+            Subject::Program(program) => {
+                // The scripts know their own frames by path, which links would make ambiguous.
+                let scripts = assets::unpack(host, SCRIPTS)?;
+                let scripts = scripts.canonicalize().unwrap_or(scripts);
+                let mut command = CommandLine::new(&toolchain.executable)
+                    .like(target)
+                    .args(["-r"])
+                    .path(&scripts.join(LAUNCHER))
+                    .args(["--"])
+                    .path(program)
+                    .args([Transport::PORT])
+                    .args(&target.args);
+                if target_var(host, target, "BUNDLE_GEMFILE").is_none()
+                    && let Some(gemfile) = gemfile(host, target, program)
+                {
+                    command.env.insert("BUNDLE_GEMFILE".into(), gemfile.to_string_lossy().into());
+                }
+                let arguments =
+                    json!({"exceptions": exceptions, "stopOnEntry": request.stop_on_entry});
+                let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
+                (plan.hosts_program, plan.takes_input) = (true, true);
+                Ok(plan)
+            }
+            Subject::Remote { host, port } => Ok(attach(
+                Transport::Connects { host: host.clone(), port: *port },
+                exceptions,
+                request.stop_on_entry,
+            )),
+            subject => Err(Error::unsupported(self, subject)),
+        }
+    }
+
+    fn is_blank_or_comment(&self, line: &str) -> bool {
+        let line = line.trim_start();
+        line.is_empty() || line.starts_with('#')
+    }
+
+    /// Keep in step with `LIBRARY` in frames.rb.
+    fn is_user_file(&self, path: &Path) -> bool {
+        let parts: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
+        let is_version = |text: &str| text.starts_with(|letter: char| letter.is_ascii_digit());
+        !parts.windows(3).any(|three| match *three {
+            ["lib", "ruby", next] => {
+                is_version(next) || matches!(next, "gems" | "vendor_ruby" | "site_ruby")
+            }
+            ["gems", gem, _] => gem.split('-').skip(1).any(is_version),
+            ["bundler", "gems", _] => true,
+            _ => false,
+        })
+    }
+
+    fn is_function(&self, function: &str, frame: &str, _file: Option<&Path>) -> bool {
+        let plain = |name: &str| name.replace("::", ".").replace('#', ".");
+        ends_with_name(&plain(frame), &plain(function))
+    }
+
+    fn role(&self, name: &str, _type_name: &str, _value: &str, nested: bool) -> Role {
+        if name == "(return)" && !nested { Role::Returned } else { Role::Data }
+    }
+
+    fn evaluation_context(&self, detail: Detail) -> &'static str {
+        match detail {
+            Detail::Preview => "watch",
+            Detail::Full => "clipboard",
+            Detail::Log => "log",
+        }
+    }
+
+    fn is_opaque(&self, _value: &str, _type_name: &str) -> bool {
+        false
+    }
+
+    /// Outside a frame, the scripts only parse an expression.
+    fn syntax_check(&self, expression: &str) -> Option<String> {
+        Some(expression.to_owned())
+    }
+
+    /// Zero and the empty string are true in Ruby.
+    fn boolean(&self, condition: &str) -> String {
+        format!("(({condition}\n) ? true : false)")
+    }
+
+    fn counting_condition(
+        &self,
+        condition: Option<&str>,
+        counter: &str,
+        test: &str,
+    ) -> Option<String> {
+        let condition = condition.unwrap_or("true");
+        Some(format!("({condition}\n) && ::Casebook::Session.current.count('{counter}') {test}"))
+    }
+}
+
+fn is_older(version: &str, oldest: [u32; 2]) -> bool {
+    version.split('.').map(|part| part.parse().unwrap_or(0)).lt(oldest)
+}
+
+/// The nearest Gemfile in the project, above the program or else above its working folder.
+fn gemfile(host: &dyn Host, target: &Target, program: &Path) -> Option<PathBuf> {
+    let project = host.project();
+    let folders = program.ancestors().chain(target.cwd.as_deref().unwrap_or(&project).ancestors());
+    folders
+        .filter(|folder| folder.starts_with(&project))
+        .flat_map(|folder| ["Gemfile", "gems.rb"].map(|name| folder.join(name)))
+        .find(|file| file.is_file())
+}
+
+/// Pauses the program with rdbg's own requests, and has it evaluate the scripts.
+fn attach(transport: Transport, exceptions: &str, stops: bool) -> Plan {
+    let quoted = |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
+    let scripts = SCRIPTS.iter().filter(|(name, _)| *name != LAUNCHER);
+    let loads: Vec<_> = scripts
+        .map(|(name, text)| {
+            format!("::TOPLEVEL_BINDING.eval({}, '/casebook/{name}')", quoted(text))
+        })
+        .collect();
+    let expression = format!(
+        "({}) unless defined?(::Casebook::Session)\n::Casebook.take_over('exceptions' => '{exceptions}', 'stopOnEntry' => {stops})",
+        loads.join("\n")
+    );
+    // rdbg's `attach` differs from its `launch` only in pausing once more.
+    let mut plan = Plan::launch(transport, json!({"localfs": true}));
+    plan.trusts_exception_info = false;
+    plan.setup.push(("pause".into(), json!({"threadId": 1})));
+    plan.setup.push(("stackTrace".into(), json!({"threadId": 1})));
+    plan.setup.extend((1..=FRAMES_TO_TRY).map(|frame| {
+        ("evaluate".into(), json!({"expression": expression, "frameId": frame, "context": "watch"}))
+    }));
+    // rdbg is already waiting for the request after the one that loaded the scripts.
+    plan.setup.push(("threads".into(), json!({})));
+    plan
 }

@@ -1,0 +1,74 @@
+# frozen_string_literal: true
+
+module Casebook
+  # DAP frames on a socket. Loading the json gem would fix its version before Bundler can choose
+  # one, and would hide a `require` that the program lacks.
+  class Wire
+    TOKEN = /"(?:[^"\\]++|\\.)*+"|[\[\]{}]|[^\s,:\[\]{}"]+/
+    ESCAPES = { 'n' => "\n", 't' => "\t", 'r' => "\r", 'b' => "\b", 'f' => "\f" }.freeze
+    WORDS = { 'true' => true, 'false' => false, 'null' => nil }.freeze
+
+    attr_reader :socket
+
+    def initialize(socket)
+      @socket = socket
+      @seq = 0
+      socket.binmode.setsockopt(:TCP, :NODELAY, 1)
+    end
+
+    # The next request, or nil once the client has gone.
+    def read
+      header = @socket.gets("\r\n\r\n") or return
+      length = header[/\d+/].to_i
+      body = @socket.read(length)
+      decode(body.force_encoding('UTF-8').scan(TOKEN)) if body&.bytesize == length
+    rescue IOError, SystemCallError
+      nil
+    end
+
+    def event(name, **body)
+      write(type: 'event', event: name, body: body)
+    end
+
+    def note(text)
+      event('output', category: 'important', output: text)
+    end
+
+    def answer(request, **outcome)
+      write(type: 'response', request_seq: request['seq'], command: request['command'], **outcome)
+    end
+
+    private
+
+    def write(**message)
+      body = encode(message.merge(seq: @seq += 1))
+      @socket.write("Content-Length: #{body.bytesize}\r\n\r\n#{body}")
+    rescue IOError, SystemCallError
+      nil # The next read ends the session.
+    end
+
+    def encode(value)
+      case value
+      when Hash then "{#{value.compact.map { |key, item| "\"#{key}\":#{encode(item)}" }.join(',')}}"
+      when Array then "[#{value.map { |item| encode(item) }.join(',')}]"
+      when String
+        text = value.dup.force_encoding('UTF-8').scrub
+        "\"#{text.gsub(/["\\\x00-\x1f]/) { |letter| format('\u%04x', letter.ord) }}\""
+      else value.to_s
+      end
+    end
+
+    def decode(tokens)
+      case token = tokens.shift
+      when '[', '{'
+        items = []
+        items << decode(tokens) until [']', '}', nil].include?(tokens.first)
+        tokens.shift
+        token == '[' ? items : items.each_slice(2).to_h
+      when /\A"/
+        token[1..-2].gsub(/\\(?:u(\h{4})|(.))/) { $1 ? [$1.hex].pack('U') : ESCAPES.fetch($2, $2) }
+      else WORDS.fetch(token) { token.to_i }
+      end
+    end
+  end
+end
