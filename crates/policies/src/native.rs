@@ -212,6 +212,7 @@ impl Policy for Native {
 
     fn role(&self, name: &str, _type_name: &str, value: &str, nested: bool) -> Role {
         match name {
+            "(Return Value)" => Role::Returned,
             "[raw]" | "<error>" => Role::Noise,
             _ if !nested && (value.ends_with(HIDDEN) || name.starts_with("__for_")) => Role::Noise,
             _ => Role::Data,
@@ -274,11 +275,11 @@ impl Policy for Native {
 
     fn value(&self, value: String, type_name: &str) -> String {
         let shown = without_address(&value);
-        match shown.split_once(" U'") {
-            Some((code, letter)) if type_name == "char32_t" && code.starts_with("U+") => {
-                format!("'{letter}")
-            }
-            _ => shown.to_owned(),
+        let code = shown.strip_prefix("U+0x").and_then(|code| u32::from_str_radix(code, 16).ok());
+        match code.and_then(char::from_u32) {
+            Some(letter) => format!("{letter:?}"),
+            None if type_name == "()" => type_name.to_owned(),
+            None => shown.to_owned(),
         }
     }
 
@@ -296,6 +297,11 @@ impl Policy for Native {
             Self::Cpp => !condition.contains(['"', '(', '[']),
         };
         is_plain.then(|| condition.to_owned())
+    }
+
+    /// A null pointer would otherwise read as an address, and so as true.
+    fn boolean(&self, condition: &str) -> String {
+        if *self == Self::Rust { condition.to_owned() } else { format!("!!({condition})") }
     }
 
     fn fault_expression(&self) -> Option<&str> {
@@ -327,7 +333,11 @@ impl Policy for Native {
             }
             "stderr" if text.contains("error evaluating condition") => Chatter::Note(format!(
                 "the breakpoint's condition failed ({}), so the program stopped there",
-                self.evaluation_error(text.find("error: ").map_or(text, |start| &text[start..]))
+                self.evaluation_error(
+                    text.rsplit_once("<user expression").map_or(text, |(_, rest)| {
+                        rest.split_once(": ").map_or(rest, |(_, complaint)| complaint)
+                    })
+                )
             )),
             _ => Chatter::Noise,
         }

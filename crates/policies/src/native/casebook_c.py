@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 
 import lldb
 from casebook_view import (
@@ -10,6 +11,7 @@ from casebook_view import (
     UnreadableError,
     Value,
     View,
+    Walk,
     member,
     parts_of,
     read,
@@ -20,6 +22,7 @@ from casebook_view import (
 STRING = re.compile(r"std::(__cxx11::)?basic_string<char,.*>$")
 STRING_VIEW = re.compile(r"std::basic_string_view<char,.*>$")
 MAP = re.compile(r"std::(\w+::)?(unordered_)?(multi)?map<")
+UNORDERED = re.compile(r"std::unordered_(multi)?(map|set)<.*>$")
 PAGE = 4096
 
 
@@ -73,6 +76,10 @@ def view(value: Value) -> View:
     if is_left_to_lldb(name):
         return View(leaf=value.GetSummary() or "…")
     value = value.GetNonSyntheticValue()
+    if UNORDERED.match(name):
+        return hash_table(member(value, "_M_h"), is_map=bool(MAP.match(name)))
+    if name.startswith("std::array<") and value.GetChildMemberWithName("_M_elems").IsValid():
+        return view(member(value, "_M_elems"))
     provided = value.GetSyntheticValue()
     if provided.IsValid():
         count = provided.GetNumChildren()
@@ -84,10 +91,37 @@ def view(value: Value) -> View:
             return View(
                 count=count, part=provided.GetChildAtIndex, is_map=is_map, brackets=brackets
             )
+        first = provided.GetChildAtIndex(0)
+        if re.match(r"std::(\w+::)?(unique|shared)_ptr<", name):
+            is_plain = first.GetValueAsUnsigned() and not is_char(first.GetType().GetPointeeType())
+            return view(first.Dereference() if is_plain else first)
         value = provided
     parts = parts_of(value)
     names = [part.GetName() or "" for part in parts]
     return View(count=len(parts), part=parts.__getitem__, names=names, brackets="{}")
+
+
+def hash_table(table: Value, *, is_map: bool) -> View:
+    """lldb 19 shows libstdc++'s unordered containers as empty."""
+    item = table.GetType().GetCanonicalType().GetTemplateArgumentType(1)
+    count = member(table, "_M_element_count").GetValueAsUnsigned()
+    word = table.GetProcess().GetAddressByteSize()
+    if count > MAX_ITEMS or not item.IsValid():
+        raise UnreadableError
+    offset = max(word, item.GetByteAlign() if hasattr(item, "GetByteAlign") else word)
+
+    def nodes() -> Iterator[int]:
+        node = member(table, "_M_before_begin", "_M_nxt").GetValueAsUnsigned()
+        while node:
+            yield node + offset
+            node = int.from_bytes(read(table, node, word), "little")
+
+    walk = Walk(nodes())
+
+    def part(index: int) -> Value:
+        return table.CreateValueFromAddress("item", walk.at(index), item)
+
+    return View(count=count, part=part, is_map=is_map, brackets="{}" if is_map else "[]")
 
 
 def is_left_to_lldb(name: str) -> bool:
@@ -95,12 +129,19 @@ def is_left_to_lldb(name: str) -> bool:
     return bool(re.match(r"std::__(1|ndk1)::basic_string", name))
 
 
+def described_by(target: Value, info: int) -> str:
+    """The type whose `type_info` is at an address."""
+    symbol: str = target.ResolveLoadAddress(info).GetSymbol().GetName() or ""
+    # lldb leaves a symbol mangled when a library's version follows it.
+    standard = re.match(r"_ZTISt\d+(\w+)", symbol)
+    return f"std::{standard[1]}" if standard else symbol.partition("typeinfo for ")[2]
+
+
 def thrown(frame: Value) -> str:
     """The type and the message of the exception, at the entry of `__cxa_throw`."""
     target = frame.GetThread().GetProcess().GetTarget()
     address, info = (frame.FindRegister(name).GetValueAsUnsigned() for name in ("arg1", "arg2"))
-    symbol = target.ResolveLoadAddress(info).GetSymbol().GetName() or "exception"
-    name = symbol.replace("typeinfo for ", "").split("@")[0]
+    symbol = name = described_by(target, info) or "exception"
     process, error = target.GetProcess(), lldb.SBError()
     word = process.GetAddressByteSize()
     # These two keep their message right after the table of virtual functions.
@@ -109,7 +150,7 @@ def thrown(frame: Value) -> str:
             message = process.ReadPointerFromMemory(address + word, error)
             return f"{name}\n{process.ReadCStringFromMemory(message, 2000, error) or ''}"
         info = process.ReadPointerFromMemory(info + 2 * word, error)
-        symbol = target.ResolveLoadAddress(info).GetSymbol().GetName() or ""
-        if not symbol.startswith("typeinfo for "):
+        symbol = described_by(target, info)
+        if not symbol:
             break
     return f"{name}\n"

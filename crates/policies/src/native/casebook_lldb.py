@@ -23,6 +23,7 @@ THROWN = "<thrown>"
 
 viewer: Viewer = casebook_c.view
 answers: dict[int, Any] = {}
+bound: dict[str, Any] = {}
 
 
 def install(debugger: Any, language: str) -> None:
@@ -32,6 +33,7 @@ def install(debugger: Any, language: str) -> None:
         f"type summary {add} -F {__name__}.summary {__name__}.has_summary",
         f"type synthetic {add} -l {__name__}.Parts {__name__}.has_parts",
         "type category enable casebook",
+        f"command script add -f {__name__}.bind casebook-bind",
     ]
     if language == "rust":
         viewer = casebook_rust.view
@@ -39,6 +41,24 @@ def install(debugger: Any, language: str) -> None:
         commands.append("type format add -w casebook -f decimal 'signed char' char")
     for command in commands:
         debugger.HandleCommand(command)
+
+
+def bind(debugger: Any, names: str, result: Any, _: object) -> None:
+    """Keeps breakpoints on just these functions, and prints the names of those that exist."""
+    target = debugger.GetSelectedTarget()
+    for name in set(bound) - set(names.split()):
+        target.BreakpointDelete(bound.pop(name).GetID())
+    for name in names.split():
+        if name not in bound:
+            bound[name] = target.BreakpointCreateByRegex(f"::{name}(::h[0-9a-f]{{16}}|<.*>)?$")
+        has_code = False
+        for location in bound[name]:
+            path = location.GetAddress().GetLineEntry().GetFileSpec().fullpath or "/rustc/"
+            # The standard library calls its own `new` all the time.
+            location.SetEnabled(not path.startswith("/rustc/") and "/lib/rustlib/" not in path)
+            has_code = has_code or location.IsEnabled()
+        if has_code:
+            result.AppendMessage(name)
 
 
 def is_rust() -> bool:
@@ -50,7 +70,9 @@ def has_summary(kind: Any, _: object) -> bool:
 
 
 def has_parts(kind: Any, _: object) -> bool:
-    return bool(kind.GetName() == "_" or (is_rust() and kind.IsAggregateType()))
+    name = kind.GetName() or ""
+    is_ours = kind.IsAggregateType() if is_rust() else casebook_c.UNORDERED.match(name)
+    return bool(name == "_" or is_ours)
 
 
 def answer(value: Value) -> Any:

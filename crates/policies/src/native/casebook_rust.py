@@ -12,6 +12,7 @@ from casebook_view import (
     UnreadableError,
     Value,
     View,
+    Walk,
     array_view,
     member,
     parts_of,
@@ -202,7 +203,7 @@ def collection(value: Value, name: str) -> View | None:
             raise UnreadableError
         head = innermost(member(value, "head")) if short == "VecDeque" else 0
         return array_view(value, item, count, lambda i: start + (head + i) % max(room, 1) * size)
-    if short in ("Rc", "Arc") and name.split("<")[1].startswith("str,"):
+    if short in ("Rc", "Arc") and "<str>" in member(value, "ptr", "pointer").GetTypeName():
         pointer = member(value, "ptr", "pointer")
         counts = 2 * value.GetProcess().GetAddressByteSize()
         start, size = innermost(member(pointer, "data_ptr")), innermost(member(pointer, "length"))
@@ -216,22 +217,6 @@ def collection(value: Value, name: str) -> View | None:
     if short == "BTreeSet":
         return tree(member(value, "map"), is_map=False)
     return None
-
-
-class Walk:
-    """Indexes an iterator, running it no further than is asked."""
-
-    def __init__(self, items: Iterator[Any]) -> None:
-        self.items = items
-        self.seen: list[Any] = []
-
-    def at(self, index: int) -> Any:
-        while len(self.seen) <= index:
-            item = next(self.items, None)
-            if item is None:
-                raise UnreadableError
-            self.seen.append(item)
-        return self.seen[index]
 
 
 def hash_table(table: Value, *, is_map: bool) -> View:

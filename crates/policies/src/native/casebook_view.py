@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Callable
 
@@ -91,6 +92,22 @@ def scalar(value: Value) -> View:
     if shown is None:
         raise UnreadableError
     return View(leaf=shown)
+
+
+class Walk:
+    """Indexes an iterator, running it no further than is asked."""
+
+    def __init__(self, items: Iterator[Any]) -> None:
+        self.items = items
+        self.seen: list[Any] = []
+
+    def at(self, index: int) -> Any:
+        while len(self.seen) <= index:
+            item = next(self.items, None)
+            if item is None:
+                raise UnreadableError
+            self.seen.append(item)
+        return self.seen[index]
 
 
 class Line:

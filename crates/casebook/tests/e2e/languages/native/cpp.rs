@@ -19,12 +19,12 @@ const CPP: Language = Language {
 
 scenario!(CPP);
 
-const SHOP: &str = r#"#include <map>
+const SHOP: &str = r#"#include <unordered_map>
 #include <stdexcept>
 #include <string>
 #include <vector>
 namespace shop { struct Cart { int size; void check(int limit) const {
-    std::map<std::string, int> prices{{"tea", 3}};
+    std::unordered_map<std::string, int> prices{{"tea", 3}};
     std::vector<int> big(1000000, 9);
     if (size > limit) throw std::length_error("too big");
 } }; }

@@ -103,3 +103,15 @@ async fn a_cargo_package_is_built_with_debug_information() {
     let broken = json!({"program": "src/bin/other.rs", "wait_ms": 45_000});
     assert_has(server.error("debug", broken).await, "cannot find function `missing`");
 }
+
+/// lldb-dap answers for function breakpoints in an order of its own.
+#[tokio::test]
+async fn several_function_breakpoints_are_told_apart() {
+    let breakpoints = ["total", "double", "explode", "main", "spin"];
+    let (_project, server, stop) = RUST.debug(json!({"breakpoints": breakpoints})).await;
+    assert_has(&stop["summary"], "ledger::main (breakpoint b4");
+    assert_has(&server.step("continue").await["summary"], "ledger::total (breakpoint b1");
+    assert_has(&server.step("continue").await["summary"], "ledger::double (breakpoint b2");
+    server.call("breakpoints", json!({"remove": ["b2"]})).await;
+    assert_eq!(server.step("continue").await["exit_code"], 3);
+}
