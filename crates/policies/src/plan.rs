@@ -126,6 +126,8 @@ pub struct Plan {
     pub trusts_exception_info: bool,
     /// A paused program must be resumed before a detach, or it stays paused.
     pub resumes_to_detach: bool,
+    /// The adapter answers about function breakpoints in an order of its own, as lldb-dap 19 does.
+    pub shuffles_functions: bool,
     /// Functions of the runtime where a stop is a crash, for adapters that have no filter for it.
     pub traps: Vec<String>,
     /// The function that stands for the entry, where the adapter's own comes too early.
@@ -147,6 +149,7 @@ impl Plan {
             offered_filters: Exceptions::None,
             trusts_exception_info: true,
             resumes_to_detach: false,
+            shuffles_functions: false,
             traps: Vec::new(),
             entry_function: None,
         }

@@ -200,6 +200,12 @@ pub trait Policy: Send + Sync {
         self.function_symbol(function) != function
     }
 
+    /// A command that binds those of `symbols` that the adapter cannot, and unbinds earlier ones.
+    /// It is evaluated outside any frame, and prints each symbol that it bound on a line.
+    fn bind_functions(&self, _symbols: &[String]) -> Option<String> {
+        None
+    }
+
     /// Whether a type is a string, whose parts are not worth listing although the adapter has some.
     fn is_text(&self, _type_name: &str) -> bool {
         false

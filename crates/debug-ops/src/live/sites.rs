@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use dap_client::Stopped;
 use policies::{Detail, Plan};
 
-use super::control::Control;
+use super::control::{Control, optional};
 use super::frames::translate;
 use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Result};
 
@@ -27,6 +27,7 @@ pub(super) struct Sites {
     /// Functions where a stop is a crash, and the adapter's ids for them.
     traps: Vec<String>,
     trap_ids: Vec<i64>,
+    shuffles_functions: bool,
 }
 
 #[derive(Clone, Default)]
@@ -61,6 +62,7 @@ impl Control {
             self.update(|breakpoints| breakpoints.push(entry));
         }
         self.sites.traps.clone_from(&plan.traps);
+        self.sites.shuffles_functions = plan.shuffles_functions;
         let breakpoints = self.breakpoints();
         self.check(&breakpoints).await?;
         let files = breakpoints.into_iter().map(|breakpoint| breakpoint.file);
@@ -277,7 +279,7 @@ impl Control {
                     };
                     let (sites, mut functions) = self.group(own, symbol);
                     functions.extend(self.sites.traps.iter().map(|trap| (trap.clone(), None)));
-                    let answers = self.client.set_function_breakpoints(&functions).await?;
+                    let answers = self.send_functions(&functions).await?;
                     self.sites.trap_ids =
                         answers.iter().skip(sites.len()).filter_map(|trap| trap.id).collect();
                     (sites, answers)
@@ -298,6 +300,37 @@ impl Control {
             self.sites.by_file.insert(file, sites);
         }
         Ok(())
+    }
+
+    /// The answers are in the order of `functions`.
+    async fn send_functions(
+        &self,
+        functions: &[(String, Option<String>)],
+    ) -> Result<Vec<dap_client::Breakpoint>> {
+        let mut answers = Vec::new();
+        if self.sites.shuffles_functions {
+            // One more at a time, so that the answer with a new id is that one's.
+            self.client.set_function_breakpoints(&[]).await?;
+            for count in 1..=functions.len() {
+                let all = self.client.set_function_breakpoints(&functions[..count]).await?;
+                let is_new = |one: &dap_client::Breakpoint| {
+                    answers.iter().all(|old: &dap_client::Breakpoint| old.id != one.id)
+                };
+                answers.push(all.into_iter().find(is_new).unwrap_or_default());
+            }
+        } else {
+            answers = self.client.set_function_breakpoints(functions).await?;
+        }
+        let symbols: Vec<_> = functions.iter().map(|(symbol, _)| symbol.clone()).collect();
+        if let Some(command) = self.shared.policy.bind_functions(&symbols) {
+            let bound = optional(self.client.evaluate(&command, None, "repl").await)?
+                .unwrap_or_default()
+                .result;
+            for (symbol, answer) in symbols.iter().zip(&mut answers) {
+                answer.verified |= bound.lines().any(|line| line == symbol);
+            }
+        }
+        Ok(answers)
     }
 
     /// One site for each place, and what to send for it.
