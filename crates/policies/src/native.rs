@@ -162,6 +162,7 @@ impl Policy for Native {
             }
             subject => return Err(Error::unsupported(self, subject)),
         };
+        plan.shuffles_functions = true;
         let trap = match (self, request.exceptions) {
             (_, Exceptions::None) => None,
             (Self::Rust, _) => Some("rust_panic"),
@@ -204,6 +205,12 @@ impl Policy for Native {
             Self::C | Self::Cpp if is_bare && is_in_library => true,
             _ => ends_with_name(frame, function.trim_start_matches("crate::")),
         }
+    }
+
+    fn bind_functions(&self, symbols: &[String]) -> Option<String> {
+        let own = symbols.iter().filter(|symbol| names::is_cpp_keyword(symbol));
+        (*self == Self::Rust)
+            .then(|| own.fold("`casebook-bind".to_owned(), |line, symbol| line + " " + symbol))
     }
 
     fn is_wider(&self, function: &str) -> bool {

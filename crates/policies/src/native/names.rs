@@ -35,6 +35,16 @@ const PRIMITIVES: [(&str, &str); 13] = [
     ("char32_t", "char"),
 ];
 
+const CPP_KEYWORDS: &str = "and auto bool case catch char class default delete double explicit \
+    export float friend goto inline int long namespace new not operator or private protected public \
+    register short signed sizeof switch template this throw typename union unsigned using void \
+    volatile xor";
+
+/// lldb parses the name of any function as C++, and finds none that is called like a keyword.
+pub(super) fn is_cpp_keyword(name: &str) -> bool {
+    CPP_KEYWORDS.split(' ').any(|keyword| keyword == name)
+}
+
 /// A function's path, without its hash, generic arguments, parameters or result.
 pub(super) fn function(name: &str, is_rust: bool) -> String {
     let name = name.trim_end_matches(" [opt]");
