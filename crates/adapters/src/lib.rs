@@ -2,6 +2,7 @@
 //! frames, so a client treats them like any other adapter.
 
 mod mock;
+mod node;
 mod wire;
 
 use std::pin::Pin;
@@ -16,10 +17,10 @@ pub type Serving = Pin<Box<dyn Future<Output = ()> + Send>>;
 /// The adapter called `name`, serving DAP on `stream`, or `None` if there is no such adapter.
 /// Whatever it launches is a member of `tree`.
 pub fn serve(name: &str, stream: DuplexStream, tree: Arc<ProcessTree>) -> Option<Serving> {
-    let _ = tree;
     let (requests, client) = wire::open(stream);
     match name {
         "mock" => Some(Box::pin(mock::serve(requests, client))),
+        "node" => Some(Box::pin(node::serve(requests, client, tree))),
         _ => None,
     }
 }

@@ -1,0 +1,290 @@
+//! Which of V8's pauses are stops, and the stack at one.
+//!
+//! V8 also pauses for our own hooks, and its steps go by expression where the user's go by line.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::program::PREPARATION;
+use super::scripts::position;
+use super::{Result, Session, THREAD, items, number, text};
+
+/// How many of V8's steps one step may take, so that a loop on one line does not hold it for ever.
+const MAX_STRIDES: u32 = 500;
+const MAX_ASYNC_FRAMES: usize = 64;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Motion {
+    Over,
+    Into,
+    Out,
+}
+
+/// What the program has been asked to do.
+#[derive(Default)]
+pub(super) struct Course {
+    pub(super) is_pausing: bool,
+    /// When to give up waiting for the user's code to run, and pause outside it.
+    pub(super) idle_at: Option<Instant>,
+    is_entering: bool,
+    is_prepared: bool,
+    step: Option<Step>,
+    stops_on_errors: bool,
+    /// The inspector's id for the breakpoint on Node's handler of fatal errors.
+    fatal: Option<Value>,
+}
+
+struct Step {
+    motion: Motion,
+    depth: usize,
+    line: Option<(PathBuf, u32)>,
+    strides: u32,
+    /// A hook has made V8 forget the step.
+    is_off_course: bool,
+}
+
+pub(super) struct Pause {
+    pub(super) frames: Vec<Value>,
+    /// The calls that led here before an `await` or a callback. They have no variables.
+    earlier: Vec<Value>,
+    /// The answer to `exceptionInfo`.
+    pub(super) exception: Option<Value>,
+}
+
+enum Verdict {
+    Stop(&'static str),
+    /// `None` is to run on.
+    Go(Option<Motion>),
+}
+
+impl Course {
+    pub(super) fn new(stop_on_entry: bool) -> Self {
+        Self { is_entering: stop_on_entry, ..Self::default() }
+    }
+}
+
+impl Session {
+    pub(super) async fn set_exception_filters(&mut self, arguments: &Value) -> Result<()> {
+        let has = |filter: &&str| items(&arguments["filters"]).contains(&json!(filter));
+        let state = ["all", "uncaught"].into_iter().find(has);
+        self.course.stops_on_errors = state.is_some();
+        let state = json!({"state": state.unwrap_or("none")});
+        self.inspector.call("Debugger.setPauseOnExceptions", state).await?;
+        if self.program.is_none() {
+            self.watch_fatal_errors().await;
+        }
+        Ok(())
+    }
+
+    /// V8 lets an error pass if no code of the user's is running, or if Node catches it only to
+    /// die of it.
+    async fn watch_fatal_errors(&mut self) {
+        if self.course.stops_on_errors
+            && self.course.fatal.is_none()
+            && let Ok(handler) = self.run_script("process._fatalException").await
+        {
+            let condition = "!process.listenerCount('uncaughtException')";
+            let wanted = json!({"objectId": handler["objectId"], "condition": condition});
+            let set = self.inspector.call("Debugger.setBreakpointOnFunctionCall", wanted).await;
+            self.course.fatal = set.ok().map(|set| set["breakpointId"].clone());
+        }
+    }
+
+    pub(super) async fn resume(&mut self, motion: Option<Motion>) -> Result<()> {
+        let frames = &self.paused()?.frames;
+        let (depth, line) = (frames.len(), frames.first().and_then(|top| self.line_of(top)));
+        self.course.step =
+            motion.map(|motion| Step { motion, depth, line, strides: 0, is_off_course: false });
+        self.forget_values().await;
+        self.go(motion).await;
+        Ok(())
+    }
+
+    async fn go(&mut self, motion: Option<Motion>) {
+        self.pause = None;
+        let method = match motion {
+            None => "Debugger.resume",
+            Some(Motion::Over) => "Debugger.stepOver",
+            Some(Motion::Into) => "Debugger.stepInto",
+            Some(Motion::Out) => "Debugger.stepOut",
+        };
+        self.inspector.post(method, json!({})).await;
+    }
+
+    pub(super) async fn on_paused(&mut self, mut event: Value) {
+        if self.program.is_some() && !std::mem::replace(&mut self.course.is_prepared, true) {
+            let _ = self.run_script(PREPARATION).await;
+            self.watch_commonjs().await;
+            self.watch_fatal_errors().await;
+        }
+        let frames = event["callFrames"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        let chain =
+            std::iter::successors(event.get("asyncStackTrace"), |stack| stack.get("parent"));
+        let earlier = chain.flat_map(|stack| items(&stack["callFrames"])).take(MAX_ASYNC_FRAMES);
+        let mut pause = Pause { frames, earlier: earlier.cloned().collect(), exception: None };
+        let hit = self.breakpoints.hit(items(&event["hitBreakpoints"]));
+        let reason = match self.judge(&event, &mut pause, !hit.is_empty()).await {
+            Verdict::Go(motion) => return self.go(motion).await,
+            Verdict::Stop(reason) => reason,
+        };
+        let course = &mut self.course;
+        (course.is_pausing, course.is_entering) = (false, false);
+        (course.idle_at, course.step) = (None, None);
+        self.pause = Some(pause);
+        self.report_thrown(&hit).await;
+        if let Some(program) = &self.program {
+            program.flush().await;
+        }
+        let body = json!({"reason": reason, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit});
+        self.client.event("stopped", body).await;
+    }
+
+    async fn judge(&mut self, event: &Value, pause: &mut Pause, is_hit: bool) -> Verdict {
+        let bindings = items(&event["hitBreakpoints"]);
+        let is_at = |hook: &Option<Value>| hook.as_ref().is_some_and(|id| bindings.contains(id));
+        let (is_loading, is_fatal) = (is_at(&self.breakpoints.loader), is_at(&self.course.fatal));
+        let reason = text(&event["reason"]);
+        let top = pause.frames.first().cloned().unwrap_or_default();
+        if is_fatal || matches!(reason, "exception" | "promiseRejection") {
+            let error = match is_fatal {
+                // The handler is an arrow function, so it has no `arguments`.
+                true => self.run_in_frame(&top, "er").await.unwrap_or_default(),
+                false => event["data"].clone(),
+            };
+            let info = self.describe_error(&error).await;
+            // One error pauses V8 again at each promise that it rejects.
+            if info["isRepeated"] == true && (is_fatal || error["objectId"].is_string()) {
+                return self.detour();
+            }
+            if is_fatal {
+                pause.earlier = self.frames_in_stack(text(&info["stack"]));
+            }
+            pause.exception = Some(info);
+            return Verdict::Stop("exception");
+        }
+        if is_hit {
+            return Verdict::Stop("breakpoint");
+        }
+        let is_users = self.scripts.at(&top["location"]).is_some_and(|script| script.is_users());
+        if reason == "instrumentation" {
+            // V8 keeps a step or a pause through this kind, and cannot start a step from it.
+            if self.course.is_entering && is_users {
+                self.inspector.post("Debugger.pause", json!({})).await;
+            }
+            return Verdict::Go(None);
+        }
+        if self.course.is_pausing {
+            return Verdict::Stop("pause");
+        }
+        let line = self.line_of(&top);
+        if self.course.is_entering {
+            return match (is_users, line) {
+                (true, Some(_)) => Verdict::Stop("entry"),
+                _ => Verdict::Go((is_users || is_loading).then_some(Motion::Into)),
+            };
+        }
+        let is_start = |reason: &Value| reason["reason"] == "Break on start";
+        if is_loading || is_start(event) || items(&event["data"]["reasons"]).iter().any(is_start) {
+            return self.detour();
+        }
+        match &mut self.course.step {
+            Some(step) => step.go_on(pause.frames.len(), line),
+            // A pause in a nameless script is left over from a request that was met another way.
+            None if self.scripts.at(&top["location"]).is_none() => Verdict::Go(None),
+            None => Verdict::Stop("breakpoint"),
+        }
+    }
+
+    /// The way on from a pause that is none of the user's business.
+    fn detour(&mut self) -> Verdict {
+        Verdict::Go(self.course.step.as_mut().map(|step| {
+            step.is_off_course = step.motion != Motion::Into;
+            if step.is_off_course { Motion::Out } else { Motion::Into }
+        }))
+    }
+
+    fn line_of(&self, frame: &Value) -> Option<(PathBuf, u32)> {
+        self.scripts.original(&frame["location"]).map(|(file, (line, _))| (file, line))
+    }
+
+    /// The calls that an error's `stack` names, which have all returned.
+    fn frames_in_stack(&self, stack: &str) -> Vec<Value> {
+        let frame = |line: &str| {
+            let call = line.trim().strip_prefix("at ")?.trim_start_matches("async ");
+            let (name, place) = call.split_once(" (").unwrap_or(("", call));
+            let mut parts = place.trim_end_matches(')').rsplitn(3, ':');
+            let mut next = || parts.next()?.parse::<u32>().ok()?.checked_sub(1);
+            let (column, line) = (next()?, next()?);
+            let place = parts.next()?;
+            let script = self.scripts.all().find(|script| {
+                script.url == place || script.path.as_deref().is_some_and(|path| path == place)
+            })?;
+            // With source maps on, Node has translated the positions already.
+            script.original((line, column))?;
+            Some(
+                json!({"functionName": name, "scriptId": script.id, "lineNumber": line, "columnNumber": column}),
+            )
+        };
+        stack.lines().filter_map(frame).take(MAX_ASYNC_FRAMES).collect()
+    }
+
+    /// A frame's id is its depth, from 1.
+    pub(super) fn stack_trace(&self, arguments: &Value) -> Result<Value> {
+        let pause = self.paused()?;
+        let live = pause.frames.iter().map(|frame| (self.name_of(frame), &frame["location"]));
+        let earlier = pause.earlier.iter().map(|frame| match text(&frame["functionName"]) {
+            "" => ("<anonymous> (async)".to_owned(), frame),
+            name => (format!("{name} (async)"), frame),
+        });
+        let frames = live.chain(earlier).zip(1..).skip(number(&arguments["startFrame"]) as usize);
+        let levels = Some(number(&arguments["levels"]) as usize).filter(|levels| *levels > 0);
+        let frames = frames.take(levels.unwrap_or(usize::MAX)).map(|((name, location), id)| {
+            let (path, (line, column)) = match self.scripts.original(location) {
+                Some((file, position)) => (Some(file.to_string_lossy().into_owned()), position),
+                None => {
+                    let internal = self.scripts.at(location).filter(|script| script.path.is_none());
+                    (internal.map(|script| script.url.clone()), position(location))
+                }
+            };
+            let (line, column) = (line.saturating_add(1), column.saturating_add(1));
+            json!({"id": id, "name": name, "source": {"path": path}, "line": line, "column": column})
+        });
+        Ok(json!({"stackFrames": frames.collect::<Vec<_>>()}))
+    }
+
+    fn name_of(&self, frame: &Value) -> String {
+        match (text(&frame["functionName"]), text(&frame["this"]["className"])) {
+            ("", _) if self.scripts.at(&frame["location"]).is_none() => {
+                let is_alone = self.pause.as_ref().is_some_and(|pause| pause.frames.len() == 1);
+                if is_alone { "<idle>" } else { "<eval>" }.into()
+            }
+            ("", _) if position(&frame["functionLocation"]) == (0, 0) => "<module>".into(),
+            ("", _) => "<anonymous>".into(),
+            (name, "" | "Object" | "Function" | "global" | "Module" | "Timeout" | "Immediate") => {
+                name.into()
+            }
+            (name, class) if name == class || name.contains('.') => name.into(),
+            (name, class) => format!("{class}.{name}"),
+        }
+    }
+}
+
+impl Step {
+    fn go_on(&mut self, depth: usize, line: Option<(PathBuf, u32)>) -> Verdict {
+        self.strides += 1;
+        let is_too_deep = depth > self.depth || (depth == self.depth && self.motion == Motion::Out);
+        let is_same_line = depth == self.depth && line == self.line && self.motion != Motion::Out;
+        if self.strides > MAX_STRIDES {
+            Verdict::Stop("step")
+        } else if self.is_off_course && is_too_deep {
+            Verdict::Go(Some(Motion::Out))
+        } else if line.is_none() || is_same_line {
+            self.is_off_course = false;
+            Verdict::Go(Some(if self.motion == Motion::Out { Motion::Over } else { self.motion }))
+        } else {
+            Verdict::Stop("step")
+        }
+    }
+}
