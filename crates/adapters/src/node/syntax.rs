@@ -44,6 +44,12 @@ impl<'a> Tokens<'a> {
                 '"' | '\'' => literal(rest, first),
                 '`' => literal(rest, '`'),
                 '}' if is_in_template => literal(rest, '`'),
+                '/' if ["++", "--"]
+                    .iter()
+                    .any(|end| source[..offset].trim_end().ends_with(end)) =>
+                {
+                    1
+                }
                 '/' if expects_value(all.before(index, 1)) => literal(rest, '/'),
                 '=' if rest.starts_with("=>") => 2,
                 _ if is_word(first) => rest.find(|letter| !is_word(letter)).unwrap_or(rest.len()),
@@ -175,7 +181,7 @@ fn is_word(letter: char) -> bool {
 /// Whether a slash after `previous` starts a regular expression.
 fn expects_value(previous: &str) -> bool {
     KEYWORDS_BEFORE_VALUES.contains(&previous)
-        || !previous.ends_with(|last| is_word(last) || ")]\"'`+-".contains(last))
+        || !previous.ends_with(|last| is_word(last) || ")]\"'`".contains(last))
 }
 
 /// The length of a string, a regular expression, or a piece of a template.
