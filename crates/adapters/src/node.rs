@@ -6,6 +6,7 @@
 mod attach;
 mod breakpoints;
 mod inspector;
+mod loading;
 mod program;
 mod scripts;
 mod stops;
@@ -123,7 +124,12 @@ impl Session {
         session.skip_libraries().await;
         let before = json!({"instrumentation": "beforeScriptExecution"});
         session.inspector.post("Debugger.setInstrumentationBreakpoint", before).await;
-        if session.program.is_none() {
+        if session.program.is_some() {
+            session
+                .inspector
+                .post("NodeWorker.enable", json!({"waitForDebuggerOnStart": true}))
+                .await;
+        } else {
             session.watch_commonjs().await;
             // An earlier debugger may have left its counts behind.
             session.run_script("delete globalThis[Symbol.for('casebook.hits')]").await?;
@@ -166,6 +172,9 @@ impl Session {
         match name {
             "Debugger.scriptParsed" => {
                 if let Some(script) = self.scripts.add(&body) {
+                    if script.is_users() {
+                        self.course.newest_script = Some(script.id.clone());
+                    }
                     self.bind_in(&script).await;
                 }
             }
@@ -174,6 +183,13 @@ impl Session {
             // Another debugger of the same process has resumed it.
             "Debugger.resumed" if self.pause.take().is_some() => {
                 self.client.event("continued", json!({"threadId": THREAD})).await;
+            }
+            // A worker inherits `--inspect-brk`, and would wait for a debugger of its own.
+            "NodeWorker.attachedToWorker" => {
+                let message =
+                    json!({"id": 1, "method": "Runtime.runIfWaitingForDebugger"}).to_string();
+                let go = json!({"sessionId": body["sessionId"], "message": message});
+                self.inspector.post("NodeWorker.sendMessageToWorker", go).await;
             }
             // Node does not exit until we have left.
             "NodeRuntime.waitingForDisconnect" => self.inspector.close(),
@@ -214,11 +230,15 @@ impl Session {
         Ok(Value::Null)
     }
 
-    /// Node drops the breakpoints and resumes when the connection closes.
+    /// Node can crash if it writes to a connection that has just closed, so it is left with nothing
+    /// to say first. Disabling the debugger also drops the breakpoints and resumes.
     async fn leave(&mut self, terminate: bool) {
         if terminate {
             let _ = self.run_script("process.kill(process.pid, 'SIGKILL')").await;
         }
+        let _ = self.inspector.call("Debugger.disable", json!({})).await;
+        // The answer to this comes after the events of the resumption.
+        let _ = self.inspector.call("Runtime.getIsolateId", json!({})).await;
         self.inspector.close();
     }
 

@@ -170,7 +170,10 @@ fn fill(template: Value, values: &BTreeMap<&str, Value>) -> Value {
     let text = match template {
         Value::Array(items) => return items.into_iter().map(|item| fill(item, values)).collect(),
         Value::Object(members) => {
-            return members.into_iter().map(|(name, member)| (name, fill(member, values))).collect();
+            return members
+                .into_iter()
+                .map(|(name, member)| (name, fill(member, values)))
+                .collect();
         }
         Value::String(text) => text,
         other => return other,

@@ -209,7 +209,9 @@ impl Policy for Go {
     fn exception(&self, fault: &Fault<'_>) -> (String, String) {
         let (type_name, message) = match fault.value {
             // The value is shown as `interface {}(string) "boom"`.
-            Some(value) if fault.is_trap => ("panic", value.split_once(") ").map_or(value, |(_, inner)| inner)),
+            Some(value) if fault.is_trap => {
+                ("panic", value.split_once(") ").map_or(value, |(_, inner)| inner))
+            }
             // Delve 1.20 has these two the other way round for a deadlock.
             _ if fault.message == "fatal error" => (fault.message, fault.type_name),
             _ => (fault.type_name, fault.message),

@@ -7,12 +7,16 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::loading::LOADER;
 use super::program::PREPARATION;
 use super::scripts::position;
 use super::{Result, Session, THREAD, items, number, text};
 
 /// How many of V8's steps one step may take, so that a loop on one line does not hold it for ever.
 const MAX_STRIDES: u32 = 500;
+const SEARCHING_STRIDES: u32 = 100;
+/// Each costs a pause, and a program may catch errors by the million.
+const MAX_DOUBTS: u32 = 2000;
 const MAX_ASYNC_FRAMES: usize = 64;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -34,6 +38,12 @@ pub(super) struct Course {
     stops_on_errors: bool,
     /// The inspector's id for the breakpoint on Node's handler of fatal errors.
     fatal: Option<Value>,
+    /// While modules load, how many more errors that V8 thinks caught are looked at.
+    pub(super) doubts: u32,
+    /// The inspector's ids for breakpoints that pick up a step, or an entry, that V8 has lost.
+    pub(super) nets: Vec<Value>,
+    /// The id of the user's script that was compiled last.
+    pub(super) newest_script: Option<String>,
 }
 
 struct Step {
@@ -70,7 +80,14 @@ impl Session {
         let has = |filter: &&str| items(&arguments["filters"]).contains(&json!(filter));
         let state = ["all", "uncaught"].into_iter().find(has);
         self.course.stops_on_errors = state.is_some();
-        let state = json!({"state": state.unwrap_or("none")});
+        let state = match state {
+            Some("uncaught") if self.program.is_some() => {
+                self.course.doubts = MAX_DOUBTS;
+                "all"
+            }
+            state => state.unwrap_or("none"),
+        };
+        let state = json!({"state": state});
         self.inspector.call("Debugger.setPauseOnExceptions", state).await?;
         if self.program.is_none() {
             self.watch_fatal_errors().await;
@@ -125,10 +142,16 @@ impl Session {
         let earlier = chain.flat_map(|stack| items(&stack["callFrames"])).take(MAX_ASYNC_FRAMES);
         let mut pause = Pause { frames, earlier: earlier.cloned().collect(), exception: None };
         let hit = self.breakpoints.hit(items(&event["hitBreakpoints"]));
+        let is_netted =
+            items(&event["hitBreakpoints"]).iter().any(|id| self.course.nets.contains(id));
+        if is_netted {
+            self.lift_nets().await;
+        }
         let reason = match self.judge(&event, &mut pause, !hit.is_empty()).await {
             Verdict::Go(motion) => return self.go(motion).await,
             Verdict::Stop(reason) => reason,
         };
+        self.lift_nets().await;
         let course = &mut self.course;
         (course.is_pausing, course.is_entering) = (false, false);
         (course.idle_at, course.step) = (None, None);
@@ -148,6 +171,13 @@ impl Session {
         let reason = text(&event["reason"]);
         let top = pause.frames.first().cloned().unwrap_or_default();
         if is_fatal || matches!(reason, "exception" | "promiseRejection") {
+            if !is_fatal && self.is_caught(event, &pause.frames).await {
+                // V8 keeps a step through this kind of pause only if it is asked for again.
+                return Verdict::Go(self.course.step.as_mut().map(|step| {
+                    step.is_off_course = true;
+                    Motion::Over
+                }));
+            }
             let error = match is_fatal {
                 // The handler is an arrow function, so it has no `arguments`.
                 true => self.run_in_frame(&top, "er").await.unwrap_or_default(),
@@ -156,7 +186,7 @@ impl Session {
             let info = self.describe_error(&error).await;
             // One error pauses V8 again at each promise that it rejects.
             if info["isRepeated"] == true && (is_fatal || error["objectId"].is_string()) {
-                return self.detour();
+                return self.detour(&pause.frames).await;
             }
             if is_fatal {
                 pause.earlier = self.frames_in_stack(text(&info["stack"]));
@@ -180,6 +210,10 @@ impl Session {
         }
         let line = self.line_of(&top);
         if self.course.is_entering {
+            if let Some(script) = self.course.newest_script.clone().filter(|_| is_loading) {
+                self.cast_net(json!({"scriptId": script, "lineNumber": 0, "columnNumber": 1}))
+                    .await;
+            }
             return match (is_users, line) {
                 (true, Some(_)) => Verdict::Stop("entry"),
                 _ => Verdict::Go((is_users || is_loading).then_some(Motion::Into)),
@@ -187,10 +221,16 @@ impl Session {
         }
         let is_start = |reason: &Value| reason["reason"] == "Break on start";
         if is_loading || is_start(event) || items(&event["data"]["reasons"]).iter().any(is_start) {
-            return self.detour();
+            return self.detour(&pause.frames).await;
         }
         match &mut self.course.step {
-            Some(step) => step.go_on(pause.frames.len(), line),
+            Some(step) => {
+                let is_loader = self
+                    .scripts
+                    .at(&top["location"])
+                    .is_some_and(|script| script.url.starts_with(LOADER));
+                step.go_on(pause.frames.len(), line, is_loader)
+            }
             // A pause in a nameless script is left over from a request that was met another way.
             None if self.scripts.at(&top["location"]).is_none() => Verdict::Go(None),
             None => Verdict::Stop("breakpoint"),
@@ -198,7 +238,17 @@ impl Session {
     }
 
     /// The way on from a pause that is none of the user's business.
-    fn detour(&mut self) -> Verdict {
+    async fn detour(&mut self, frames: &[Value]) -> Verdict {
+        // V8 cannot step out of a pause at the entry of a function of Node's own.
+        let depth = self
+            .course
+            .step
+            .as_ref()
+            .map(|step| step.depth - usize::from(step.motion == Motion::Out && step.depth > 0));
+        if let Some(frame) = depth.and_then(|depth| frames.get(frames.len().checked_sub(depth)?)) {
+            self.cast_net(frame["location"].clone()).await;
+            self.cast_net(frame["functionLocation"].clone()).await;
+        }
         Verdict::Go(self.course.step.as_mut().map(|step| {
             step.is_off_course = step.motion != Motion::Into;
             if step.is_off_course { Motion::Out } else { Motion::Into }
@@ -272,8 +322,11 @@ impl Session {
 }
 
 impl Step {
-    fn go_on(&mut self, depth: usize, line: Option<(PathBuf, u32)>) -> Verdict {
+    fn go_on(&mut self, depth: usize, line: Option<(PathBuf, u32)>, is_loader: bool) -> Verdict {
         self.strides += 1;
+        // V8 cannot skip Node's own code, which comes from a snapshot. It is searched for a call
+        // back to the user's for a while, and then left.
+        self.is_off_course |= line.is_none() && (is_loader || self.strides > SEARCHING_STRIDES);
         let is_too_deep = depth > self.depth || (depth == self.depth && self.motion == Motion::Out);
         let is_same_line = depth == self.depth && line == self.line && self.motion != Motion::Out;
         if self.strides > MAX_STRIDES {

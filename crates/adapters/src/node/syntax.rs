@@ -6,6 +6,8 @@ use super::scripts::Position;
 const KEYWORDS_BEFORE_VALUES: [&str; 8] =
     ["return", "typeof", "case", "in", "of", "yield", "await", "else"];
 
+const STATEMENTS_WITH_HEADS: [&str; 7] = ["if", "for", "await", "while", "switch", "catch", "with"];
+
 /// The words and signs of a script. Comments are left out, and a literal is one token.
 pub(super) struct Tokens<'a> {
     source: &'a str,
@@ -84,6 +86,36 @@ impl<'a> Tokens<'a> {
         named.filter_map(|index| self.position(self.first_to_run(self.body(index)?))).collect()
     }
 
+    /// Whether the function that is at `position` would catch an error there.
+    pub(super) fn catches_at(&self, position: Position) -> bool {
+        let is_before = |offset: usize| self.position_of(offset) <= position;
+        let mut inner =
+            self.tokens.partition_point(|(_, offset)| is_before(*offset)).checked_sub(1);
+        while let Some(block) = inner.and_then(|index| self.parents[index]) {
+            let head = self.before(block, 1);
+            if head == "try" && self.at(self.partners[block] + 1) == "catch" {
+                return true;
+            }
+            let opening = (0..block)
+                .rev()
+                .find(|index| self.partners[*index] + 1 == block && self.at(*index) == "(");
+            let is_statement = opening
+                .is_none_or(|opening| STATEMENTS_WITH_HEADS.contains(&self.before(opening, 1)));
+            if self.at(block) == "{" && (head == "=>" || !is_statement) {
+                return false;
+            }
+            inner = Some(block);
+        }
+        false
+    }
+
+    fn position_of(&self, offset: usize) -> Position {
+        let before = &self.source[..offset];
+        let column = before.rsplit('\n').next().unwrap_or_default().encode_utf16().count();
+        let number = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
+        (number(before.matches('\n').count()), number(column))
+    }
+
     /// The names that `import` and `require` bind at the top level.
     pub(super) fn imports(&self) -> Vec<String> {
         let mut names = Vec::new();
@@ -155,9 +187,7 @@ impl<'a> Tokens<'a> {
     }
 
     fn position(&self, index: usize) -> Option<Position> {
-        let before = &self.source[..self.tokens.get(index)?.1];
-        let column = before.rsplit('\n').next()?.encode_utf16().count();
-        Some((before.matches('\n').count().try_into().ok()?, column.try_into().ok()?))
+        Some(self.position_of(self.tokens.get(index)?.1))
     }
 
     fn at(&self, index: usize) -> &'a str {

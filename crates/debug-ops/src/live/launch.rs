@@ -188,7 +188,9 @@ async fn connect(
             (None, stream)
         }
         other => {
-            return Err(Error::Launch(format!("this version cannot reach an adapter by {other:?}")));
+            return Err(Error::Launch(format!(
+                "this version cannot reach an adapter by {other:?}"
+            )));
         }
     };
     Ok((child, split(PromptStream::new(stream))))

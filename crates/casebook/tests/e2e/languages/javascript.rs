@@ -45,8 +45,7 @@ const TSC: Language = Language {
 scenario!(JAVASCRIPT);
 
 mod tsx {
-    // Missing: `crashes` has no locals under tsx, and `input_and_environment` no stop on entry.
-    super::scenario!(super::TSX; breaks_and_steps conditions_and_logpoints pauses_and_dies_with_its_server restarts attaches);
+    super::scenario!(super::TSX);
 }
 
 mod tsx_as_module {
@@ -59,11 +58,11 @@ mod tsx_as_module {
         },
         ..TSX
     };
-    super::scenario!(MODULE; breaks_and_steps input_and_environment);
+    super::scenario!(MODULE; breaks_and_steps input_and_environment crashes);
 }
 
 mod tsc {
-    super::scenario!(super::TSC; breaks_and_steps conditions_and_logpoints input_and_environment crashes attaches);
+    super::scenario!(super::TSC);
 }
 
 /// A `node_modules` with TypeScript and tsx, installed once.
@@ -118,7 +117,6 @@ async fn modules_methods_closures_and_async_stacks() {
 }
 
 #[tokio::test]
-#[ignore = "a step over `require` of the user's own file runs on"]
 async fn steps_pass_over_loading_and_libraries() {
     let main = "const own = require('./own');\nconst each = require('each');\neach((n) => {\n  own(n);\n});\n";
     let files = [
@@ -162,8 +160,7 @@ debugger;
 async fn errors_stop_once_where_they_are_thrown() {
     let rejects = "async function pay(sum) {\n  await null;\n  throw new TypeError('no funds');\n}\n(async () => { await pay(8); })();\n";
     let throws = "function pay(sum) {\n  try { JSON.parse('{'); } catch {}\n  throw new TypeError('no funds');\n}\npay(8);\n";
-    // Missing: `throws` as an ES module stops only after its frames have gone.
-    for file in [("a.js", rejects), ("a.mjs", rejects), ("a.js", throws)] {
+    for file in [("a.js", rejects), ("a.mjs", rejects), ("a.js", throws), ("a.mjs", throws)] {
         let (_project, server, stop) = debug(&[file], json!({})).await;
         assert_eq!((place(&stop), local(&stop, "sum")), (format!("{}:3", file.0), "8"));
         assert_eq!(stop["exception"], json!({"type": "TypeError", "message": "no funds"}));
@@ -201,7 +198,6 @@ async fn an_idle_program_can_be_paused() {
 }
 
 #[tokio::test]
-#[ignore = "a program that starts a worker does not finish"]
 async fn children_and_workers_run_free_and_a_signal_is_the_exit_code() {
     let main = "#!/usr/bin/env node
 const { Worker, isMainThread } = require('worker_threads');
