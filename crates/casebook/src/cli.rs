@@ -108,7 +108,10 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
         on_progress: Arc::new(tell),
     };
     Ok(match tool.call(arguments, &call).await {
-        Ok(reply) => print(&reply.body),
+        Ok(reply) => match print(&reply.body) {
+            printed if printed == ExitCode::SUCCESS && reply.has_failed => ExitCode::FAILURE,
+            printed => printed,
+        },
         Err(message) => fail(&message),
     })
 }

@@ -35,6 +35,8 @@ pub(crate) struct Options {
     adapter_timeout_ms: Option<u64>,
     /// How long a kept run lives without a call. Default: 900000, which is 15 minutes.
     keep_idle_ms: Option<u64>,
+    /// Answer Python probes and traces with casebook's own tracer, not with debugpy. Default: true.
+    fast_path: Option<bool>,
     /// Further debug adapters, by name: see [Languages](languages.md#any-other-adapter). Not for a
     /// project's file.
     adapters: Option<BTreeMap<String, Adapter>>,
@@ -109,6 +111,7 @@ impl Config {
         let mut debug = debug_ops::Settings::new(project, state);
         let millis = |value: Option<u64>| value.map(Duration::from_millis);
         debug.mask = options.mask.unwrap_or(debug.mask);
+        debug.fast_path = options.fast_path.unwrap_or(debug.fast_path);
         debug.auto_install = options.auto_install.unwrap_or(debug.auto_install);
         debug.adapter_timeout = millis(options.adapter_timeout_ms).unwrap_or(debug.adapter_timeout);
         debug.keep_idle = millis(options.keep_idle_ms).unwrap_or(debug.keep_idle);

@@ -28,11 +28,11 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 /// programs must be gone within 2.
 const LAST_CALLS_LIMIT: Duration = Duration::from_secs(1);
 
-const INSTRUCTIONS: &str = "casebook is a real debugger. Use it instead of print statements. \
-    `debug` runs a program and returns the whole stop in one call: with no breakpoints it stops \
-    at a crash, with the locals. Then `inspect` values or `step`. Every stop is stored as \
-    evidence in a session that survives this server; after a restart, pass the `session` that \
-    results named.";
+const INSTRUCTIONS: &str = "casebook is a real debugger. Use it instead of print statements; \
+    each of these answers in one call. A crash, a failing test or a hang: `debug`, with no \
+    breakpoints. A wrong result: `trace` the function, or `probe` a line with `expect`. After a \
+    fix: `probe` with `recheck`. Everything seen is stored as evidence in a session that survives \
+    this server; after a restart, pass the `session` that results named.";
 
 struct Server {
     app: Arc<App>,

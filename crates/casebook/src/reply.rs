@@ -15,7 +15,8 @@ use crate::flags;
 const SMALLEST_ROOM: usize = 100;
 
 /// The keys that a JSON result keeps however little room there is.
-const FIXED_KEYS: [&str; 7] = ["session", "run", "state", "exit_code", "evidence", "verdict", "id"];
+const FIXED_KEYS: [&str; 9] =
+    ["session", "run", "state", "exit_code", "evidence", "verdict", "hits", "calls", "id"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -44,11 +45,17 @@ impl Hints {
 
 pub(crate) struct Reply {
     pub(crate) body: String,
+    /// Its verdict is `failed`.
+    pub(crate) has_failed: bool,
 }
 
 /// The content of a result. Its serialised form is the JSON result, so both forms say the same.
 pub(crate) trait View: Serialize {
     fn write(&self, text: &mut Text);
+
+    fn has_failed(&self) -> bool {
+        false
+    }
 }
 
 /// What a view may use. If the result is too large, the view is made again with less.
@@ -145,7 +152,7 @@ pub(crate) fn fit<V: View>(app: &App, session: Option<&str>, view: impl Fn(&Room
             Format::Json => as_json(&view, session, is_last_try.then_some(limit)),
         };
         if body.len() <= limit || is_last_try {
-            return Reply { body };
+            return Reply { body, has_failed: view.has_failed() };
         }
         room.bytes = room.bytes * 4 / 5;
     }

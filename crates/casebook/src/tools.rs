@@ -3,9 +3,12 @@
 mod breakpoints;
 mod debug;
 mod inspect;
+mod probe;
+mod recall;
 mod sessions;
 mod shared;
 mod step;
+mod trace;
 
 use crate::arguments::suggestion;
 use crate::failure::{Failure, Outcome};
@@ -18,6 +21,9 @@ pub(crate) fn all() -> Vec<Definition> {
         Definition::of::<step::Step>(),
         Definition::of::<inspect::Inspect>(),
         Definition::of::<breakpoints::Breakpoints>(),
+        Definition::of::<probe::Probe>(),
+        Definition::of::<trace::Trace>(),
+        Definition::of::<recall::Recall>(),
         Definition::of::<sessions::Sessions>(),
     ]
 }

@@ -2,12 +2,17 @@
 
 mod breakpoints;
 mod code;
+mod evidence;
 mod inspect;
+mod probe;
 mod report;
 mod sessions;
+mod stop;
+mod trace;
 mod values;
 
 pub(crate) use breakpoints::{BreakpointsView, DryRunView};
+pub(crate) use evidence::{EvidenceView, Reading};
 pub(crate) use inspect::{InspectView, Inspection};
 pub(crate) use report::{Occasion, ReportView};
 pub(crate) use sessions::{SessionChangeView, SessionListView, StatsView};

@@ -13,6 +13,8 @@ use tokio::process::{Child, Command};
 /// How often a kill looks again for processes forked while it was looking.
 const MAX_SWEEPS: usize = 20;
 
+const CPU_SAMPLE: Duration = Duration::from_millis(100);
+
 /// The processes started through one handle, and all their descendants.
 ///
 /// They are killed by [`kill`](Self::kill), on drop, and by a small watchdog shell if this process
@@ -84,6 +86,19 @@ impl ProcessTree {
         let _ = watchdog.wait();
     }
 
+    /// How much of one core the members use over the next tenth of a second, where the system tells.
+    pub async fn cpu_percent(&self) -> Option<u32> {
+        let groups = self.members.lock().unwrap_or_else(PoisonError::into_inner).groups.clone();
+        let members = find_members(&self.marker, &groups);
+        let used =
+            || members.iter().filter_map(|pid| cpu_ticks(*pid)).reduce(|sum, ticks| sum + ticks);
+        let (before, start) = (used()?, std::time::Instant::now());
+        tokio::time::sleep(CPU_SAMPLE).await;
+        // A tick in `/proc` is always 10 ms.
+        let busy_ms = u128::from(used()?.saturating_sub(before)) * 10;
+        u32::try_from(busy_ms * 100 / start.elapsed().as_millis().max(1)).ok()
+    }
+
     fn start_watchdog(&self) -> io::Result<std::process::Child> {
         let grace = self.grace.as_secs_f32().to_string();
         std::process::Command::new("/bin/sh")
@@ -131,12 +146,24 @@ fn find_members(marker: &str, groups: &[Pid]) -> Vec<Pid> {
 
 #[cfg(target_os = "linux")]
 fn parent_and_group(process: &std::path::Path) -> Option<(Pid, Pid)> {
+    let pid = |id: u64| Pid::from_raw(id.try_into().ok().filter(|id| *id > 0)?);
+    let [parent, group] = stat_fields(process, 1)?;
+    Some((pid(parent)?, pid(group)?))
+}
+
+/// The time that a process has run, in the program and in the kernel.
+fn cpu_ticks(pid: Pid) -> Option<u64> {
+    let [user, system] = stat_fields(format!("/proc/{}", pid.as_raw_nonzero()).as_ref(), 11)?;
+    Some(user + system)
+}
+
+/// Two numbers of a process's `stat` file, from the field `first` after its name on.
+fn stat_fields(process: &std::path::Path, first: usize) -> Option<[u64; 2]> {
     let stat = std::fs::read(process.join("stat")).ok()?;
     // The command's name comes first and may itself hold spaces and brackets.
     let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().skip(1);
-    let mut next = || Pid::from_raw(fields.next()?.parse().ok().filter(|id| *id > 0)?);
-    Some((next()?, next()?))
+    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().skip(first);
+    Some([fields.next()?.parse().ok()?, fields.next()?.parse().ok()?])
 }
 
 #[cfg(not(target_os = "linux"))]

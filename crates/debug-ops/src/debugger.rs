@@ -20,6 +20,7 @@ use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
 pub use self::lifecycle::{DryRun, Launch};
+pub(crate) use self::lifecycle::{START_WAIT, wait_for_start};
 pub use self::operations::BreakpointEdit;
 pub use self::targets::Diagnosis;
 use crate::{
@@ -95,7 +96,7 @@ impl Wait {
         Self { limit, cancel: CancellationToken::new(), on_progress: None }
     }
 
-    fn deadline(&self) -> Instant {
+    pub(crate) fn deadline(&self) -> Instant {
         Instant::now() + self.limit.min(MAX_WAIT)
     }
 }
@@ -115,8 +116,12 @@ pub struct Report {
     pub run: Run,
     /// What its program is doing, with the whole stop if it is paused.
     pub status: Status,
-    /// The stop or the exit, as it was stored.
+    /// Where a program is that was still running when the wait ran out.
+    pub look: Option<crate::Look>,
+    /// The stop, the exit or the look, as it was stored.
     pub evidence: Option<EvidenceId>,
+    /// For tests: that one has failed, or that all have passed.
+    pub verdict: Option<crate::Verdict>,
     /// The end of the output since the last report.
     pub output: OutputPage,
     /// Where the output since the last report starts. If `output` starts later, some was left out.
@@ -126,7 +131,7 @@ pub struct Report {
 }
 
 /// The live half of one launch, or what it left behind.
-struct Link {
+pub(crate) struct Link {
     launch: Uuid,
     folder: PathBuf,
     proxy: Option<Arc<dyn RunProxy>>,
@@ -159,6 +164,18 @@ impl Debugger {
             None => self.current_run(session).await?,
         };
         Ok(RunHandle { debugger: self, session, id })
+    }
+
+    pub(crate) fn policies(&self) -> &Policies {
+        &self.dependencies.policies
+    }
+
+    /// A private folder for a program that is run once and not recorded as a run.
+    pub(crate) fn scratch_folder(&self) -> Result<PathBuf> {
+        let folder =
+            self.settings.state.join("scratch").join(self.dependencies.ids.next_uuid().to_string());
+        core_store::create_private_dir(&folder).map_err(|error| Error::file(&folder, &error))?;
+        Ok(folder)
     }
 
     fn session_folder(&self, session: SessionId) -> PathBuf {
@@ -198,12 +215,12 @@ impl RunHandle<'_> {
 }
 
 impl Link {
-    async fn call(&self, command: Command) -> Result<Reply> {
+    pub(crate) async fn call(&self, command: Command) -> Result<Reply> {
         self.proxy.as_ref().ok_or_else(Error::gone)?.call(command).await
     }
 
     /// The reply to a command that gives a snapshot, or the last one if the launch has gone.
-    async fn snapshot(&self, command: Command) -> Result<Snapshot> {
+    pub(crate) async fn snapshot(&self, command: Command) -> Result<Snapshot> {
         match self.call(command).await {
             Ok(Reply::Snapshot(snapshot)) => Ok(*snapshot),
             Ok(_) => Err(unexpected_reply()),
@@ -216,7 +233,7 @@ impl Link {
         self.snapshot(Command::Wait { limit: Duration::ZERO, starting_notes: None }).await
     }
 
-    async fn wait(
+    pub(crate) async fn wait(
         &self,
         wait: &Wait,
         deadline: Instant,
@@ -228,6 +245,16 @@ impl Link {
             Some(snapshot) => snapshot,
             None => self.peek().await,
         }
+    }
+
+    /// Adds a look at the program to a snapshot for which the wait ran out.
+    pub(crate) async fn look(&self, wait: &Wait, snapshot: Snapshot) -> Result<Snapshot> {
+        // Whoever does not wait has no reason to think that the program hangs.
+        if snapshot.status != Status::Running || wait.limit.is_zero() || wait.cancel.is_cancelled()
+        {
+            return Ok(snapshot);
+        }
+        self.snapshot(Command::Look).await
     }
 
     /// Says what became of the run, where `error` only says that it has gone.
@@ -244,6 +271,6 @@ impl Link {
     }
 }
 
-fn unexpected_reply() -> Error {
+pub(crate) fn unexpected_reply() -> Error {
     Error::System("the run was started by another version of casebook; restart it".into())
 }

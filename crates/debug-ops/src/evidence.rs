@@ -5,7 +5,7 @@ use std::path::Path;
 use core_store::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{End, EvidenceId, Recipe, RunId, SourceHash, Stop};
+use crate::{End, EvidenceId, Look, Probed, Recipe, RunId, SourceHash, Stop, Traced};
 
 /// An observation that can be cited. It never changes once it is stored.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -19,6 +19,10 @@ pub struct Evidence {
     pub run: Option<RunId>,
     /// One line that says what was seen.
     pub summary: String,
+    /// What casebook computed, if anything could be judged. It is never stored as `Stale`.
+    pub verdict: Option<Verdict>,
+    /// What the verdict is about: an expectation, or that the tests pass.
+    pub expectation: Option<String>,
     /// How the program was launched.
     pub recipe: Recipe,
     /// What was seen.
@@ -38,6 +42,51 @@ pub enum Observation {
     Stop(Box<Stop>),
     /// The program exited.
     Exit(End),
+    /// The program was still running, and this is where.
+    Look(Look),
+    /// A probe ran.
+    Probe(Box<Probed>),
+    /// A trace ran.
+    Trace(Box<Traced>),
+}
+
+impl Observation {
+    /// Its kind, in a word.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Stop(_) => "stop",
+            Self::Exit(_) => "exit",
+            Self::Look(_) => "look",
+            Self::Probe(_) => "probe",
+            Self::Trace(_) => "trace",
+        }
+    }
+}
+
+/// The result of a check. Only something that casebook computed or ran is `Passed`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It held.
+    Passed,
+    /// It did not hold.
+    Failed,
+    /// It could not be decided, or there was nothing to decide.
+    Unchecked,
+    /// The source has changed since.
+    Stale,
+}
+
+impl std::fmt::Display for Verdict {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Unchecked => "unchecked",
+            Self::Stale => "stale",
+        })
+    }
 }
 
 impl Evidence {

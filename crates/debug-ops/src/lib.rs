@@ -12,9 +12,11 @@ mod debugger;
 mod error;
 mod evidence;
 mod ids;
+mod investigate;
 pub mod keeper;
 mod live;
 mod location;
+mod look;
 mod output;
 mod proxy;
 mod run;
@@ -28,11 +30,17 @@ pub use debugger::{
     BreakpointEdit, Debugger, Dependencies, Diagnosis, DryRun, Launch, Report, RunHandle, Wait,
 };
 pub use error::{Error, Result};
-pub use evidence::{Evidence, Observation};
+pub use evidence::{Evidence, Observation, Verdict};
 pub use ids::{BreakpointId, EvidenceId, RunId};
+pub use investigate::{
+    Call, CallEnd, Course, Cut, Hit, Line, Probe, Probed, Recheck, Trace, Traced,
+};
 pub use location::Location;
+pub use look::{Group, Look};
 pub use output::OutputPage;
-pub use policies::{Custom, Exceptions, Policies, Subject, Support, Target, Toolchain};
+pub use policies::{
+    Custom, Exceptions, Policies, Subject, Support, Target, TestResult, TestStatus, Toolchain,
+};
 pub use proxy::{
     Command, Focus, InProcess, Launcher, Motion, Reply, RunProxy, RunSpec, Snapshot, Status, Window,
 };

@@ -8,7 +8,9 @@ mod control;
 mod frames;
 mod host;
 mod launch;
+mod looking;
 mod sites;
+mod sources;
 mod stepping;
 mod values;
 
@@ -26,9 +28,13 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use self::control::Control;
-pub(crate) use self::host::RunHost;
+pub(crate) use self::frames::list as list_frames;
+pub(crate) use self::host::{RunHost, process_for};
+pub(crate) use self::launch::with_port;
 use self::launch::{Started, exit_of};
 pub(crate) use self::sites::UNTIL;
+pub(crate) use self::sources::Sources;
+pub(crate) use self::values::RETURNED;
 use crate::output::OutputLog;
 use crate::proxy::FINAL_SNAPSHOT;
 use crate::{Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, shorten};
@@ -42,6 +48,9 @@ const GOODBYE_LIMIT: Duration = Duration::from_millis(1000);
 
 /// How long an attached debugger gets to take its breakpoints out if this process dies.
 const DETACH_GRACE: Duration = Duration::from_millis(1500);
+
+/// With the longest wait over MCP, this stays under the minute that hosts allow.
+const LOOK_LIMIT: Duration = Duration::from_secs(8);
 
 pub(crate) struct Live {
     shared: Arc<Shared>,
@@ -58,6 +67,7 @@ struct Shared {
     masker: Masker,
     tree: Arc<ProcessTree>,
     output: Arc<OutputLog>,
+    sources: std::sync::Mutex<Sources>,
     client: OnceLock<Client>,
     /// Counts the adapter's `continued` events, which outdate the stops reported before them.
     resumptions: AtomicU64,
@@ -74,6 +84,11 @@ impl Live {
         let shared = Shared {
             tree: Arc::new(ProcessTree::new(grace)),
             output: Arc::new(OutputLog::new(&spec.folder, &masker)),
+            sources: std::sync::Mutex::new(Sources::at_launch(
+                &spec.settings,
+                &spec.recipe,
+                &spec.breakpoints,
+            )),
             client: OnceLock::new(),
             resumptions: AtomicU64::new(0),
             state: watch::Sender::new(state),
@@ -122,6 +137,7 @@ impl Live {
                 self.request_end(cause.into());
                 self.ended().await;
             }
+            Command::Look => return Ok(Reply::Snapshot(Box::new(self.look().await?))),
             Command::Keep => {
                 self.kept.store(true, Ordering::Relaxed);
                 return Ok(Reply::Done);
@@ -133,6 +149,34 @@ impl Live {
             command => return self.command_control(command).await,
         }
         Ok(Reply::Snapshot(Box::new(shared.snapshot())))
+    }
+
+    async fn look(&self) -> Result<Snapshot> {
+        let shared = &self.shared;
+        let is_attached = shared.spec.recipe.target.subject.is_attach();
+        let cpu_percent = if is_attached { None } else { shared.tree.cpu_percent().await };
+        shared.state.send_modify(|state| state.look = None);
+        let asked = match &mut *self.control.lock().await {
+            Some(control) => control.ask_for_look(cpu_percent).await,
+            None => Ok(false),
+        };
+        match asked {
+            Ok(true) => drop(
+                timeout(
+                    LOOK_LIMIT,
+                    shared.until(|state| state.look.is_some() || state.status.is_settled()),
+                )
+                .await,
+            ),
+            Err(Error::Adapter(reason)) => {
+                self.request_end(End::failed(reason));
+                self.ended().await;
+            }
+            _ => {}
+        }
+        let mut look = None;
+        shared.state.send_modify(|state| look = state.look.take());
+        Ok(Snapshot { look, ..shared.snapshot() })
     }
 
     async fn command_control(&self, command: Command) -> Result<Reply> {
@@ -254,14 +298,7 @@ impl Live {
         if let Some(process) = process.as_mut().filter(|_| hosts_program) {
             self.shared.set_status(Status::Running);
             let status = process.wait().await.map_err(|error| Error::System(error.to_string()))?;
-            return Ok(End {
-                cause: EndCause::Exited,
-                exit_code: status
-                    .code()
-                    .or(status.signal().map(|signal| 128 + signal))
-                    .map(i64::from),
-                detail: status.signal().map(|signal| format!("killed by signal {signal}")),
-            });
+            return Ok(End::exited(status.code(), status.signal()));
         }
         if !finished && exit_code.is_none() {
             return Err(Error::Adapter("the debugger ended unexpectedly".into()));
@@ -287,6 +324,10 @@ impl Live {
 }
 
 impl Shared {
+    fn sources(&self) -> std::sync::MutexGuard<'_, Sources> {
+        self.sources.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
     async fn until(&self, condition: impl FnMut(&Snapshot) -> bool) {
         // The sender is ours, so the wait cannot fail.
         let _ = self.state.subscribe().wait_for(condition).await;
@@ -317,7 +358,7 @@ impl Shared {
 
     fn prepare_to_leave(&self, mut snapshot: Snapshot) -> Snapshot {
         let (length, failure) = self.output.sync(!snapshot.status.is_settled());
-        snapshot.output_length = length;
+        (snapshot.output_length, snapshot.look) = (length, None);
         snapshot
             .notes
             .extend(failure.map(|error| format!("output after byte {length} is lost: {error}")));
@@ -331,6 +372,12 @@ impl Shared {
     fn finish(&self, mut end: End) {
         end.detail =
             end.detail.map(|text| shorten(&self.masker.text(&text), MAX_FAILURE_BYTES).into());
+        let (length, _) = self.output.sync(false);
+        let printed =
+            crate::output::tail(&self.spec.folder, length, 0, crate::stop::TEST_OUTPUT_BYTES);
+        end.read_tests(&*self.policy, &self.spec.recipe.target, &printed.text);
+        let sources = self.sources().hashes_so_far();
+        self.state.send_modify(|state| state.sources = sources);
         let mut snapshot = self.state.borrow().clone();
         snapshot.status = Status::Ended(end.clone());
         let snapshot = self.prepare_to_leave(snapshot);

@@ -141,6 +141,10 @@ pub enum Command {
     Locals { focus: Focus, window: Window },
     /// Evaluates an expression in a frame.
     Evaluate { focus: Focus, expression: String, window: Window },
+    /// Tells whether a condition is true where the program stopped.
+    Holds { condition: String },
+    /// Replies with a snapshot that shows where a running program is. The program runs on.
+    Look,
     /// Gives `count` lines of a frame's file, from line `first` or else around the frame.
     Source { focus: Focus, first: Option<u32>, count: usize },
     /// Gives back the spec, with today's breakpoints and nothing masked.
@@ -167,6 +171,8 @@ pub enum Reply {
     Scopes(Vec<Scope>),
     /// A value, or a list as the children of one.
     Value(Variable),
+    /// Whether a condition is true, or what it raised.
+    Truth(std::result::Result<bool, String>),
     /// Lines of source.
     Source(Excerpt),
     /// The spec.
@@ -209,7 +215,9 @@ pub struct Snapshot {
     pub breakpoints: Vec<Breakpoint>,
     /// Everything that the user should be told, oldest first.
     pub notes: Vec<String>,
-    /// The user's files that the launch is known to involve.
+    /// Where the program is, in the reply to [`Command::Look`].
+    pub look: Option<crate::Look>,
+    /// The user's files that the launch involved, once it has ended.
     pub sources: Vec<SourceHash>,
     /// How much output is in the launch's folder.
     pub output_length: u64,

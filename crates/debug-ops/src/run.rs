@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    Breakpoint, End, EndCause, EvidenceId, Exceptions, RunId, Snapshot, Status, Target, Toolchain,
+    Breakpoint, End, EndCause, Error, EvidenceId, Exceptions, Result, RunId, Snapshot, Status,
+    Target, Toolchain,
 };
 
 /// What it takes to launch a run again, apart from its breakpoints.
@@ -21,12 +22,20 @@ pub struct Recipe {
     pub exceptions: Exceptions,
     /// Stop before the first line.
     pub stop_on_entry: bool,
+    /// The function that a trace follows.
+    pub(crate) traced_function: Option<String>,
 }
 
 impl Recipe {
     /// Runs `target`, stopping on an uncaught exception.
     pub fn new(target: Target) -> Self {
-        Self { target, watch: Vec::new(), exceptions: Exceptions::default(), stop_on_entry: false }
+        Self {
+            target,
+            watch: Vec::new(),
+            exceptions: Exceptions::default(),
+            stop_on_entry: false,
+            traced_function: None,
+        }
     }
 
     pub(crate) fn masked(mut self, masker: &Masker) -> Self {
@@ -40,16 +49,33 @@ impl Recipe {
         self
     }
 
-    /// The parts, other than the environment, that masking has made unusable.
-    pub(crate) fn masked_parts(&self) -> impl Iterator<Item = &'static str> {
-        let any = |texts: &[String]| texts.iter().any(|text| is_masked(text));
+    /// Refuses a recipe that masking has made unusable. `owner` is the run or the evidence that it
+    /// is from, and `verb` is what was asked of it.
+    pub(crate) fn check_unmasked(&self, owner: &dyn std::fmt::Display, verb: &str) -> Result<()> {
         let parts = [
-            ("args", any(&self.target.args)),
-            ("stdin", any(self.target.stdin.as_slice())),
-            ("watch", any(&self.watch)),
+            ("args", &self.target.args[..]),
+            ("stdin", self.target.stdin.as_slice()),
+            ("watch", &self.watch),
         ];
-        parts.into_iter().filter_map(|(name, masked)| masked.then_some(name))
+        let lost = parts.iter().filter(|(_, texts)| texts.iter().any(|text| is_masked(text)));
+        let lost: Vec<_> = lost.map(|(part, _)| *part).collect();
+        if !lost.is_empty() {
+            return Err(lost_secret(owner, &lost.join(" and ")));
+        }
+        let masked = self.target.env.iter().filter(|(_, value)| is_masked(value));
+        match masked.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ") {
+            names if names.is_empty() => Ok(()),
+            names => Err(Error::Invalid(format!(
+                "secrets are not stored, so {owner} needs {names} again; {verb} it with `env`"
+            ))),
+        }
     }
+}
+
+pub(crate) fn lost_secret(owner: &dyn std::fmt::Display, part: &str) -> Error {
+    Error::Invalid(format!(
+        "{owner} cannot be run again, because its {part} held a secret, which is not stored; launch it afresh"
+    ))
 }
 
 /// Whether a run has processes.

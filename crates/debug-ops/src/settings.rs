@@ -26,6 +26,8 @@ pub struct Settings {
     pub adapter_timeout: Duration,
     /// How long a kept run lives without a call: 15 minutes by default.
     pub keep_idle: Duration,
+    /// Answer probes and traces with a language's own tracer where it has one. On by default.
+    pub fast_path: bool,
     /// Further debug adapters, which are asked before the built-in languages.
     pub adapters: Vec<crate::Custom>,
 }
@@ -42,6 +44,7 @@ impl Settings {
             auto_install: true,
             adapter_timeout: Duration::from_secs(10),
             keep_idle: Duration::from_secs(15 * 60),
+            fast_path: true,
             adapters: Vec::new(),
         }
     }
@@ -58,6 +61,26 @@ impl Settings {
             Ok(inner) if inner.as_os_str().is_empty() => Path::new(".").display(),
             inner => inner.unwrap_or(path).display(),
         }
+    }
+
+    /// `subject` as it is shown, with its path relative to the project.
+    pub fn describe(&self, subject: &crate::Subject) -> String {
+        let text = subject.to_string();
+        let inner = text.strip_prefix(&*self.project.to_string_lossy());
+        match inner
+            .map(|inner| inner.strip_prefix('/').or(inner.strip_prefix("::")).unwrap_or(inner))
+        {
+            Some("") => ".".to_owned(),
+            Some(inner) if text[..text.len() - inner.len()].ends_with(['/', ':']) => {
+                inner.to_owned()
+            }
+            _ => text,
+        }
+    }
+
+    pub(crate) fn describe_location(&self, at: &crate::Location) -> String {
+        let text = at.to_string();
+        text.strip_prefix(&format!("{}/", self.project.display())).unwrap_or(&text).to_owned()
     }
 
     /// The canonical form of a path that exists in the project, or else in one of `others`.

@@ -26,7 +26,7 @@ pub struct SourceHash {
 impl SourceHash {
     /// Whether the file in `project` still has the same bytes.
     pub fn is_fresh(&self, project: &Path) -> bool {
-        let now = read(&project.join(&self.path)).map(|bytes| sha256(&bytes));
+        let now = hash_file(&project.join(&self.path));
         self.sha256.is_some() && self.sha256 == now.ok()
     }
 }
@@ -45,6 +45,13 @@ pub struct Excerpt {
     pub current: u32,
     /// How many lines the file has.
     pub total: u32,
+}
+
+impl Excerpt {
+    /// The text of the line where the frame is.
+    pub fn current_line(&self) -> Option<&str> {
+        self.lines.get(self.current.checked_sub(self.first)? as usize).map(String::as_str)
+    }
 }
 
 #[derive(Debug)]
@@ -101,13 +108,24 @@ pub(crate) fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }
 
-fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// Of a file of any size, since a program can be a large binary.
+pub(crate) fn hash_file(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    io::copy(&mut open(path)?, &mut hasher)?;
+    Ok(format!("{:x}", hasher.finalize()))
+}
+
+fn open(path: &Path) -> io::Result<std::fs::File> {
     // Opening a named pipe would wait for ever.
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a file"));
     }
+    std::fs::File::open(path)
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+    open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(io::Error::other("it is over the limit of 32 MiB for source"));
     }

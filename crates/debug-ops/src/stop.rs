@@ -3,9 +3,13 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use policies::Policy;
 use serde::{Deserialize, Serialize};
 
-use crate::{BreakpointId, Excerpt, SourceHash};
+use crate::{BreakpointId, Error, Excerpt, Result, SourceHash, Target, TestResult, TestStatus};
+
+/// How much of the end of the output a test runner's result is read from.
+pub(crate) const TEST_OUTPUT_BYTES: usize = 256 << 10;
 
 /// Everything worth knowing about a paused program.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +71,7 @@ impl fmt::Display for StopReason {
 
 /// An exception, panic or signal.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Exception {
     /// Its type.
@@ -86,6 +91,7 @@ impl fmt::Display for Exception {
 
 /// A thread of the program.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Thread {
     /// The debugger's id.
@@ -106,10 +112,13 @@ pub struct Stack {
     pub total: usize,
     /// How many more are in libraries or the runtime.
     pub hidden: usize,
+    /// The library call that the first frame is in, and the innermost call below that.
+    pub inside: Vec<String>,
 }
 
 /// One call on a stack.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Frame {
     /// The debugger's id, valid until the program resumes.
@@ -201,6 +210,8 @@ pub struct End {
     pub exit_code: Option<i64>,
     /// The signal or the failure, in words.
     pub detail: Option<String>,
+    /// What the tests came to, if the target was tests.
+    pub tests: Option<TestResult>,
 }
 
 /// What ended a launch.
@@ -224,11 +235,37 @@ pub enum EndCause {
 
 impl From<EndCause> for End {
     fn from(cause: EndCause) -> Self {
-        Self { cause, exit_code: None, detail: None }
+        Self { cause, exit_code: None, detail: None, tests: None }
     }
 }
 
 impl End {
+    /// The end of a process of our own, from its exit status.
+    pub(crate) fn exited(code: Option<i32>, signal: Option<i32>) -> Self {
+        Self {
+            exit_code: code.or(signal.map(|signal| 128 + signal)).map(i64::from),
+            detail: signal.map(|signal| format!("killed by signal {signal}")),
+            ..EndCause::Exited.into()
+        }
+    }
+
+    /// Works out the tests' result from the last [`TEST_OUTPUT_BYTES`] of the output.
+    pub(crate) fn read_tests(&mut self, policy: &dyn Policy, target: &Target, output: &str) {
+        if self.cause == EndCause::Exited && target.subject.is_test() {
+            self.tests = policy.test_result(self.exit_code, output);
+        }
+    }
+
+    /// Tests that did not run must never look as if they had passed.
+    pub(crate) fn check_tests(&self) -> Result<()> {
+        match &self.tests {
+            Some(tests) if tests.status == TestStatus::NoneRan => {
+                Err(Error::Invalid(tests.summary.clone()))
+            }
+            _ => Ok(()),
+        }
+    }
+
     pub(crate) fn failed(detail: impl fmt::Display) -> Self {
         Self { detail: Some(detail.to_string()), ..EndCause::Failed.into() }
     }
@@ -246,6 +283,7 @@ impl fmt::Display for End {
             EndCause::Failed => "failed",
         })?;
         self.exit_code.iter().try_for_each(|code| write!(formatter, " with code {code}"))?;
+        self.tests.iter().try_for_each(|tests| write!(formatter, ": {}", tests.summary))?;
         self.detail.iter().try_for_each(|detail| write!(formatter, ": {detail}"))
     }
 }

@@ -137,6 +137,7 @@ impl Policy for Custom {
             Subject::Remote { host, port } => {
                 values.extend([("host", json!(host)), ("port", json!(port))])
             }
+            subject if subject.is_test() => return Err(Error::unsupported(self, subject)),
             subject => values.extend([("program", json!(subject.to_string()))]),
         }
         let mut plan = if target.subject.is_attach() {

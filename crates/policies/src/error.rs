@@ -20,10 +20,8 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn unsupported(policy: &dyn crate::Policy, subject: &crate::Subject) -> Self {
-        Self::Target(format!(
-            "{} cannot debug {subject}; give a file as `program`",
-            policy.language()
-        ))
+        let what = if subject.is_test() { "has no test runner here for" } else { "cannot debug" };
+        Self::Target(format!("{} {what} {subject}; give a file as `program`", policy.language()))
     }
 
     pub(crate) fn cannot_write(path: &std::path::Path, error: &std::io::Error) -> Self {

@@ -25,7 +25,7 @@ pub use error::{Error, Result};
 #[cfg(feature = "mocks")]
 pub use host::MockHost;
 pub use host::{CommandLine, Finished, Host};
-pub use plan::{Plan, Support, Toolchain, Transport};
+pub use plan::{Plan, Support, TestResult, TestStatus, Toolchain, Transport};
 pub use policy::{Chatter, Detail, Fault, Policy, Role};
 pub use registry::Policies;
 pub use target::{Exceptions, LaunchRequest, Subject, Target};

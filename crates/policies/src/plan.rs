@@ -63,6 +63,36 @@ impl Toolchain {
     }
 }
 
+/// What a run of tests came to.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TestResult {
+    /// The outcome.
+    pub status: TestStatus,
+    /// One line, such as `3 passed`, or the cause and the fix if no test ran.
+    pub summary: String,
+}
+
+impl TestResult {
+    /// An outcome and its line.
+    pub fn new(status: TestStatus, summary: impl Into<String>) -> Self {
+        Self { status, summary: summary.into() }
+    }
+}
+
+/// The outcome of a run of tests.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TestStatus {
+    /// At least one test ran, and none failed.
+    Passed,
+    /// A test failed, or the tests could not be loaded.
+    Failed,
+    /// No test ran: the selector matched none, all were skipped, or there is no runner.
+    NoneRan,
+}
+
 /// How the adapter is started and reached.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -128,6 +158,8 @@ pub struct Plan {
     pub resumes_to_detach: bool,
     /// The adapter answers about function breakpoints in an order of its own, as lldb-dap 19 does.
     pub shuffles_functions: bool,
+    /// The project's files that the program was built from.
+    pub sources: Vec<PathBuf>,
     /// Functions of the runtime where a stop is a crash, for adapters that have no filter for it.
     pub traps: Vec<String>,
     /// The function that stands for the entry, where the adapter's own comes too early.
@@ -150,6 +182,7 @@ impl Plan {
             trusts_exception_info: true,
             resumes_to_detach: false,
             shuffles_functions: false,
+            sources: Vec::new(),
             traps: Vec::new(),
             entry_function: None,
         }

@@ -1,10 +1,12 @@
 //! The trait that holds all knowledge of a language.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
-use crate::{Host, LaunchRequest, Plan, Result, Subject, Support, Target, Toolchain};
+use crate::{
+    CommandLine, Host, LaunchRequest, Plan, Result, Subject, Support, Target, TestResult, Toolchain,
+};
 
 /// What an entry in a list of variables really is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,6 +32,8 @@ pub enum Chatter {
     Note(String),
     /// The program's exit code, from an adapter that has no event for it.
     Exit(i64),
+    /// Files that the program has loaded.
+    Loaded(Vec<PathBuf>),
     /// Nothing of use.
     Noise,
 }
@@ -88,6 +92,27 @@ pub trait Policy: Send + Sync {
         request: &LaunchRequest,
         toolchain: &Toolchain,
     ) -> Result<Plan>;
+
+    /// The command that runs the target under the language's own tracer, which answers probes and
+    /// traces without a debugger. It connects to [`Transport::PORT`](crate::Transport::PORT).
+    async fn tracer(
+        &self,
+        _host: &dyn Host,
+        _request: &LaunchRequest,
+    ) -> Result<Option<CommandLine>> {
+        Ok(None)
+    }
+
+    /// What a run of tests came to, from its exit code and the end of its output.
+    fn test_result(&self, _exit_code: Option<i64>, _output: &str) -> Option<TestResult> {
+        None
+    }
+
+    /// An expression, evaluated in the caller just after a step has left `function`, for what that
+    /// returned. For adapters that list no [`Role::Returned`] variable.
+    fn result_expression(&self, _function: &str) -> Option<String> {
+        None
+    }
 
     /// Other names that people use for the language.
     fn aliases(&self) -> &[&str] {

@@ -6,6 +6,7 @@
 mod debugpy;
 mod interpreter;
 mod outline;
+mod tests;
 
 use std::path::{Path, PathBuf};
 
@@ -16,13 +17,14 @@ use crate::host::which;
 use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::{
     Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
-    Role, Subject, Support, Target, Toolchain, Transport, assets, binary,
+    Role, Subject, Support, Target, TestResult, Toolchain, Transport, assets, binary,
 };
 
 const LAUNCHER: &str = "casebook_debug.py";
 const VALUES: &str = include_str!("python/casebook_values.py");
 const SCRIPTS: &[(&str, &str)] = &[
     (LAUNCHER, include_str!("python/casebook_debug.py")),
+    ("casebook_tests.py", include_str!("python/casebook_tests.py")),
     ("casebook_threads.py", include_str!("python/casebook_threads.py")),
     ("casebook_values.py", VALUES),
 ];
@@ -47,6 +49,7 @@ impl Policy for Python {
             Subject::Module(_) => true,
             Subject::Process(pid) => binary::runs(*pid, "python"),
             Subject::Remote { .. } => false,
+            Subject::Test { path, .. } => tests::is_at(path),
             Subject::Program(path) => {
                 has_extension(path, &["py", "pyw"])
                     || path.join("__main__.py").is_file()
@@ -76,9 +79,13 @@ impl Policy for Python {
     ) -> Result<Plan> {
         let mut plan = match &request.target.subject {
             Subject::Program(path) => {
-                launch(host, request, ["program", &path.to_string_lossy()]).await?
+                launch(host, request, &["program", &path.to_string_lossy()]).await?
             }
-            Subject::Module(name) => launch(host, request, ["module", name]).await?,
+            Subject::Module(name) => launch(host, request, &["module", name]).await?,
+            Subject::Test { path, name } => {
+                let name = name.as_deref().unwrap_or_default();
+                launch(host, request, &["test", &path.to_string_lossy(), name]).await?
+            }
             Subject::Process(pid) => inject(host, request, *pid).await?,
             Subject::Remote { host, port } => {
                 let transport = Transport::Connects { host: host.clone(), port: *port };
@@ -101,6 +108,10 @@ impl Policy for Python {
             Exceptions::None => Vec::new(),
         };
         Ok(plan)
+    }
+
+    fn test_result(&self, _exit_code: Option<i64>, output: &str) -> Option<TestResult> {
+        tests::result(output)
     }
 
     fn is_blank_or_comment(&self, line: &str) -> bool {
@@ -193,6 +204,10 @@ impl Policy for Python {
         Some(format!("compile({}, 'expression', 'eval')", json!(expression.trim())))
     }
 
+    fn is_syntax_error(&self, message: &str) -> bool {
+        message.starts_with("SyntaxError")
+    }
+
     fn boolean(&self, condition: &str) -> String {
         format!("(True if ({condition}\n) else False)")
     }
@@ -221,6 +236,9 @@ impl Policy for Python {
                 "the breakpoint's condition raised {error}, so the program stopped there"
             ));
         }
+        if let Some(files) = text.strip_prefix("casebook loaded: ") {
+            return Chatter::Loaded(files.lines().map(PathBuf::from).collect());
+        }
         if let Some(note) = text.strip_prefix("casebook: ") {
             return Chatter::Note(note.to_owned());
         }
@@ -241,7 +259,7 @@ async fn prepare(host: &dyn Host, request: &LaunchRequest) -> Result<(CommandLin
     Ok((CommandLine::new(python.executable).like(&request.target), debugpy))
 }
 
-async fn launch(host: &dyn Host, request: &LaunchRequest, subject: [&str; 2]) -> Result<Plan> {
+async fn launch(host: &dyn Host, request: &LaunchRequest, subject: &[&str]) -> Result<Plan> {
     let (python, debugpy) = prepare(host, request).await?;
     let command = python
         // Output must be in the pipe by the time the program stops.
@@ -249,7 +267,7 @@ async fn launch(host: &dyn Host, request: &LaunchRequest, subject: [&str; 2]) ->
         .path(&assets::unpack(host, SCRIPTS)?.join(LAUNCHER))
         .args([Transport::PORT])
         .path(&debugpy)
-        .args(subject)
+        .args(subject.iter().copied())
         .args(&request.target.args);
     let arguments = json!({
         "stopOnEntry": request.stop_on_entry,

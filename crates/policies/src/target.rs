@@ -15,6 +15,13 @@ pub enum Subject {
     Program(PathBuf),
     /// A module, as in `python -m`.
     Module(String),
+    /// Tests, run by the language's test runner up to the first failure.
+    Test {
+        /// A file of tests, or a folder that holds some.
+        path: PathBuf,
+        /// Which of them, in the runner's own notation; by default, all.
+        name: Option<String>,
+    },
     /// A running process, to attach to.
     Process(u32),
     /// A process whose debugger listens at an address, to attach to.
@@ -27,6 +34,21 @@ pub enum Subject {
 }
 
 impl Subject {
+    /// The tests that `PATH`, `PATH::NAME` or a bare `NAME` selects. A bare name is taken for a path
+    /// here, and told apart when the target is launched.
+    pub fn test(selector: &str) -> Self {
+        let (path, name) = selector.trim().split_once("::").unwrap_or((selector.trim(), ""));
+        Self::Test {
+            path: path.into(),
+            name: Some(name.to_owned()).filter(|name| !name.is_empty()),
+        }
+    }
+
+    /// Whether it is tests.
+    pub fn is_test(&self) -> bool {
+        matches!(self, Self::Test { .. })
+    }
+
     /// What `PID` or `HOST:PORT` names.
     pub fn attach(address: &str) -> crate::Result<Self> {
         let address = address.trim();
@@ -61,6 +83,10 @@ impl fmt::Display for Subject {
         match self {
             Self::Program(path) => path.display().fmt(formatter),
             Self::Module(name) => name.fmt(formatter),
+            Self::Test { path, name: None } => path.display().fmt(formatter),
+            Self::Test { path, name: Some(name) } => {
+                write!(formatter, "{}::{name}", path.display())
+            }
             Self::Process(pid) => write!(formatter, "process {pid}"),
             Self::Remote { host, port } => write!(formatter, "{host}:{port}"),
         }
@@ -141,6 +167,8 @@ pub struct LaunchRequest {
     pub breakpoint_files: Vec<PathBuf>,
     /// Describe the launch, but install and build nothing.
     pub dry_run: bool,
+    /// The function that is being traced, whose results are wanted.
+    pub traced_function: Option<String>,
 }
 
 impl LaunchRequest {
@@ -152,6 +180,7 @@ impl LaunchRequest {
             stop_on_entry: false,
             breakpoint_files: Vec::new(),
             dry_run: false,
+            traced_function: None,
         }
     }
 }

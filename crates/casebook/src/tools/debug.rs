@@ -64,8 +64,8 @@ impl Tool for Debug {
     const ABOUT: About = About {
         name: "debug",
         set: Some("debug"),
-        description: "Run a program under a real debugger, to its first breakpoint, crash or exit. \
-            Returns the source, locals, stack and output there. Python, Rust, C, C++, Go, \
+        description: "Run a program under a real debugger, to its first breakpoint, crash, failing test or exit. \
+            Returns the source, locals, stack and output there, or for a hang where each thread is. Python, Rust, C, C++, Go, \
             JavaScript, TypeScript and Ruby; source is built first.",
         positional: &["program"],
         trailing: Some("args"),
@@ -79,6 +79,7 @@ impl Tool for Debug {
         ],
         examples: &[
             "debug app.py --once",
+            "debug --test tests/test_cart.py::test_total",
             "debug app.py --break app.py:12 --if 'n > 3' --watch 'len(rows)' -- input.csv",
             "debug --module shop.cli --break 'shop/cart.py:total +=' --break Cart.add",
             "debug --attach localhost:5678 --break app.py:12 --path-map .=/srv/app",

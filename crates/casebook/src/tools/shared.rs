@@ -14,6 +14,8 @@ pub(super) struct TargetArguments {
     program: Option<String>,
     /// Or a module, as in python -m
     module: Option<String>,
+    /// Or tests: PATH, PATH::NAME or NAME
+    test: Option<String>,
     /// Its arguments
     #[serde(default)]
     args: Vec<String>,
@@ -31,11 +33,27 @@ pub(super) struct TargetArguments {
 }
 
 impl TargetArguments {
+    /// The environment, if nothing else was given.
+    pub(super) fn only_env(self) -> Option<BTreeMap<String, String>> {
+        let texts = [
+            self.program,
+            self.module,
+            self.test,
+            self.cwd,
+            self.stdin,
+            self.language,
+            self.runtime,
+        ];
+        (self.args.is_empty() && texts.into_iter().all(|text| given(text).is_none()))
+            .then_some(self.env)
+    }
+
     /// `attach` is the alternative to a program, for the tool that has it.
     pub(super) fn target(self, attach: Option<String>) -> Outcome<Target> {
         let subjects = [
             given(self.program).map(|path| Subject::Program(path.into())),
             given(self.module).map(Subject::Module),
+            given(self.test).map(|selector| Subject::test(&selector)),
             given(attach)
                 .map(|address| Subject::attach(&address))
                 .transpose()
@@ -43,7 +61,9 @@ impl TargetArguments {
         ];
         let mut subjects = subjects.into_iter().flatten();
         let (Some(subject), None) = (subjects.next(), subjects.next()) else {
-            return Err(Failure::new("give exactly one of `program`, `module` and `attach`"));
+            return Err(Failure::new(
+                "give exactly one of `program`, `module` and `test`, or `attach` to debug a live process",
+            ));
         };
         let mut target = Target::new(subject);
         (target.args, target.env, target.stdin) = (self.args, self.env, self.stdin);

@@ -22,6 +22,13 @@ impl FrameView {
         let file = frame.file.as_deref().map(|file| room.path(file));
         Self { file, line: frame.line, function: frame.function.clone() }
     }
+
+    /// `FILE:LINE`.
+    pub(super) fn place(&self) -> String {
+        self.file
+            .as_ref()
+            .map_or_else(|| self.function.clone(), |file| format!("{file}:{}", self.line))
+    }
 }
 
 impl fmt::Display for FrameView {
@@ -37,32 +44,35 @@ pub(super) struct StackView {
     #[serde(skip)]
     offset: usize,
     library_frames: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
     more_frames: Option<More>,
+    /// Frames of a program that has gone, so that no call can fetch them.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outer_frames: Option<usize>,
 }
 
 impl StackView {
-    /// `stack` starts at frame `offset`, and `again` holds the arguments that choose its thread.
+    /// `stack` starts at frame `offset`, and `again` holds the arguments that choose its thread, if
+    /// its run is live.
     pub(super) fn new(
         room: &Room,
         percent: usize,
         stack: &Stack,
         offset: usize,
-        again: &Value,
+        again: Option<&Value>,
     ) -> Self {
         let frames = stack.frames.iter().map(|frame| FrameView::new(room, frame));
         let frames = room.take(percent, frames, |frame| frame.to_string().len() + 8);
         let next = offset.saturating_add(frames.len());
-        let arguments = with(json!({"view": "stack", "offset": next}), again);
+        let arguments = again.map(|again| with(json!({"view": "stack", "offset": next}), again));
+        let rest = stack.total.saturating_sub(next);
         Self {
             stack: frames,
             offset,
             library_frames: stack.hidden,
-            more_frames: room.more(
-                stack.total.saturating_sub(next) as u64,
-                "more frames",
-                "inspect",
-                &arguments,
-            ),
+            more_frames: arguments
+                .and_then(|arguments| room.more(rest as u64, "more frames", "inspect", &arguments)),
+            outer_frames: Some(rest).filter(|rest| *rest > 0 && again.is_none()),
         }
     }
 
@@ -87,6 +97,7 @@ impl StackView {
             index += run.len();
         }
         text.more(2, self.more_frames.as_ref());
+        self.outer_frames.inspect(|count| text.line(2, format!("… {count} more frames")));
     }
 }
 

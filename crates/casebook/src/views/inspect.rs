@@ -95,7 +95,7 @@ impl InspectView {
                 (Content::Scopes { scopes: scopes.collect() }, None)
             }
             Inspection::Stack(stack, offset) => {
-                (Content::Stack(StackView::new(room, 90, stack, *offset, again)), None)
+                (Content::Stack(StackView::new(room, 90, stack, *offset, Some(again))), None)
             }
             Inspection::Threads(all, offset) => {
                 let threads = all.iter().skip(*offset).map(|thread| ThreadView {

@@ -1,12 +1,12 @@
 //! The result of launching or stepping: a stop, an exit, or a program that still runs.
 
-use debug_ops::{Breakpoint, EndCause, Report, Status, Stop, StopReason, shorten};
+use debug_ops::{Breakpoint, EndCause, Report, Status, Verdict, shorten};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::breakpoints::BreakpointView;
-use super::code::{self, FrameView, LineView, StackView};
-use super::values::{self, ValueView};
+use super::code::FrameView;
+use super::stop::{LookView, StopView};
 use super::{is_false, with};
 use crate::reply::{More, Room, Text, View};
 
@@ -25,7 +25,9 @@ pub(crate) struct ReportView {
     state: &'static str,
     exit_code: Option<i64>,
     evidence: Option<String>,
+    verdict: Option<Verdict>,
     summary: String,
+    look: Option<LookView>,
     #[serde(flatten)]
     stop: Option<StopView>,
     output: String,
@@ -41,28 +43,6 @@ pub(crate) struct ReportView {
     next: Option<String>,
 }
 
-#[derive(Serialize)]
-struct StopView {
-    reason: StopReason,
-    exception: Option<ExceptionView>,
-    thread: Value,
-    location: Option<FrameView>,
-    source: Vec<LineView>,
-    locals: Vec<ValueView>,
-    more_locals: Option<More>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    watch: Vec<ValueView>,
-    #[serde(flatten)]
-    stack: StackView,
-}
-
-#[derive(Serialize)]
-struct ExceptionView {
-    #[serde(rename = "type")]
-    type_name: String,
-    message: String,
-}
-
 impl ReportView {
     pub(crate) fn new(room: &Room, report: &Report, occasion: Occasion) -> Self {
         let run = report.run.id.to_string();
@@ -74,7 +54,10 @@ impl ReportView {
         };
 
         let printed = &report.output.text;
-        let output = last_lines(printed, room.percent(if stop.is_some() { 20 } else { 50 }));
+        let output = last_lines(
+            printed,
+            room.percent(if stop.is_some() || report.look.is_some() { 20 } else { 50 }),
+        );
         let shown_from = report.output.offset + (printed.len() - output.len()) as u64;
         let earlier = with(json!({"view": "output", "offset": report.output_since}), &this_run);
 
@@ -97,8 +80,10 @@ impl ReportView {
             state: report.run.state().as_str(),
             exit_code: end.and_then(|end| end.exit_code),
             evidence: report.evidence.map(|id| id.to_string()),
+            verdict: report.verdict,
             summary: summary(room, report),
-            stop: stop.map(|stop| StopView::new(room, stop, &this_run)),
+            look: report.look.as_ref().map(|look| LookView::new(room, look)),
+            stop: stop.map(|stop| StopView::live(room, stop, &this_run)),
             output: output.to_owned(),
             earlier_output: room.more(
                 shown_from.saturating_sub(report.output_since),
@@ -122,6 +107,10 @@ impl ReportView {
 }
 
 impl View for ReportView {
+    fn has_failed(&self) -> bool {
+        self.verdict == Some(Verdict::Failed)
+    }
+
     fn write(&self, text: &mut Text) {
         let evidence =
             self.evidence.iter().map(|id| format!(" · evidence {id}")).collect::<String>();
@@ -129,6 +118,7 @@ impl View for ReportView {
         text.line(0, format!("{} {headline}{evidence}", self.run));
         detail.lines().for_each(|line| text.line(2, line));
         self.stop.iter().for_each(|stop| stop.write(text));
+        self.look.iter().for_each(|look| look.write(text));
         if !self.output.is_empty() || self.earlier_output.is_some() {
             text.line(0, "output:");
             text.more(2, self.earlier_output.as_ref());
@@ -144,46 +134,6 @@ impl View for ReportView {
     }
 }
 
-impl StopView {
-    fn new(room: &Room, stop: &Stop, this_run: &Value) -> Self {
-        let again = with(json!({"view": "locals"}), this_run);
-        let (locals, more_locals) = values::page(room, &stop.locals, room.percent(40), &again);
-        let watch = |one| ValueView::list(room, std::slice::from_ref(one), &mut 1);
-        Self {
-            reason: stop.reason,
-            exception: stop.exception.as_ref().map(|exception| ExceptionView {
-                type_name: shorten(&exception.type_name, 100).into_owned(),
-                message: shorten(&exception.message, room.percent(15)).into_owned(),
-            }),
-            thread: json!({"id": stop.thread.id, "name": stop.thread.name}),
-            location: stop.stack.frames.first().map(|frame| FrameView::new(room, frame)),
-            source: stop
-                .source
-                .as_ref()
-                .map(|source| code::lines(room, 30, source))
-                .unwrap_or_default(),
-            locals,
-            more_locals,
-            watch: stop.watches.iter().flat_map(watch).collect(),
-            stack: StackView::new(room, 8, &stop.stack, 0, this_run),
-        }
-    }
-
-    fn write(&self, text: &mut Text) {
-        if let Some(ExceptionView { type_name, message }) = &self.exception {
-            text.line(0, format!("{type_name}: {message}").trim_end_matches([':', ' ']));
-        }
-        code::write_lines(text, &self.source);
-        values::write_all(text, "locals", &self.locals, self.more_locals.as_ref());
-        if !self.watch.is_empty() {
-            values::write_all(text, "watch", &self.watch, None);
-        }
-        if self.stack.has_callers() {
-            self.stack.write(text);
-        }
-    }
-}
-
 /// Completes a sentence that starts with the run's id.
 fn summary(room: &Room, report: &Report) -> String {
     let stop = match &report.status {
@@ -196,7 +146,8 @@ fn summary(room: &Room, report: &Report) -> String {
     };
     let place =
         stop.stack.frames.first().map(|frame| format!(" at {}", FrameView::new(room, frame)));
-    let mut reason = stop.reason.to_string();
+    let mut reason =
+        if report.verdict.is_some() { "test failed".to_owned() } else { stop.reason.to_string() };
     reason.extend(stop.breakpoints.iter().take(5).map(|id| format!(" {id}")));
     if stop.thread_count > 1 {
         reason +=
@@ -220,7 +171,7 @@ fn next(room: &Room, status: &Status, occasion: Occasion) -> Option<String> {
 }
 
 /// The end of `text` within `limit` bytes, from the start of a line where that loses little.
-fn last_lines(text: &str, limit: usize) -> &str {
+pub(super) fn last_lines(text: &str, limit: usize) -> &str {
     let Some(excess @ 1..) = text.len().checked_sub(limit) else { return text };
     let tail = &text[text.ceil_char_boundary(excess)..];
     tail.split_once('\n')

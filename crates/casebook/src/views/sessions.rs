@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use core_store::{Session, StoreHealth};
-use debug_ops::{Run, Subject, shorten};
+use debug_ops::{Run, shorten};
 use manager::{SessionList, SessionStats};
 use serde::Serialize;
 use serde_json::json;
@@ -141,10 +141,7 @@ impl StatsView {
             run: run.id.to_string(),
             state: run.state().as_str(),
             language: run.language.clone(),
-            target: match &run.recipe.target.subject {
-                Subject::Program(path) => room.path(path),
-                other => shorten(&other.to_string(), 200).into_owned(),
-            },
+            target: shorten(&room.settings.describe(&run.recipe.target.subject), 200).into_owned(),
             name: run.name.clone(),
             exit_code: run.end.as_ref().and_then(|end| end.exit_code),
         };

@@ -17,6 +17,7 @@ mod javascript;
 mod native;
 mod others;
 mod python;
+mod questions;
 mod ruby;
 
 use std::process::Stdio;
@@ -49,7 +50,7 @@ pub(crate) struct Language {
 /// Makes the scenario's tests for a row.
 macro_rules! scenario {
     ($language:expr) => {
-        crate::languages::scenario!($language; breaks_and_steps conditions_and_logpoints input_and_environment crashes pauses_and_dies_with_its_server restarts attaches);
+        crate::languages::scenario!($language; breaks_and_steps conditions_and_logpoints input_and_environment crashes pauses_and_dies_with_its_server restarts attaches probes_and_traces tells_where_a_hang_is);
     };
     ($language:expr; $($test:ident)*) => {
         $(#[tokio::test]

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 mod cli;
+mod examples;
+mod investigations;
 mod keeper;
 mod languages;
 mod protocol;

@@ -84,7 +84,8 @@ async fn tool_sets_can_be_picked() {
     let server = project.serve_with(&["--tools", "Debug"]).await;
     let tools = server.client.list_all_tools().await.unwrap();
     let names: Vec<_> = tools.iter().map(|tool| &*tool.name).collect();
-    assert_eq!(names, ["debug", "step", "inspect", "breakpoints", "sessions"]);
+    let debug = ["debug", "step", "inspect", "breakpoints", "probe", "trace"];
+    assert_eq!(names, [&debug[..], &["recall", "sessions"]].concat());
     assert_has(project.cli_error(&["serve", "--tools", "debgu"]).await, "did you mean `debug`?");
 }
 

@@ -1,6 +1,8 @@
 //! Python under real debugpy.
 
+mod hangs;
 mod launching;
+mod runners;
 mod threads;
 
 use serde_json::{Value, json};

@@ -9,8 +9,8 @@ use serde_json::json;
 
 use super::{Debugger, Link, Report};
 use crate::{
-    EndCause, Error, Evidence, EvidenceId, Lifecycle, Observation, Result, Run, RunId, Snapshot,
-    Status, output, shorten,
+    EndCause, Error, Evidence, EvidenceId, Exceptions, Lifecycle, Observation, Recipe, Result, Run,
+    RunId, Snapshot, SourceHash, Status, TestStatus, Verdict, output, shorten,
 };
 
 const LEDGER: (&str, &str) = ("debug", "ledger");
@@ -156,7 +156,10 @@ impl Debugger {
         link: &Link,
         snapshot: &Snapshot,
     ) -> Result<Report> {
-        Ok(self.change(session, run, |change| self.take_in(change, link, snapshot)).await?.1)
+        let report =
+            self.change(session, run, |change| self.take_in(change, link, snapshot)).await?.1;
+        report.run.end.iter().try_for_each(crate::End::check_tests)?;
+        Ok(report)
     }
 
     pub(super) fn take_in(
@@ -197,6 +200,10 @@ impl Debugger {
                 change.journal("debug.ended", &end.to_string())?;
                 None
             }
+            Status::Running => {
+                let look = snapshot.look.clone().map(Observation::Look);
+                look.map(|look| self.add_evidence(change, link, snapshot, look)).transpose()?
+            }
             _ => None,
         };
         let output_since = progress.output.min(total);
@@ -206,6 +213,8 @@ impl Debugger {
         change.run.launch = Some(progress);
         Ok(Report {
             run: change.run.clone(),
+            verdict: test_verdict(&change.run.recipe, &status),
+            look: snapshot.look.clone().filter(|_| status == Status::Running),
             status,
             evidence,
             output: output::tail(&link.folder, total, output_since, REPORTED_OUTPUT_BYTES),
@@ -221,9 +230,34 @@ impl Debugger {
         snapshot: &Snapshot,
         observation: Observation,
     ) -> Result<EvidenceId> {
-        change.ledger.evidence += 1;
-        let id = EvidenceId(change.ledger.evidence);
-        let (summary, sources) = match &observation {
+        let sources = match &observation {
+            Observation::Stop(stop) => stop.sources.clone(),
+            Observation::Look(look) => look.sources(),
+            _ => snapshot.sources.clone(),
+        };
+        let output =
+            output::tail(&link.folder, snapshot.output_length, 0, STORED_OUTPUT_BYTES).text;
+        let mut evidence = self.draft_evidence(
+            Some(change.run.id),
+            change.run.recipe.clone(),
+            observation,
+            output,
+            sources,
+        );
+        file_evidence(&mut change.transaction, &mut change.ledger, &mut evidence)?;
+        Ok(evidence.id)
+    }
+
+    /// Evidence that has its summary and verdict, but no id yet.
+    pub(crate) fn draft_evidence(
+        &self,
+        run: Option<RunId>,
+        recipe: Recipe,
+        observation: Observation,
+        output: String,
+        sources: Vec<SourceHash>,
+    ) -> Evidence {
+        let (verdict, summary) = match &observation {
             Observation::Stop(stop) => {
                 let cause =
                     stop.exception.as_ref().map_or(stop.reason.to_string(), ToString::to_string);
@@ -233,25 +267,65 @@ impl Debugger {
                     shorten(&cause, 160),
                     place.as_deref().unwrap_or("an unknown place")
                 );
-                (summary, stop.sources.clone())
+                (test_verdict(&recipe, &Status::Paused(stop.clone())), summary)
             }
-            Observation::Exit(end) => (end.to_string(), snapshot.sources.clone()),
+            Observation::Exit(end) => {
+                (test_verdict(&recipe, &Status::Ended(end.clone())), end.to_string())
+            }
+            Observation::Look(look) => (None, format!("still running: {}", look.summary())),
+            Observation::Probe(probed) => {
+                let (verdict, reason) = probed.judge();
+                (Some(verdict), reason)
+            }
+            Observation::Trace(traced) => (None, traced.summary()),
         };
-        let event =
-            json!({"id": id.to_string(), "run": change.run.id.to_string(), "summary": summary});
-        let evidence = Evidence {
+        let subject = &recipe.target.subject;
+        let expectation = match &observation {
+            Observation::Probe(probed) if !probed.probe.at.is_empty() => {
+                probed.probe.expect.as_ref().map(|expect| {
+                    let places: Vec<_> = probed
+                        .probe
+                        .at
+                        .iter()
+                        .map(|at| self.settings.describe_location(at))
+                        .collect();
+                    format!("`{expect}` at {}", places.join(", "))
+                })
+            }
+            _ => verdict
+                .filter(|_| subject.is_test())
+                .map(|_| format!("the tests in {} pass", self.settings.describe(subject))),
+        };
+        let (id, at) = (EvidenceId(0), self.dependencies.clock.now());
+        Evidence {
             id,
-            at: self.dependencies.clock.now(),
-            run: Some(change.run.id),
+            at,
+            run,
             summary,
-            recipe: change.run.recipe.clone(),
+            verdict,
+            expectation,
+            recipe,
             observation,
-            output: output::tail(&link.folder, snapshot.output_length, 0, STORED_OUTPUT_BYTES).text,
+            output,
             sources,
-        };
-        change.transaction.put(EVIDENCE, &id.to_string(), 0, &evidence)?;
-        change.transaction.append(EVIDENCE, &event)?;
-        Ok(id)
+        }
+    }
+
+    /// Stores evidence that belongs to no run, and gives it its id.
+    pub(crate) async fn store_evidence(
+        &self,
+        session: &Session,
+        evidence: Evidence,
+    ) -> Result<Evidence> {
+        retry_on_conflict(|| async {
+            let Versioned { value: mut ledger, version, .. } = self.load_ledger(session.id).await?;
+            let (mut transaction, mut evidence) = (Transaction::new(session), evidence.clone());
+            file_evidence(&mut transaction, &mut ledger, &mut evidence)?;
+            transaction.put(LEDGER.0, LEDGER.1, version, &ledger)?;
+            self.dependencies.store.commit(transaction).await?;
+            Ok(evidence)
+        })
+        .await
     }
 
     async fn load_ledger(&self, session: SessionId) -> Result<Versioned<Ledger>> {
@@ -265,6 +339,37 @@ impl Debugger {
             runs.push(self.refreshed(session, record.decode()?).await?);
         }
         Ok(runs)
+    }
+}
+
+fn file_evidence(
+    transaction: &mut Transaction,
+    ledger: &mut Ledger,
+    evidence: &mut Evidence,
+) -> Result<()> {
+    ledger.evidence += 1;
+    evidence.id = EvidenceId(ledger.evidence);
+    let id = evidence.id.to_string();
+    let event = json!({
+        "id": id, "kind": evidence.observation.kind(), "run": evidence.run.map(|run| run.to_string()),
+        "verdict": evidence.verdict, "summary": evidence.summary,
+    });
+    transaction.put(EVIDENCE, &id, 0, &*evidence)?;
+    Ok(transaction.append(EVIDENCE, &event)?)
+}
+
+/// What a stop or an end says about the tests, if the target is tests.
+fn test_verdict(recipe: &Recipe, status: &Status) -> Option<Verdict> {
+    // With `all`, the exception may be one that the test expects.
+    let is_failure = recipe.target.subject.is_test() && recipe.exceptions == Exceptions::Uncaught;
+    match status {
+        Status::Paused(stop) if stop.exception.is_some() && is_failure => Some(Verdict::Failed),
+        Status::Ended(end) => end.tests.as_ref().map(|tests| match tests.status {
+            TestStatus::Passed => Verdict::Passed,
+            TestStatus::Failed => Verdict::Failed,
+            _ => Verdict::Unchecked,
+        }),
+        _ => None,
     }
 }
 

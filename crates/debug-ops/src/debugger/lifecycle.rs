@@ -24,11 +24,14 @@ const MAX_RECIPE_BYTES: usize = 1 << 20;
 
 /// However short its wait, a call gives the program this long to start, so that a launch that
 /// fails is an error of that call.
-const START_WAIT: Duration = Duration::from_secs(20);
+pub(crate) const START_WAIT: Duration = Duration::from_secs(20);
 
 /// A launch that stops or ends this soon is stored in one transaction with its outcome. A slower
 /// one is stored first, so that it can be found if this process dies while waiting.
 const QUICK_OUTCOME: Duration = Duration::from_millis(500);
+
+/// A runner takes this long to find that a selector matches nothing, which should store nothing.
+const QUICK_TEST_OUTCOME: Duration = Duration::from_secs(10);
 
 /// A request for a new run.
 #[derive(Clone, Debug)]
@@ -108,7 +111,7 @@ impl Debugger {
     }
 
     /// An unsaved, unmasked run with absolute paths and placed breakpoints.
-    fn draft(&self, launch: Launch) -> Result<Run> {
+    pub(crate) fn draft(&self, launch: Launch) -> Result<Run> {
         let Launch { mut recipe, breakpoints, name, keep } = launch;
         check_limits(&recipe, breakpoints.len())?;
         let target = &mut recipe.target;
@@ -182,7 +185,8 @@ impl Debugger {
         if report.status.is_settled() {
             return Ok(report);
         }
-        self.report(session, &report.run, &link, &link.wait(wait, deadline, None).await?).await
+        let snapshot = link.look(wait, link.wait(wait, deadline, None).await?).await?;
+        self.report(session, &report.run, &link, &snapshot).await
     }
 
     /// Returns the first report, and until when to wait for a better one.
@@ -194,19 +198,15 @@ impl Debugger {
         wait: &Wait,
     ) -> Result<(Report, Instant)> {
         let latest = wait.deadline().max(Instant::now() + START_WAIT);
-        let spec = RunSpec {
-            launch: link.launch,
-            folder: link.folder.clone(),
-            settings: self.settings.clone(),
-            language: run.language.clone(),
-            recipe: run.recipe.clone(),
-            breakpoints: run.breakpoints.clone(),
-        };
-        link.proxy = Some(self.dependencies.launcher.launch(spec).await?);
+        link.proxy = Some(self.dependencies.launcher.launch(self.spec(&run, link)).await?);
         wait_for_start(link, wait, latest).await?;
         let deadline = wait.deadline().min(latest);
-        let mut snapshot =
-            link.wait(wait, deadline.min(Instant::now() + QUICK_OUTCOME), None).await?;
+        let quick =
+            if run.recipe.target.subject.is_test() { QUICK_TEST_OUTCOME } else { QUICK_OUTCOME };
+        let mut snapshot = link.wait(wait, deadline.min(Instant::now() + quick), None).await?;
+        if let Status::Ended(end) = &snapshot.status {
+            end.check_tests()?;
+        }
         if let (Status::Ended(end), false) = (&snapshot.status, snapshot.started) {
             return Err(Error::Launch(
                 end.detail.clone().unwrap_or_else(|| format!("the run {end}")),
@@ -237,11 +237,30 @@ impl Debugger {
         Ok((stored.await?.1, deadline))
     }
 
-    fn describe(&self, run: &Run) -> String {
-        match &run.recipe.target.subject {
-            Subject::Program(path) => self.settings.shown(path).to_string(),
-            subject => subject.to_string(),
+    /// Starts a run that the store will never know of. The caller ends it.
+    pub(crate) async fn launch_unrecorded(
+        &self,
+        run: &Run,
+        folder: std::path::PathBuf,
+    ) -> Result<Link> {
+        let mut link = Link { launch: self.dependencies.ids.next_uuid(), folder, proxy: None };
+        link.proxy = Some(self.dependencies.launcher.launch(self.spec(run, &link)).await?);
+        Ok(link)
+    }
+
+    fn spec(&self, run: &Run, link: &Link) -> RunSpec {
+        RunSpec {
+            launch: link.launch,
+            folder: link.folder.clone(),
+            settings: self.settings.clone(),
+            language: run.language.clone(),
+            recipe: run.recipe.clone(),
+            breakpoints: run.breakpoints.clone(),
         }
+    }
+
+    fn describe(&self, run: &Run) -> String {
+        self.settings.describe(&run.recipe.target.subject)
     }
 
     pub(super) fn remember_and_mask(&self, mut run: Run) -> Run {
@@ -312,7 +331,10 @@ impl RunHandle<'_> {
         debugger.unmask(self.session.id, &mut run).await;
         run.recipe.target.env.extend(env);
         check_limits(&run.recipe, run.breakpoints.len())?;
-        check_unmasked(&run)?;
+        if run.breakpoints.iter().any(|one| one.spec.has_masks()) {
+            return Err(crate::run::lost_secret(&run.id, "breakpoints"));
+        }
+        run.recipe.check_unmasked(&run.id, "restart")?;
         if let Subject::Program(program) = &run.recipe.target.subject {
             debugger.settings.find("program", program, &[])?;
         }
@@ -364,7 +386,16 @@ impl RunHandle<'_> {
             Ok(())
         });
         let (run, output) = (closed.await?.0, crate::OutputPage::default());
-        Ok(Report { run, status, evidence: None, output, output_since: 0, notes: Vec::new() })
+        Ok(Report {
+            run,
+            status,
+            look: None,
+            evidence: None,
+            verdict: None,
+            output,
+            output_since: 0,
+            notes: Vec::new(),
+        })
     }
 }
 
@@ -374,7 +405,7 @@ fn closing(run: &Run) -> EndCause {
 }
 
 /// Passes on the notes of a launch until its program runs, it fails, or time is up.
-async fn wait_for_start(link: &Link, wait: &Wait, deadline: Instant) -> Result<()> {
+pub(crate) async fn wait_for_start(link: &Link, wait: &Wait, deadline: Instant) -> Result<()> {
     let mut seen = 0;
     loop {
         let snapshot = link.wait(wait, deadline, Some(seen)).await?;
@@ -413,26 +444,4 @@ fn check_limits(recipe: &Recipe, breakpoints: usize) -> Result<()> {
         return Ok(());
     };
     Err(Error::Invalid(fault))
-}
-
-fn check_unmasked(run: &Run) -> Result<()> {
-    let mut parts: Vec<_> = run.recipe.masked_parts().collect();
-    parts.extend(run.breakpoints.iter().any(|one| one.spec.has_masks()).then_some("breakpoints"));
-    if !parts.is_empty() {
-        return Err(Error::Invalid(format!(
-            "{} cannot be restarted, because its {} held a secret, which is not stored; launch it afresh",
-            run.id,
-            parts.join(" and ")
-        )));
-    }
-    let masked = run.recipe.target.env.iter().filter(|(_, value)| is_masked(value));
-    let names: Vec<_> = masked.map(|(name, _)| name.as_str()).collect();
-    if names.is_empty() {
-        return Ok(());
-    }
-    Err(Error::Invalid(format!(
-        "secrets are not stored, so {} needs {} again; restart it with `env`",
-        run.id,
-        names.join(", ")
-    )))
 }

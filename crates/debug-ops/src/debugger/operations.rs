@@ -205,7 +205,7 @@ impl RunHandle<'_> {
     }
 
     async fn await_report(&self, run: &Run, link: &Link, wait: &Wait) -> Result<Report> {
-        let snapshot = link.wait(wait, wait.deadline(), None).await?;
+        let snapshot = link.look(wait, link.wait(wait, wait.deadline(), None).await?).await?;
         self.debugger.report(self.session, run, link, &snapshot).await
     }
 }

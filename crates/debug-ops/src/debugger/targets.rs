@@ -72,6 +72,24 @@ impl Debugger {
             Subject::Program(program) => {
                 *program = settings.find("program", program, cwd.as_slice())?
             }
+            Subject::Test { path, name } => match settings.find("test", path, cwd.as_slice()) {
+                Ok(found) => *path = found,
+                // Not a path, so the name of a test anywhere in the project.
+                Err(_)
+                    if !path.to_string_lossy().contains('/')
+                        && self
+                            .dependencies
+                            .policies
+                            .for_target(&Target::program(&*path))
+                            .is_err() =>
+                {
+                    let parts =
+                        [path.to_string_lossy().into_owned()].into_iter().chain(name.take());
+                    *name = Some(parts.collect::<Vec<_>>().join("::"));
+                    *path = cwd.unwrap_or(&settings.project).to_owned();
+                }
+                Err(error) => return Err(error),
+            },
             Subject::Process(pid) => check_process(*pid)?,
             _ => {}
         }

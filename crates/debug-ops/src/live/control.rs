@@ -6,7 +6,6 @@ use std::sync::Arc;
 use dap_client::{Capabilities, Client, Event};
 
 use super::Shared;
-use super::frames::Sources;
 use super::sites::Sites;
 use super::stepping::{Halt, Journey};
 use super::values::History;
@@ -16,7 +15,6 @@ pub(super) struct Control {
     pub(super) shared: Arc<Shared>,
     pub(super) client: Client,
     pub(super) capabilities: Capabilities,
-    pub(super) sources: Sources,
     pub(super) sites: Sites,
     pub(super) history: History,
     /// The stop that the program is at.
@@ -32,18 +30,11 @@ pub(super) struct Control {
 }
 
 impl Control {
-    pub(super) fn new(
-        shared: Arc<Shared>,
-        client: Client,
-        capabilities: Capabilities,
-        sources: Sources,
-    ) -> Self {
-        shared.state.send_modify(|state| state.sources = sources.hashes_so_far(&shared));
+    pub(super) fn new(shared: Arc<Shared>, client: Client, capabilities: Capabilities) -> Self {
         Self {
             shared,
             client,
             capabilities,
-            sources,
             sites: Sites::default(),
             history: History::default(),
             halt: None,
@@ -95,6 +86,18 @@ impl Control {
                 let frame = self.frame(focus).await?;
                 Reply::Value(self.inspect(&frame, &expression, window).await?)
             }
+            Command::Holds { condition } => {
+                let frame = self.frame(crate::Focus::default()).await?;
+                let truth = self.holds(&frame, &condition).await?;
+                if let Err(error) = &truth
+                    && self.shared.policy.is_syntax_error(error)
+                {
+                    return Err(Error::Invalid(format!("`{condition}` does not parse: {error}")));
+                }
+                Reply::Truth(truth.map_err(|error| {
+                    crate::shorten(&self.shared.masker.text(&error), 1000).into_owned()
+                }))
+            }
             Command::Source { focus, first, count } => {
                 let frame = self.frame(focus).await?;
                 Reply::Source(self.excerpt(&frame, first, count).ok_or_else(|| {
@@ -104,9 +107,11 @@ impl Control {
                     ))
                 })?)
             }
-            Command::Wait { .. } | Command::Spec | Command::Keep | Command::End { .. } => {
-                Reply::Done
-            }
+            Command::Wait { .. }
+            | Command::Look
+            | Command::Spec
+            | Command::Keep
+            | Command::End { .. } => Reply::Done,
         })
     }
 

@@ -67,7 +67,7 @@ impl Host for RunHost<'_> {
     }
 }
 
-pub(super) fn process_for(line: &CommandLine, settings: &Settings) -> tokio::process::Command {
+pub(crate) fn process_for(line: &CommandLine, settings: &Settings) -> tokio::process::Command {
     let mut command = tokio::process::Command::new(&line.program);
     let cwd = line.cwd.as_ref().unwrap_or(&settings.project);
     command.args(&line.args).current_dir(cwd).env("PWD", cwd).envs(&line.env);

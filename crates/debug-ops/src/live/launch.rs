@@ -20,7 +20,6 @@ use tokio::time::timeout;
 
 use super::Shared;
 use super::control::{Control, optional};
-use super::frames::Sources;
 use super::host::{RunHost, process_for};
 use crate::{Breakpoint, Error, Recipe, Result, RunSpec, output};
 
@@ -47,6 +46,7 @@ impl Recipe {
     pub(crate) fn request(&self, breakpoints: &[Breakpoint]) -> LaunchRequest {
         let mut request = LaunchRequest::new(self.target.clone());
         request.exceptions = self.exceptions;
+        request.traced_function.clone_from(&self.traced_function);
         request.stop_on_entry = self.stop_on_entry;
         request.breakpoint_files = breakpoints.iter().filter_map(|one| one.file.clone()).collect();
         request
@@ -55,13 +55,13 @@ impl Recipe {
 
 pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<Started> {
     let spec = &shared.spec;
-    let sources = Sources::at_launch(spec);
     let notify = |message: &str| shared.note(message);
     let host = RunHost { settings: &spec.settings, scratch: &spec.folder, notify: &notify };
     let toolchain = shared.policy.validate(&host, &spec.recipe.target).await?;
     toolchain.warnings.iter().for_each(|warning| shared.note(warning));
     let plan =
         shared.policy.plan(&host, &spec.recipe.request(&spec.breakpoints), &toolchain).await?;
+    plan.sources.iter().for_each(|file| shared.sources().involve(file));
     shared.state.send_modify(|state| state.toolchain = Some(toolchain));
 
     let limit = spec.settings.adapter_timeout.saturating_mul(START_PATIENCE);
@@ -76,7 +76,7 @@ pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Resu
         let _ = shared.client.set(client.clone());
         let (sender, mut signals) = mpsc::channel(QUEUED_SIGNALS);
         tasks.spawn(sort_events(shared.clone(), events, sender));
-        let control = handshake(shared, client, sources, &plan, &mut signals, limit).await?;
+        let control = handshake(shared, client, &plan, &mut signals, limit).await?;
         Ok(Started { control, signals, process, hosts_program: plan.hosts_program })
     };
     let late = || Error::Launch(format!("the debugger did not start within {} s", limit.as_secs()));
@@ -212,7 +212,7 @@ async fn dial_until_open(port: u16) -> TcpStream {
     }
 }
 
-fn with_port(command: &CommandLine, port: u16) -> CommandLine {
+pub(crate) fn with_port(command: &CommandLine, port: u16) -> CommandLine {
     let mut command = command.clone();
     if let Some(argument) = command.args.iter_mut().find(|one| one.contains(Transport::PORT)) {
         *argument = argument.replacen(Transport::PORT, &port.to_string(), 1);
@@ -253,6 +253,9 @@ async fn sort_events(shared: Arc<Shared>, mut events: Events, signals: mpsc::Sen
             Event::Output { category, text } => match shared.policy.chatter(&category, &text) {
                 Chatter::Output(text) => shared.output.write(&text),
                 Chatter::Note(text) => shared.note(&text),
+                Chatter::Loaded(files) => {
+                    files.iter().for_each(|file| shared.sources().loaded(&*shared.policy, file))
+                }
                 Chatter::Exit(code) => drop(signals.try_send((Event::Exited(code), 0))),
                 _ => {}
             },
@@ -265,7 +268,6 @@ async fn sort_events(shared: Arc<Shared>, mut events: Events, signals: mpsc::Sen
 async fn handshake(
     shared: &Arc<Shared>,
     client: Client,
-    sources: Sources,
     plan: &Plan,
     signals: &mut Signals,
     limit: Duration,
@@ -290,7 +292,7 @@ async fn handshake(
     }
     capabilities.supports_exception_info_request &= plan.trusts_exception_info;
     let offered = std::mem::take(&mut capabilities.exception_breakpoint_filters);
-    let mut control = Control::new(shared.clone(), client.clone(), capabilities, sources);
+    let mut control = Control::new(shared.clone(), client.clone(), capabilities);
     control.resumes_to_detach = plan.resumes_to_detach;
     control.set_first_breakpoints(plan).await?;
     if !offered.is_empty() {

@@ -12,7 +12,7 @@ use dap_client::Stopped;
 use policies::{Detail, Plan};
 
 use super::control::{Control, optional};
-use super::frames::translate;
+use super::sources::translate;
 use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Result};
 
 /// The id of the breakpoint behind "run until", which is never shown.

@@ -15,7 +15,7 @@ use crate::{
 };
 
 const FAULT_OUTPUT_BYTES: usize = 64 << 10;
-const SOURCE_LINES: usize = 7;
+pub(super) const SOURCE_LINES: usize = 7;
 const MAX_MESSAGE_BYTES: usize = 2000;
 
 /// How many landings in libraries one step may climb out of before it gives up and stays there.
@@ -39,6 +39,10 @@ pub(super) struct Journey {
     repeats: u32,
     /// Adapters report a requested pause under other reasons, such as a signal.
     pausing: bool,
+    /// The thread that was told to pause. The adapter may answer with a busier one.
+    asked_thread: Option<i64>,
+    /// The pause is only for a look, which is to report this use of the CPU.
+    looking: Option<Option<u32>>,
     /// It is running to the function that stands for its entry.
     pub(super) is_entering: bool,
 }
@@ -139,12 +143,42 @@ impl Control {
         if self.halt.is_some() {
             return Ok(());
         }
+        self.journey.asked_thread = thread;
         let thread = match thread {
             Some(thread) => self.check_thread(thread).await.map(|()| thread)?,
             None => self.any_thread().await?,
         };
-        self.journey.pausing = true;
+        (self.journey.pausing, self.journey.looking) = (true, None);
         Ok(self.client.pause(thread).await?)
+    }
+
+    /// Pauses the program for a look, unless it is stopping anyway. Returns whether it did.
+    pub(super) async fn ask_for_look(&mut self, cpu_percent: Option<u32>) -> Result<bool> {
+        if self.halt.is_some() || self.journey.pausing {
+            return Ok(false);
+        }
+        let paused = self.pause(None).await;
+        (self.journey.pausing, self.journey.looking) =
+            (paused.is_ok(), paused.is_ok().then_some(cpu_percent));
+        paused.map(|()| true)
+    }
+
+    /// Takes the look, and carries on with what the pause interrupted.
+    async fn look_and_go_on(&mut self, thread: i64, cpu_percent: Option<u32>) -> Result<()> {
+        self.journey.pausing = false;
+        let look = self.take_look(thread, cpu_percent).await?;
+        let mut how = (Resume::Continue, thread);
+        if let Some(mut step) = self.journey.step.take() {
+            let frames =
+                optional(self.fetch_frames(step.thread, MAX_FRAMES).await)?.unwrap_or_default();
+            how = (step.correction(&frames, true).unwrap_or(request_for(step.motion)), step.thread);
+            self.journey.step = Some(step);
+        }
+        if optional(self.client.resume(how.0, how.1).await)?.is_none() {
+            self.client.resume(Resume::Continue, thread).await?;
+        }
+        self.shared.state.send_modify(|state| state.look = Some(look));
+        Ok(())
     }
 
     pub(super) async fn on_stopped(&mut self, stopped: Stopped) -> Result<()> {
@@ -159,10 +193,18 @@ impl Control {
             Some(thread) => thread,
             None => self.any_thread().await?,
         };
+        let is_stop_signal = stopped
+            .description
+            .as_ref()
+            .is_some_and(|text| text.contains("SIGSTOP") || text.contains("SIGINT"));
         let mut reason = match stopped.reason.as_str() {
             reason if reason.ends_with("breakpoint") => StopReason::Breakpoint,
+            // lldb-dap reports a pause as the signal that it sent for it.
+            "exception" | "signal" if !(self.journey.pausing && is_stop_signal) => {
+                StopReason::Exception
+            }
+            "step" if self.journey.step.is_some() => StopReason::Step,
             _ if self.journey.pausing => StopReason::Pause,
-            "exception" | "signal" => StopReason::Exception,
             "entry" => StopReason::Entry,
             "step" | "goto" => StopReason::Step,
             _ => StopReason::Pause,
@@ -210,6 +252,11 @@ impl Control {
             };
         }
 
+        if let Some(cpu_percent) = self.journey.looking.take_if(|_| reason == StopReason::Pause) {
+            return self.look_and_go_on(thread, cpu_percent).await;
+        }
+        let asked = self.journey.asked_thread.take().filter(|_| reason == StopReason::Pause);
+        let thread = asked.unwrap_or(thread);
         let frames = optional(self.fetch_frames(thread, MAX_FRAMES).await)?.unwrap_or_default();
         if reason == StopReason::Step && is_stepping && self.step_on(&frames, interrupted).await? {
             return Ok(());

@@ -9,6 +9,9 @@ use policies::{Detail, Role};
 use super::control::{Control, optional};
 use crate::{Change, Error, Frame, Result, Stop, Variable, Window, shorten};
 
+/// The name under which the result of a call that has just returned is listed among the locals.
+pub(crate) const RETURNED: &str = "(returned)";
+
 const MAX_DEPTH: u8 = 6;
 const PAGE_ITEMS: usize = 200;
 const NESTED: Slice = Slice { offset: 0, count: 20, is_cut: false };
@@ -51,7 +54,23 @@ impl Control {
         if references.is_empty() {
             references.extend(scopes.first().map(|scope| scope.variables_reference));
         }
-        self.variables(&references, window, returned).await
+        let mut locals = self.variables(&references, window, returned).await?;
+        if let Some(expression) =
+            returned.and_then(|function| self.shared.policy.result_expression(function))
+        {
+            let result = self.glimpse(frame, &expression, Detail::Preview).await?;
+            if !result.failed && !result.value.is_empty() {
+                locals.children.insert(0, Variable { name: RETURNED.into(), ..result });
+                locals.length = locals.length.map(|length| length + 1);
+            }
+        }
+        // What `get_password` returns is as secret as a variable of that name.
+        if let Some((function, result)) =
+            returned.zip(locals.children.first_mut().filter(|first| first.name == RETURNED))
+        {
+            result.value = self.shared.masker.named(function, &result.value).into_owned();
+        }
+        Ok(locals)
     }
 
     /// The variables behind several handles as one list. An inner one hides an outer namesake.
@@ -74,7 +93,7 @@ impl Control {
                         if returned
                             .is_some_and(|function| policy.is_result_of(&entry.name, function)) =>
                     {
-                        entry.name = "(returned)".into();
+                        entry.name = RETURNED.into();
                         entries.insert(0, entry);
                         continue;
                     }

@@ -1,6 +1,6 @@
 """Runs a program under pydevd, connected to casebook.
 
-Usage: casebook_debug.py PORT DEBUGPY_FOLDER (program PATH | module NAME) [ARGUMENT...]
+Usage: casebook_debug.py PORT DEBUGPY_FOLDER (program PATH | module NAME | test PATH NAME) [ARG...]
 
 The program should notice as little as possible: its arguments, import path, children, exit code
 and traceback are the ones that it would have without a debugger.
@@ -69,7 +69,7 @@ def import_pydevd(folder: str) -> Any:
 def customise(pydevd: Any) -> None:
     from _pydevd_bundle import pydevd_dont_trace_files
 
-    for module in (LAUNCHER, values.__file__, "casebook_threads.py"):
+    for module in (LAUNCHER, values.__file__, "casebook_threads.py", "casebook_tests.py"):
         name = os.path.basename(str(module))
         pydevd_dont_trace_files.DONT_TRACE[name] = pydevd_dont_trace_files.PYDEV_FILE
 
@@ -96,6 +96,34 @@ def mention_workers(debugger: Any) -> None:
     real_fork_exec: Any = _posixsubprocess.fork_exec
     vars(_posixsubprocess)["fork_exec"] = fork_exec
     os.register_at_fork(after_in_parent=tell)
+
+
+def report_files(debugger: Any) -> Any:
+    """Tells which files have been loaded: at the exit, and whenever the result is called."""
+    import threading
+
+    from _pydevd_bundle.pydevd_net_command import NetCommand
+
+    known: set[str] = set()
+    count, process = [0], os.getpid()
+
+    def report(wait: bool = False) -> None:
+        if count[0] == len(sys.modules) or os.getpid() != process:
+            return
+        modules = [one for one in list(sys.modules.values()) if type(one) is types.ModuleType]
+        count[0] = len(sys.modules)
+        files = {str(vars(module).get("__file__")) for module in modules} - known
+        known.update(files)
+        body = {"category": "console", "output": "casebook loaded: " + "\n".join(files)}
+        event = {"type": "event", "event": "output", "body": body}
+        message, sent = NetCommand(0, 0, event, is_json=True), threading.Event()
+        message.call_after_send(lambda *arguments: sent.set())
+        debugger.writer.add_command(message)
+        if wait:
+            sent.wait(1)
+
+    atexit.register(report, wait=True)
+    return report
 
 
 def exit_promptly(pydevd: Any, debugger: Any) -> None:
@@ -163,19 +191,43 @@ def main() -> None:
     port, debugpy, kind, subject, *arguments = sys.argv[1:]
     from casebook_threads import Turns
 
+    if kind == "test":
+        import casebook_tests
+
     del sys.path[0]
     pydevd = import_pydevd(debugpy)
     customise(pydevd)
 
     debugger = pydevd.PyDB()
-    turns = Turns(pydevd, debugger)
+    turns = Turns(pydevd, debugger, report_files(debugger))
     mention_workers(debugger)
     exit_promptly(pydevd, debugger)
     pydevd.PyDevdAPI().set_protocol(debugger, 0, pydevd.HTTP_JSON_PROTOCOL)
     debugger.connect("127.0.0.1", int(port))
 
+    def stop_at(error: BaseException) -> None:
+        thread = pydevd.threading.current_thread()
+        crash = (type(error), error, error.__traceback__)
+
+        def stop(*_: Any) -> None:
+            sys.setprofile(profiler)
+            debugger.stop_on_unhandled_exception(debugger, thread, turns.info(thread), crash)
+
+        # Nothing is traced inside a profiler, so an expression can call the program's functions.
+        profiler = sys.getprofile()
+        sys.setprofile(stop)
+        os.getpid()
+
+    def run_tests(*_: Any) -> None:
+        # pydevd has put the folder of the program there, as Python would.
+        del sys.path[0]
+        sys.exit(casebook_tests.run(subject, arguments[0] or None, arguments[1:], stop_at))
+
+    if kind == "test":
+        # pydevd traces only what runs below its own call of this.
+        pydevd.pydevd_runpy.run_path = run_tests
     is_module = kind == "module"
-    home = os.getcwd() if is_module else os.path.dirname(subject)
+    home = os.path.dirname(subject) if kind == "program" else os.getcwd()
     forget_shadowed_modules(home, LOADED_AT_START)
     if is_module:
         sys.path.insert(0, home)
@@ -189,12 +241,10 @@ def main() -> None:
         raise
     except BaseException as error:
         trim_traceback(error)
-        crash = (type(error), error, error.__traceback__)
         # Python switches off a trace function that overflows the stack, so pydevd saw nothing.
         if isinstance(error, RecursionError) and not turns.has_shown_crash:
-            thread = pydevd.threading.current_thread()
-            debugger.stop_on_unhandled_exception(debugger, thread, turns.info(thread), crash)
-        sys.excepthook(*crash)
+            stop_at(error)
+        sys.excepthook(type(error), error, error.__traceback__)
         sys.exit(1)
 
 

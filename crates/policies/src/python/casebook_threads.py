@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 import threading
+import time
 from typing import Any
 
 # How long a step runs alone before the other threads may run too, in case it waits for one.
@@ -20,10 +21,10 @@ BLOCKED_SECONDS = 0.1
 class Turns:
     """Replaces pydevd's ways of suspending, announcing and resuming threads."""
 
-    def __init__(self, pydevd: Any, debugger: Any) -> None:
+    def __init__(self, pydevd: Any, debugger: Any, before_stop: Any) -> None:
         from _pydevd_bundle import pydevd_comm_constants, pydevd_constants, pydevd_thread_lifecycle
 
-        self.pydevd, self.debugger = pydevd, debugger
+        self.pydevd, self.debugger, self.before_stop = pydevd, debugger, before_stop
         self.commands, self.constants = pydevd_comm_constants, pydevd_constants
         self.lifecycle = pydevd_thread_lifecycle
         self.lock = threading.RLock()
@@ -54,6 +55,8 @@ class Turns:
         api = pydevd.PyDevdAPI
         self.real_step = api.request_step
         api.request_step = lambda *arguments: self.step(*arguments)
+        self.real_stack = api.request_stack
+        api.request_stack = lambda *arguments, **named: self.stack(*arguments, **named)
         api.request_resume_thread = lambda _, thread_id: self.resume()
 
     def info(self, thread: Any) -> Any:
@@ -80,7 +83,7 @@ class Turns:
             elif self.shown is None:
                 self.shown, self.unannounced, self.stepping = thread, stop_reason, None
                 self.real_suspend(thread, stop_reason, True, is_pause=True)
-                self.later(BLOCKED_SECONDS, self.stand_in, thread)
+                self.later(BLOCKED_SECONDS, self.announce_blocked, thread)
 
     def wait(
         self, thread: Any, frame: Any, event: str, arg: Any, exception_type: Any = None
@@ -157,24 +160,46 @@ class Turns:
             if thread is not self.shown or self.unannounced is None:
                 return
             reason, self.unannounced = self.unannounced, None
+        self.before_stop()
         notices = self.debugger.threads_suspended_single_notification
         notices.send_suspend_notification(thread_id, thread, reason)
 
-    def stand_in(self, thread: Any) -> None:
-        """Answers for a blocked thread from another, so that its variables can be read."""
-        frame = sys._current_frames().get(thread.ident)
+    def announce_blocked(self, thread: Any) -> None:
         if self.unannounced is None:
             return
-        helper = self.stand_ins.get(id(thread))
-        if frame is None or id(thread) in self.waiting or (helper and helper.is_alive()):
+        # A thread that was running says more about the program than one that is blocked.
+        threads = self.pydevd.pydevd_utils.get_non_pydevd_threads()
+        thread = self.shown = next((one for one in threads if id(one) in self.waiting), thread)
+        if not self.stand_in(thread):
             self.announce(self.constants.get_thread_id(thread), thread)
-            return
+
+    def stack(self, api: Any, debugger: Any, request: int, thread_id: str, **named: Any) -> None:
+        """pydevd waits half a second for a blocked thread, then gives frames without variables."""
+        thread = self.lifecycle.pydevd_find_thread_by_id(thread_id)
+        with self.lock:
+            is_coming = thread is not None and self.shown is not None
+            if is_coming:
+                self.stand_in(thread)
+        deadline = time.monotonic() + BLOCKED_SECONDS
+        while is_coming and time.monotonic() < deadline:
+            is_coming = debugger.suspended_frames_manager.get_frames_list(thread_id) is None
+            time.sleep(0.0005 * is_coming)
+        self.real_stack(api, debugger, request, thread_id, **named)
+
+    def stand_in(self, thread: Any) -> bool:
+        """Answers for a blocked thread from another, so that its variables can be read."""
+        frame = sys._current_frames().get(thread.ident)
+        helper = self.stand_ins.get(id(thread))
+        is_served = id(thread) in self.waiting or id(thread) in self.arriving
+        if frame is None or is_served or (helper and helper.is_alive()):
+            return False
         helper = self.pydevd.PyDBDaemonThread(self.debugger)
         helper._on_run = lambda: self.real_wait(thread, frame, "line", None)
         # pydevd hands a thread the requests that are addressed to its id.
         helper.__pydevd_id__ = self.constants.get_thread_id(thread)
         self.stand_ins[id(thread)] = helper
         helper.start()
+        return True
 
     def resume(self, except_thread: Any = None) -> None:
         with self.lock:

@@ -8,8 +8,12 @@ from __future__ import annotations
 import collections
 import itertools
 import types
-from collections.abc import Iterable, Iterator
-from typing import Any
+
+# Importing `typing` would take a tenth of a whole probe.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from typing import Any
 
 PREVIEW_CHARS = 240
 TEXT_CHARS = 2_000
@@ -27,6 +31,37 @@ _BRACKETS: dict[type, str] = {
     frozenset: "{}",
     collections.deque: "[]",
 }
+
+# Values of these types look the same later, so a reference is as good as a copy.
+CONSTANTS = frozenset((*_SCALARS, type, types.FunctionType, types.ModuleType))
+_FLAT = CONSTANTS | {str, bytes}
+
+# More items than a preview can show, since each takes three characters or more.
+_FROZEN_ITEMS = PREVIEW_CHARS // 3 + 2
+
+_MAX_SHAPES = 1_000
+_shapes: dict[int, _Shape] = {}
+
+
+class _Shape:
+    """How the values of one type are shown."""
+
+    def __init__(self, kind: Any) -> None:
+        # Held so that no other type can take its id.
+        self.kind = kind
+        self.base: Any = next((base for base in _BRACKETS if issubclass(kind, base)), None)
+        self.shows_fields = not issubclass(kind, type) and (
+            hasattr(kind, "__dataclass_fields__")
+            or hasattr(kind, "_fields")
+            or (self.base is None and kind.__repr__ is object.__repr__)
+        )
+        self.shows_items = self.base is not None and _has_plain_repr(kind)
+        self.slots = [
+            (name, member)
+            for base in reversed(kind.__mro__)
+            for name, member in vars(base).items()
+            if isinstance(member, types.MemberDescriptorType)
+        ]
 
 
 class Page:
@@ -51,7 +86,7 @@ def children(value: Any) -> tuple[list[tuple[str, object]], int]:
     offset = 0
     if isinstance(value, Page):
         value, offset = value.container, value.offset
-    base = _container_type(value)
+    base = _shape(value).base
     fields = _fields(value)
     entries: Iterable[tuple[str, object]]
     if base is None or (fields and base is tuple):
@@ -82,8 +117,45 @@ def full_text(value: object) -> str:
     return preview(value)
 
 
+def freeze(value: Any) -> Any:
+    """What `thaw` needs to preview `value` as it is now. Most frozen values are never shown, so
+    this copies where that is cheaper than showing. It keeps no object of the program's alive."""
+    kind = type(value)
+    try:
+        if kind in CONSTANTS or (kind is str and len(value) <= TEXT_CHARS):
+            return value
+        if kind is list or kind is tuple:
+            items = value[:_FROZEN_ITEMS]
+            if items and _FLAT.issuperset(map(type, items)):
+                return kind, items, len(value)
+        elif kind is dict:
+            keys = list(itertools.islice(value, _FROZEN_ITEMS // 2 + 1))
+            items = list(itertools.islice(value.values(), len(keys)))
+            if keys and _FLAT.issuperset(map(type, keys + items)):
+                return kind, (keys, items), len(value)
+        elif kind is set or kind is frozenset or kind is collections.deque:
+            items = list(itertools.islice(value, _FROZEN_ITEMS))
+            if items and _FLAT.issuperset(map(type, items)):
+                return kind, items, len(value)
+    except Exception:
+        # `preview` has words for whatever went wrong.
+        pass
+    return kind, preview(value), None
+
+
+def thaw(frozen: Any) -> tuple[str, str]:
+    """The preview of a frozen value, and the name of its type."""
+    if type(frozen) is not tuple:
+        return preview(frozen), type(frozen).__name__
+    kind, content, size = frozen
+    if size is not None:
+        items = zip(*content) if kind is dict else content
+        content = _show_items(kind, kind, items, size, PREVIEW_CHARS, (0,))
+    return content, kind.__name__
+
+
 class Presenter:
-    """Takes over both of pydevd's extension points for"""
+    """Shows every value for pydevd."""
 
     def can_provide(self, kind: type, name: str) -> bool:
         return True
@@ -122,10 +194,10 @@ def serve_pydevd() -> None:
 
 def _show(value: Any, room: int, parents: tuple[int, ...]) -> str:
     kind: Any = type(value)
-    if kind in _TEXTS:
-        return _text(value, TEXT_CHARS)
     if kind in _SCALARS:
         return _repr(value)
+    if kind in _TEXTS:
+        return _text(value, TEXT_CHARS)
     if issubclass(kind, type):
         return f"<class {value.__name__}>"
     if kind in (types.FunctionType, types.BuiltinFunctionType):
@@ -136,20 +208,21 @@ def _show(value: Any, room: int, parents: tuple[int, ...]) -> str:
         return f"<cycle: {kind.__name__}>"
     parents += (id(value),)
 
-    base = _container_type(value)
-    is_record = hasattr(kind, "__dataclass_fields__") or hasattr(kind, "_fields")
-    if is_record or (base is None and kind.__repr__ is object.__repr__):
+    shape = _shape(value)
+    if shape.shows_fields:
         fields = [(name + "=", item) for name, item in _fields(value)]
         if not fields:
             return f"<{kind.__name__}>"
         return f"{kind.__name__}({_join(fields, len(fields), room, parents)})"
-    if base is None or not _has_plain_repr(kind):
-        return _repr(value)
-
-    size = base.__len__(value)
+    size = shape.base.__len__(value) if shape.shows_items else 0
     if size == 0:
         return _repr(value)
-    items = _items(value, base)
+    return _show_items(kind, shape.base, _items(value, shape.base), size, room, parents)
+
+
+def _show_items(
+    kind: type, base: type, items: Iterable[Any], size: int, room: int, parents: tuple[int, ...]
+) -> str:
     entries: Iterable[tuple[str, object]]
     if base is dict:
         entries = ((_show(key, room, parents) + ": ", item) for key, item in items)
@@ -192,8 +265,13 @@ def _repr(value: object, limit: int = TEXT_CHARS) -> str:
     return text if len(text) <= limit else f"{text[:limit]}… ({len(text)} chars)"
 
 
-def _container_type(value: object) -> Any:
-    return next((base for base in _BRACKETS if issubclass(type(value), base)), None)
+def _shape(value: object) -> _Shape:
+    shape = _shapes.get(id(type(value)))
+    if shape is None:
+        if len(_shapes) >= _MAX_SHAPES:
+            _shapes.clear()
+        shape = _shapes[id(type(value))] = _Shape(type(value))
+    return shape
 
 
 def _has_plain_repr(kind: type) -> bool:
@@ -213,13 +291,11 @@ def _fields(value: Any) -> list[tuple[str, object]]:
     if issubclass(kind, tuple):
         return list(zip(getattr(kind, "_fields", ()), tuple.__iter__(value)))
     fields: dict[str, object] = {}
-    for base in reversed(kind.__mro__):
-        for name, member in vars(base).items():
-            if isinstance(member, types.MemberDescriptorType):
-                try:
-                    fields[name] = member.__get__(value)
-                except AttributeError:
-                    continue
+    for name, member in _shape(value).slots:
+        try:
+            fields[name] = member.__get__(value)
+        except AttributeError:
+            continue
     if issubclass(kind, BaseException):
         fields["args"] = value.args
     try:

@@ -73,6 +73,7 @@ fn environments(host: &dyn Host, target: &Target) -> impl Iterator<Item = PathBu
     let project = host.project();
     let program_folder = match &target.subject {
         Subject::Program(path) => path.parent(),
+        Subject::Test { path, .. } => Some(path.as_path()),
         _ => None,
     };
     let mut folders = Vec::new();

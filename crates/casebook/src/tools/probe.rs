@@ -1,0 +1,90 @@
+//! `probe`: values at every hit of a place, and whether an expectation held.
+
+use debug_ops::{Location, Probe as Question};
+use manager::Access;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::shared::{self, TargetArguments};
+use crate::failure::{Failure, Outcome};
+use crate::reply::Reply;
+use crate::tool::{About, Call, Tool};
+use crate::views::{EvidenceView, Reading};
+
+#[derive(Deserialize, JsonSchema)]
+pub(super) struct Probe {
+    #[serde(flatten)]
+    target: TargetArguments,
+    /// FILE:LINE, FILE:TEXT of a statement, or a function
+    #[serde(default)]
+    at: Vec<String>,
+    /// Evaluated before the statement runs. Default: the locals
+    #[serde(default)]
+    expressions: Vec<String>,
+    /// Only hits where this is true
+    #[serde(rename = "if")]
+    condition: Option<String>,
+    /// Should be true at every hit
+    expect: Option<String>,
+    /// End the program after this many
+    max_hits: Option<u64>,
+    /// Or evidence to run again, such as e1
+    recheck: Option<String>,
+    /// How long to let it run
+    wait_ms: Option<u64>,
+    /// Name or id
+    session: Option<String>,
+}
+
+impl Tool for Probe {
+    const ABOUT: About = About {
+        name: "probe",
+        set: Some("debug"),
+        description: "Run a program or test to its end, and tabulate values at every hit of a place. \
+            Use it instead of print statements. With expect, or a test alone, the verdict is \
+            passed, failed or unchecked.",
+        positional: &["program"],
+        trailing: Some("args"),
+        aliases: &[("e", "expressions"), ("expression", "expressions"), ("m", "module")],
+        examples: &[
+            "probe app.py --at app.py:12 --expect 'n > 0'",
+            "probe --test tests/test_cart.py --at 'cart.py:total +=' -e price -e total",
+            "probe --recheck e1",
+        ],
+    };
+
+    async fn run(self, call: &Call) -> Outcome<Reply> {
+        let mut question = Question::default();
+        question.at = self.at.iter().map(|at| at.parse::<Location>()).collect::<Result<_, _>>()?;
+        question.expressions =
+            self.expressions.into_iter().filter_map(|one| shared::given(Some(one))).collect();
+        (question.condition, question.expect) =
+            (shared::given(self.condition), shared::given(self.expect));
+        question.max_hits = self.max_hits;
+        let wait = call.wait(self.wait_ms);
+
+        if let Some(id) = shared::given(self.recheck) {
+            let env = self.target.only_env().filter(|_| question == Question::default());
+            let env = env.ok_or_else(|| {
+                Failure::new(
+                    "`recheck` repeats the stored question, so it takes only `env` and `wait_ms`",
+                )
+            })?;
+            let (manager, session) = call.session(self.session.as_deref(), Access::Update).await?;
+            let recheck = manager.debugger().recheck(&session, id.parse()?, env, &wait).await?;
+            let changed = recheck.before.changed_files(&call.app.config.debug.project);
+            let reading = Reading::Recheck(&recheck.before, &changed);
+            return Ok(
+                call.reply(Some(&session), |room| EvidenceView::new(room, &recheck.after, reading))
+            );
+        }
+        let target = self.target.target(None)?;
+        if question.at.is_empty() && !target.subject.is_test() {
+            return Err(Failure::new("give `at`, the place to probe; only a `test` needs none"));
+        }
+        let (manager, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
+        let evidence = manager.debugger().probe(&session, target, question, &wait).await?;
+        manager.used(&session);
+        Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, Reading::New)))
+    }
+}

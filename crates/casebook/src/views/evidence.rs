@@ -1,0 +1,242 @@
+//! Evidence: the result of a probe or trace, and any evidence read back.
+
+use std::path::Path;
+
+use debug_ops::{Course, Cut, Evidence, Observation, Verdict, shorten};
+use serde::Serialize;
+use serde_json::json;
+
+use super::probe::ProbeView;
+use super::report::last_lines;
+use super::stop::{LookView, StopView};
+use super::trace::TraceView;
+use crate::reply::{More, Room, Text, View};
+
+const NAMED_FILES: usize = 5;
+
+/// Why evidence is shown. The paths are the files that have changed since it, or since the
+/// evidence that it rechecks, was stored.
+#[derive(Clone, Copy)]
+pub(crate) enum Reading<'a> {
+    New,
+    Recheck(&'a Evidence, &'a [&'a Path]),
+    /// From an offset on.
+    Stored(usize, &'a [&'a Path]),
+}
+
+#[derive(Serialize)]
+pub(crate) struct EvidenceView {
+    evidence: String,
+    kind: &'static str,
+    verdict: Option<Verdict>,
+    summary: String,
+    /// The verdict that stale evidence had.
+    was: Option<Verdict>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    changed_files: Vec<String>,
+    before: Option<Box<EvidenceView>>,
+    #[serde(flatten)]
+    probe: Option<ProbeView>,
+    #[serde(flatten)]
+    trace: Option<TraceView>,
+    stop: Option<StopView>,
+    look: Option<LookView>,
+    exit_code: Option<i64>,
+    /// What became of the program.
+    program: Option<String>,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    output: String,
+    earlier_output: Option<More>,
+    more: Option<More>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    notes: Vec<String>,
+    next: Option<String>,
+}
+
+impl EvidenceView {
+    pub(crate) fn new(room: &Room, evidence: &Evidence, reading: Reading) -> Self {
+        let id = evidence.id.to_string();
+        let (page, changed) = match reading {
+            Reading::New => (None, &[][..]),
+            Reading::Recheck(_, changed) => (None, changed),
+            Reading::Stored(offset, changed) => (Some(offset), changed),
+        };
+        let mut view = Self::headline(room, evidence);
+        view.changed_files = changed.iter().take(NAMED_FILES).map(|file| room.path(file)).collect();
+        view.changed_files.extend(
+            (changed.len() > NAMED_FILES)
+                .then(|| format!("and {} more", changed.len() - NAMED_FILES)),
+        );
+        let recheck = room.hints.call("probe", &json!({"recheck": id}));
+        match reading {
+            Reading::Stored(..) if !changed.is_empty() => {
+                (view.was, view.verdict, view.next) =
+                    (view.verdict, Some(Verdict::Stale), Some(recheck));
+            }
+            Reading::Stored(..) => view.verdict = view.verdict.or(Some(Verdict::Unchecked)),
+            _ if view.verdict == Some(Verdict::Failed) => {
+                view.next = Some(format!("after a fix, {recheck}"))
+            }
+            _ => {}
+        }
+        if let Reading::Recheck(before, _) = reading {
+            let mut old = Self::headline(room, before);
+            if let Observation::Probe(probed) = &before.observation {
+                old.probe = Some(ProbeView::brief(room, &old.evidence, probed));
+            }
+            view.before = Some(Box::new(old));
+        }
+
+        // Stored evidence is a list of rows and then its output, so one offset pages through both.
+        let (rows, shown) = view.add_rows(room, evidence, page);
+        let recall = |offset: usize| json!({"id": id, "offset": offset});
+        let lines: Vec<_> = evidence.output.split_inclusive('\n').collect();
+        let Some(offset) = page else {
+            let output = last_lines(
+                &evidence.output,
+                room.percent(if view.verdict == Some(Verdict::Passed) { 5 } else { 15 }),
+            );
+            let earlier = (evidence.output.len() - output.len()) as u64;
+            (view.output, view.earlier_output) =
+                (output.to_owned(), room.more(earlier, "earlier bytes", "recall", &recall(rows)));
+            return view;
+        };
+        let mut next = offset.saturating_add(shown);
+        if next >= rows {
+            let rest = lines.iter().skip(next - rows).map(|line| shorten(line, room.percent(25)));
+            let page = room.take(if shown == 0 { 60 } else { 20 }, rest, |line| line.len() + 2);
+            (next, view.output) = (next.saturating_add(page.len()), page.concat());
+        }
+        view.more = room.more(
+            (rows + lines.len()).saturating_sub(next) as u64,
+            "more rows",
+            "recall",
+            &recall(next),
+        );
+        view
+    }
+
+    fn headline(room: &Room, evidence: &Evidence) -> Self {
+        Self {
+            evidence: evidence.id.to_string(),
+            kind: evidence.observation.kind(),
+            verdict: evidence.verdict,
+            summary: shorten(&evidence.summary, room.percent(10).max(80)).into_owned(),
+            was: None,
+            changed_files: Vec::new(),
+            before: None,
+            probe: None,
+            trace: None,
+            stop: None,
+            look: None,
+            exit_code: None,
+            program: None,
+            output: String::new(),
+            earlier_output: None,
+            more: None,
+            notes: Vec::new(),
+            next: None,
+        }
+    }
+
+    /// Returns how many rows the evidence has, and how many of them a page shows.
+    fn add_rows(
+        &mut self,
+        room: &Room,
+        evidence: &Evidence,
+        page: Option<usize>,
+    ) -> (usize, usize) {
+        let is_first_page = page.is_none_or(|offset| offset == 0);
+        let (rows, shown, course) = match &evidence.observation {
+            Observation::Probe(probed) => {
+                let view = self.probe.insert(ProbeView::new(room, &self.evidence, probed, page));
+                (probed.hits.len(), view.shown(), &probed.course)
+            }
+            Observation::Trace(traced) => {
+                let view = self.trace.insert(TraceView::new(room, &self.evidence, traced, page));
+                (traced.calls.len() + traced.lines.len(), view.shown(), &traced.course)
+            }
+            Observation::Stop(stop) => {
+                let view = self.stop.insert(StopView::stored(room, stop, 50, page.unwrap_or(0)));
+                return (stop.locals.children.len(), view.shown());
+            }
+            Observation::Look(look) => {
+                self.look = is_first_page.then(|| LookView::new(room, look));
+                return (0, 0);
+            }
+            Observation::Exit(end) => {
+                self.exit_code = end.exit_code;
+                return (0, 0);
+            }
+            _ => return (0, 0),
+        };
+        self.exit_code = course.end.as_ref().and_then(|end| end.exit_code);
+        if is_first_page {
+            self.add_course(room, course);
+        }
+        (rows, shown)
+    }
+
+    fn add_course(&mut self, room: &Room, course: &Course) {
+        self.program = Some(match (&course.end, course.cut) {
+            (Some(end), _) => shorten(&end.to_string(), room.percent(10)).into_owned(),
+            (_, Some(Cut::MaxHits)) => "was stopped at `max_hits`".to_owned(),
+            _ => "was still running when time ran out, and was stopped".to_owned(),
+        });
+        // Beside a counter-example, a second whole stop would crowd out both.
+        let share =
+            if self.probe.as_ref().is_some_and(ProbeView::has_counter_example) { 0 } else { 15 };
+        self.stop = course.crash.as_deref().map(|crash| StopView::stored(room, crash, share, 0));
+        self.look = course.look.as_ref().map(|look| LookView::new(room, look));
+        self.notes = room.take(10, course.notes.iter().cloned(), String::len);
+    }
+
+    fn title(&self) -> String {
+        let verdict = self.verdict.map(|verdict| format!(" {verdict}")).unwrap_or_default();
+        format!("{} {}{verdict}: {}", self.evidence, self.kind, self.summary)
+    }
+}
+
+impl View for EvidenceView {
+    fn has_failed(&self) -> bool {
+        self.verdict == Some(Verdict::Failed)
+    }
+
+    fn write(&self, text: &mut Text) {
+        text.line(0, self.title());
+        let changed = self.changed_files.join(", ");
+        match &self.before {
+            Some(before) => {
+                text.line(0, format!("before: {}", before.title()));
+                before.probe.iter().for_each(|probe| probe.write_table(text));
+                text.line(
+                    0,
+                    format!(
+                        "changed since: {}",
+                        if changed.is_empty() { "nothing" } else { &changed }
+                    ),
+                );
+            }
+            None if !changed.is_empty() => {
+                let was = self.was.map(|was| format!("; it was {was}")).unwrap_or_default();
+                text.line(0, format!("stale: {changed} changed since this was seen{was}"));
+            }
+            None => {}
+        }
+        self.probe.iter().for_each(|probe| probe.write(text));
+        self.trace.iter().for_each(|trace| trace.write(text));
+        if let Some(stop) = &self.stop {
+            stop.write_titled(text, if self.program.is_some() { "raised at" } else { "at" });
+        }
+        self.program.iter().for_each(|fate| text.line(0, format!("program {fate}")));
+        self.look.iter().for_each(|look| look.write(text));
+        if !self.output.is_empty() || self.earlier_output.is_some() {
+            text.line(0, "output:");
+            text.more(2, self.earlier_output.as_ref());
+            self.output.lines().for_each(|line| text.line(2, line));
+        }
+        text.more(0, self.more.as_ref());
+        self.notes.iter().for_each(|note| text.line(0, format!("note: {note}")));
+        self.next.iter().for_each(|next| text.line(0, format!("next: {next}")));
+    }
+}

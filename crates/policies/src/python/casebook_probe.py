@@ -1,0 +1,115 @@
+"""Answers a probe: the values at every hit, and whether an expectation held."""
+
+from __future__ import annotations
+
+from collections import deque
+from os import _exit
+from time import monotonic
+
+import casebook_places as places
+import casebook_scenes as scenes
+from casebook_events import Interest, Watcher
+from casebook_scenes import Failure
+from casebook_values import freeze
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import CodeType, FrameType
+    from typing import Any
+
+    from casebook_channel import Channel
+
+
+class Probe(Watcher):
+    """Sends the first hits at once. Of the rest it holds the latest, frozen."""
+
+    def __init__(self, channel: Channel, question: Any) -> None:
+        super().__init__(channel)
+        probe = question["probe"]
+        self.places = probe["places"]
+        self.expressions = [scenes.Expression(text) for text in probe["expressions"]]
+        self.condition = scenes.condition("if", probe["condition"])
+        self.expect = scenes.condition("expect", probe["expect"])
+        self.max_hits = probe["max_hits"]
+        self.is_idle = not self.places
+
+        self.head = question["head"]
+        self.latest: deque[Any] = deque(maxlen=question["tail"])
+        self.counts = [0] * len(self.places)
+        self.total = self.failures = self.errors = 0
+        # The indexes of places, by the id of their code and their line. Line 0 is the start.
+        self.sites: dict[int, dict[int, list[int]]] = {}
+
+    def interest(self, code: CodeType) -> Interest | None:
+        sites: dict[int, list[int]] = {}
+        for index, place in enumerate(self.places):
+            if "function" in place:
+                if places.is_function(code, place["function"]):
+                    sites.setdefault(0, []).append(index)
+            elif places.is_in(code, place["file"]):
+                if code.co_name == "<module>" and place["line"] not in places.lines_of(code):
+                    place["line"] = places.line_with_code(code, place["line"])
+                if place["line"] in places.lines_of(code):
+                    sites.setdefault(place["line"], []).append(index)
+        if not sites:
+            return None
+        self.sites[id(code)] = sites
+        return Interest(sites.keys() - {0}, starts=0 in sites, ends=False)
+
+    def start(self, frame: FrameType) -> bool:
+        self.line(frame, 0)
+        return True
+
+    def line(self, frame: FrameType, line: int) -> None:
+        holds = error = None
+        if self.condition:
+            is_hit = self.condition.holds(frame)
+            if is_hit is False:
+                return
+            if is_hit is not True:
+                error = f"`if` raised {is_hit}"
+        values = self.evaluate(frame) if self.expressions else scenes.snapshot(frame)
+        if self.expect and not error:
+            holds = self.expect.holds(frame)
+            if type(holds) is Failure:
+                holds, error = None, f"`expect` raised {holds}"
+        scene = scenes.here(frame) if holds is False and not self.failures else None
+
+        code = frame.f_code
+        with self.channel.lock:
+            self.total += 1
+            for index in self.sites[id(code)][line]:
+                self.counts[index] += 1
+            self.latest.append((self.total, code, line or frame.f_lineno, values, holds, error, scene))
+            if holds is False:
+                self.failures += 1
+            elif error:
+                self.errors += 1
+            if self.total == self.max_hits and self.channel.is_open:
+                self.channel.send(*self.held(), "done")
+                _exit(0)
+            is_news = scene or (error and self.errors == 1)
+            if self.total <= self.head or is_news or monotonic() > self.due:
+                self.flush()
+
+    def evaluate(self, frame: FrameType) -> scenes.Snapshot:
+        values = {}
+        for expression in self.expressions:
+            value = expression.evaluate(frame)
+            values[expression.text] = value if type(value) is Failure else freeze(value)
+        return values
+
+    def held(self) -> list[object]:
+        messages: list[object] = []
+        for number, code, line, values, holds, error, scene in list(self.latest):
+            hit = {
+                "number": number,
+                "frame": scenes.place(code, line),
+                "values": scenes.variables(values),
+                "holds": holds,
+                "error": error,
+            }
+            messages.append({"hit": [hit, scene]})
+        self.latest.clear()
+        counts = {"places": self.counts, "total": self.total, "failures": self.failures}
+        return [*messages, {"counts": counts}]

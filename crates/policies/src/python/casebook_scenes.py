@@ -1,0 +1,223 @@
+"""Reads frames: their variables, expressions in them, and the stacks that they make."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+from time import monotonic
+from types import CodeType
+
+from casebook_channel import Refusal
+from casebook_values import CONSTANTS, freeze, preview, thaw
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any
+
+    # Frozen values by name.
+    Snapshot = dict[str, Any]
+    Message = dict[str, Any]
+    # Innermost first, each with its line.
+    Stack = list[tuple[FrameType, int]]
+
+MAX_VARIABLES = 500
+MAX_TEXT_CHARS = 4_000
+MAX_FRAMES = 5_000
+MAX_THREADS = 200
+
+# How long a look waits for values. A `__repr__` may want the very lock that is never released.
+LOOK_SECONDS = 0.5
+
+_OUR_FOLDER = os.path.dirname(__file__) + os.sep
+_LIBRARY_MARKS = ("/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3")
+_MODULE_NAMES = frozenset(
+    f"__{name}__"
+    for name in "annotations builtins cached doc file loader name package path spec".split()
+)
+
+# Files that were asked about. They count as the user's wherever they are.
+asked_files: set[str] = set()
+
+
+class Failure(str):
+    """Why an expression has no value."""
+
+
+class Expression:
+    """Something to evaluate in many frames."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        self.code: CodeType | None = None
+        self.fault = ""
+        try:
+            self.code = compile(text.strip(), "<string>", "eval", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            self.fault = describe(error)
+        # A comprehension sees only globals, and `:=` must not reach the program's variables.
+        self.needs_copy = ":=" in text or any(
+            isinstance(constant, CodeType) for constant in (self.code.co_consts if self.code else ())
+        )
+
+    def evaluate(self, frame: FrameType) -> Any:
+        if self.code is None:
+            return Failure(self.fault)
+        try:
+            if self.needs_copy:
+                return eval(self.code, {**frame.f_globals, **frame.f_locals})
+            return eval(self.code, frame.f_globals, frame.f_locals)
+        except BaseException as error:
+            return Failure(describe(error))
+
+    def holds(self, frame: FrameType) -> bool | Failure:
+        value = self.evaluate(frame)
+        try:
+            return value if type(value) is Failure else bool(value)
+        except BaseException as error:
+            return Failure(describe(error))
+
+
+def condition(argument: str, text: str | None) -> Expression | None:
+    if text is None:
+        return None
+    expression = Expression(text)
+    if expression.fault:
+        raise Refusal(
+            f"`{argument}` `{text}` does not parse ({expression.fault}); write a python expression"
+        )
+    return expression
+
+
+def is_ours(file: str) -> bool:
+    return file.startswith(_OUR_FOLDER)
+
+
+def is_users(file: str) -> bool:
+    is_library = file.startswith(("<", _OUR_FOLDER)) or any(mark in file for mark in _LIBRARY_MARKS)
+    return not is_library or file in asked_files
+
+
+def describe(error: BaseException) -> str:
+    message = _message(error)
+    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+
+
+def snapshot(frame: FrameType) -> Snapshot:
+    # A copy, because another thread may add a global meanwhile.
+    found = dict(frame.f_locals).items()
+    try:
+        return {
+            name: value if type(value) in CONSTANTS else freeze(value)
+            for name, value in found
+            if name not in _MODULE_NAMES
+        }
+    except TypeError:
+        # A metaclass can make a type unhashable.
+        return {name: freeze(value) for name, value in found if name not in _MODULE_NAMES}
+
+
+def variables(frozen: Snapshot) -> list[Message]:
+    return [variable(name, value) for name, value in list(frozen.items())[:MAX_VARIABLES]]
+
+
+def variable(name: str, frozen: Any) -> Message:
+    if type(frozen) is Failure:
+        return {"name": name, "value": frozen, "failed": True}
+    text, type_name = thaw(frozen)
+    return {"name": str(name), "value": text[:MAX_TEXT_CHARS], "type_name": type_name}
+
+
+def place(code: CodeType, line: int | None) -> Message:
+    return {"function": code.co_name, "file": code.co_filename, "line": max(line or 0, 0)}
+
+
+def here(frame: FrameType) -> Message:
+    """The scene of the current thread, which is in `frame`."""
+    stack = _stack(frame)
+    return {**_scene(_thread.get_ident(), stack), "locals": _locals(stack)}
+
+
+def crash(error: BaseException) -> Message:
+    stack: Stack = []
+    trace = error.__traceback__
+    while trace:
+        if not is_ours(trace.tb_frame.f_code.co_filename):
+            stack.append((trace.tb_frame, trace.tb_lineno))
+        trace = trace.tb_next
+    stack.reverse()
+    return {
+        **_scene(_thread.get_ident(), stack),
+        "locals": _locals(stack),
+        "exception": {"type_name": type(error).__name__, "message": _message(error)},
+    }
+
+
+def threads() -> list[Message]:
+    """The scene of every thread of the program, oldest first."""
+    stacks = {ident: _stack(frame) for ident, frame in sys._current_frames().items()}
+    order = [ident for ident in {**_known_threads(), **stacks} if stacks.get(ident)][:MAX_THREADS]
+    scenes = [_scene(ident, stacks[ident]) for ident in order]
+
+    def fill(scene: Message, stack: Stack, done: _thread.LockType) -> None:
+        try:
+            scene["locals"] = _locals(stack)
+        finally:
+            done.release()
+
+    # Threads at the same place are shown as one, so only the first needs its variables.
+    seen, waits = set(), []
+    for ident, scene in zip(order, scenes):
+        key = tuple((id(frame.f_code), line) for frame, line in stacks[ident])
+        if key not in seen:
+            seen.add(key)
+            waits.append(_thread.allocate_lock())
+            waits[-1].acquire()
+            in_background(fill, scene, stacks[ident], waits[-1])
+    deadline = monotonic() + LOOK_SECONDS
+    for done in waits:
+        done.acquire(timeout=max(deadline - monotonic(), 0))
+    return [dict(scene) for scene in scenes]
+
+
+def in_background(action: Any, *arguments: object, start: Any = _thread.start_new_thread) -> None:
+    """Runs `action` in an untraced thread, or here if Python is ending and starts no more."""
+    try:
+        start(action, arguments)
+    except RuntimeError:
+        action(*arguments)
+
+
+def _message(error: BaseException) -> str:
+    try:
+        return str(error)[:MAX_TEXT_CHARS]
+    except BaseException:
+        return preview(error.args)
+
+
+def _stack(frame: FrameType | None) -> Stack:
+    stack: Stack = []
+    while frame is not None:
+        if not is_ours(frame.f_code.co_filename):
+            stack.append((frame, frame.f_lineno))
+        frame = frame.f_back
+    return stack
+
+
+def _known_threads() -> dict[int, Any]:
+    return dict(getattr(sys.modules.get("threading"), "_active", {}))
+
+
+def _scene(ident: int, stack: Stack, main: int = _thread.get_ident()) -> Message:
+    known = _known_threads()
+    name = getattr(known.get(ident), "name", "MainThread" if ident == main else "Thread")
+    number = 1 if ident == main else [*known, ident].index(ident) + 1
+    frames = [place(frame.f_code, line) for frame, line in stack[:MAX_FRAMES]]
+    return {"thread": {"id": number, "name": str(name)}, "frames": frames, "locals": []}
+
+
+def _locals(stack: Stack) -> list[Message]:
+    users = (frame for frame, _ in stack if is_users(frame.f_code.co_filename))
+    frame = next(users, stack[0][0] if stack else None)
+    return variables(snapshot(frame)) if frame else []
