@@ -2,6 +2,10 @@
 //!
 //! `launch` takes `runtime`, `args`, `cwd`, `env`, `stdin` and `stopOnEntry`. `attach` takes `pid`,
 //! or `host` and `port`. Only the main thread is debugged.
+//!
+//! With `laterTests`, the `args` of further processes, the launch is one of node:test files. With
+//! `tracing`, the stops are those of the calls that hit a breakpoint. Each file of the user's that
+//! is loaded is named in an `output` event of the category `loaded`.
 
 mod attach;
 mod breakpoints;
@@ -11,6 +15,8 @@ mod program;
 mod scripts;
 mod stops;
 mod syntax;
+mod testing;
+mod tracing;
 mod values;
 
 use std::sync::Arc;
@@ -27,6 +33,8 @@ use self::inspector::Inspector;
 use self::program::Program;
 use self::scripts::Scripts;
 use self::stops::{Course, Motion, Pause};
+use self::testing::Tests;
+use self::tracing::Tracing;
 use crate::wire::{Client, Request, Requests};
 
 /// The error is the reason that the client is given.
@@ -37,6 +45,9 @@ const ASYNC_DEPTH: u32 = 16;
 
 /// How long a pause waits for the user's code to run before it settles for an idle event loop.
 const IDLE_AFTER: Duration = Duration::from_millis(250);
+
+/// How much longer it waits before it says that Node is blocked.
+const BLOCKED_AFTER: Duration = Duration::from_millis(750);
 
 struct Session {
     client: Client,
@@ -49,6 +60,8 @@ struct Session {
     pause: Option<Pause>,
     /// The inspector's id for the object that `values.js` makes.
     helper: Option<Value>,
+    tests: Option<Tests>,
+    tracing: Option<Tracing>,
 }
 
 pub(crate) async fn serve(mut requests: Requests, client: Client, tree: Arc<ProcessTree>) {
@@ -67,7 +80,7 @@ pub(crate) async fn serve(mut requests: Requests, client: Client, tree: Arc<Proc
                 Ok(session) => {
                     client.respond(&request, Ok(Value::Null)).await;
                     client.event("initialized", Value::Null).await;
-                    return session.run(queue).await;
+                    return session.run(queue, &tree).await;
                 }
                 Err(reason) => Err(reason),
             },
@@ -110,34 +123,52 @@ impl Session {
             course: Course::new(arguments["stopOnEntry"] == true),
             pause: None,
             helper: None,
+            tests: Tests::of(arguments),
+            tracing: (arguments["tracing"] == true).then(Tracing::default),
         };
+        session.enable().await?;
+        Ok(session)
+    }
+
+    /// Goes on in a new process, with the same breakpoints.
+    async fn start_over(&mut self, launch: &Value, tree: &ProcessTree) -> Result<()> {
+        let (program, inspector) = Program::start(launch, &self.client, tree).await?;
+        (self.program, self.inspector) = (Some(program), inspector);
+        (self.scripts, self.helper) = (Scripts::default(), None);
+        self.course.start_over();
+        self.tracing.iter_mut().for_each(Tracing::start_over);
+        self.enable().await?;
+        self.rebind().await;
+        self.apply_exception_filter().await?;
+        self.inspector.post("Runtime.runIfWaitingForDebugger", json!({})).await;
+        Ok(())
+    }
+
+    async fn enable(&mut self) -> Result<()> {
         // `Runtime.enable` is left out: it would send a copy of everything that is logged.
-        let inspector = &mut session.inspector;
+        let inspector = &mut self.inspector;
         inspector
             .post("NodeRuntime.notifyWhenWaitingForDisconnect", json!({"enabled": true}))
             .await;
         inspector.call("Debugger.enable", json!({"maxScriptsCacheSize": 10 << 20})).await?;
         inspector.post("Debugger.setAsyncCallStackDepth", json!({"maxDepth": ASYNC_DEPTH})).await;
         for script in inspector.take_events("Debugger.scriptParsed") {
-            session.scripts.add(&script);
+            self.scripts.add(&script);
         }
-        session.skip_libraries().await;
+        self.skip_libraries().await;
         let before = json!({"instrumentation": "beforeScriptExecution"});
-        session.inspector.post("Debugger.setInstrumentationBreakpoint", before).await;
-        if session.program.is_some() {
-            session
-                .inspector
-                .post("NodeWorker.enable", json!({"waitForDebuggerOnStart": true}))
-                .await;
+        self.inspector.post("Debugger.setInstrumentationBreakpoint", before).await;
+        if self.program.is_some() {
+            self.inspector.post("NodeWorker.enable", json!({"waitForDebuggerOnStart": true})).await;
         } else {
-            session.watch_commonjs().await;
+            self.watch_commonjs().await;
             // An earlier debugger may have left its counts behind.
-            session.run_script("delete globalThis[Symbol.for('casebook.hits')]").await?;
+            self.run_script("delete globalThis[Symbol.for('casebook.hits')]").await?;
         }
-        Ok(session)
+        Ok(())
     }
 
-    async fn run(mut self, mut queue: mpsc::Receiver<Request>) {
+    async fn run(mut self, mut queue: mpsc::Receiver<Request>, tree: &ProcessTree) {
         loop {
             let idle_at = self.course.idle_at;
             tokio::select! {
@@ -147,6 +178,12 @@ impl Session {
                     None => self.pause = None,
                 },
                 code = program::exit(&mut self.program), if !self.inspector.is_open() => {
+                    let mut code = code;
+                    if let Some(launch) = self.next_tests(code).await {
+                        let Err(reason) = self.start_over(&launch, tree).await else { continue };
+                        self.tell(&reason).await;
+                        code = None;
+                    }
                     if let Some(code) = code {
                         self.client.event("exited", json!({"exitCode": code})).await;
                     }
@@ -161,11 +198,23 @@ impl Session {
                     }
                 }
                 () = sleep_until(idle_at.unwrap_or_else(Instant::now)), if idle_at.is_some() => {
-                    self.course.idle_at = None;
-                    self.inspector.post("Runtime.evaluate", json!({"expression": "debugger"})).await;
+                    self.on_pause_overdue().await;
                 }
             }
         }
+    }
+
+    /// An idle event loop can still evaluate. A thread in a system call can do nothing.
+    async fn on_pause_overdue(&mut self) {
+        if std::mem::replace(&mut self.course.is_nudged, true) {
+            self.course.idle_at = None;
+            let note = "Node is blocked in a synchronous call, such as readFileSync on a pipe or \
+                        execSync, and has no stack to show until that returns; probe the lines \
+                        that make such calls to see which is reached last";
+            return self.tell(note).await;
+        }
+        self.course.idle_at = Some(Instant::now() + BLOCKED_AFTER);
+        self.inspector.post("Runtime.evaluate", json!({"expression": "debugger"})).await;
     }
 
     async fn react(&mut self, name: &str, body: Value) {
@@ -174,6 +223,11 @@ impl Session {
                 if let Some(script) = self.scripts.add(&body) {
                     if script.is_users() {
                         self.course.newest_script = Some(script.id.clone());
+                        for file in script.files() {
+                            let body =
+                                json!({"category": "loaded", "output": file.to_string_lossy()});
+                            self.client.event("output", body).await;
+                        }
                     }
                     self.bind_in(&script).await;
                 }
@@ -202,7 +256,12 @@ impl Session {
             "setBreakpoints" | "setFunctionBreakpoints" => {
                 return Ok(self.set_breakpoints(arguments).await);
             }
-            "threads" => return Ok(json!({"threads": [{"id": THREAD, "name": "main"}]})),
+            "threads" => {
+                let ids =
+                    [THREAD].into_iter().chain(self.tracing.as_ref().and_then(Tracing::threads));
+                let threads: Vec<_> = ids.map(|id| json!({"id": id, "name": "main"})).collect();
+                return Ok(json!({"threads": threads}));
+            }
             "stackTrace" => return self.stack_trace(arguments),
             "scopes" => return self.scopes(arguments),
             "variables" => return self.variables(arguments).await,
@@ -220,7 +279,7 @@ impl Session {
             "stepOut" => self.resume(Some(Motion::Out)).await?,
             "pause" if self.pause.is_some() => {}
             "pause" => {
-                self.course.is_pausing = true;
+                (self.course.is_pausing, self.course.is_nudged) = (true, false);
                 self.course.idle_at = Some(Instant::now() + IDLE_AFTER);
                 self.inspector.post("Debugger.pause", json!({})).await;
             }

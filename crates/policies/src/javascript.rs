@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript, on the built-in adapter for Node's inspector.
 
+mod tests;
 mod typescript;
 
 use std::path::{Path, PathBuf};
@@ -11,8 +12,8 @@ use serde_json::{Value, json};
 use crate::host::{chosen_runtime, version_of, which};
 use crate::policy::{has_extension, shebang};
 use crate::{
-    Detail, Error, Host, LaunchRequest, Plan, Policy, Result, Subject, Support, Target, Toolchain,
-    Transport, binary,
+    Chatter, Detail, Error, Host, LaunchRequest, Plan, Policy, Result, Role, Subject, Support,
+    Target, TestResult, Toolchain, Transport, binary,
 };
 
 const INSTALL: &str = "sudo apt-get install nodejs";
@@ -56,6 +57,10 @@ impl Policy for Node {
                     || (path.join("package.json").is_file() && entry_of(path).is_some())
                     || shebang(path).is_some_and(|line| line.split([' ', '/']).any(is_node))
             }
+            (Self::TypeScript, Subject::Test { path, .. }) => has_extension(path, &TYPESCRIPT),
+            (Self::JavaScript, Subject::Test { path, .. }) => {
+                has_extension(path, &JAVASCRIPT) || !tests::files_in(path).is_empty()
+            }
             (Self::JavaScript, Subject::Process(pid)) => binary::runs(*pid, "node"),
             _ => false,
         }
@@ -95,6 +100,19 @@ impl Policy for Node {
         toolchain: &Toolchain,
     ) -> Result<Plan> {
         let (target, adapter) = (&request.target, Transport::Embedded("node".into()));
+        let running = |script: &Path| match has_extension(script, &TYPESCRIPT) {
+            true => typescript::arguments(script, &toolchain.version),
+            false => Ok(vec![script.to_string_lossy().into_owned()]),
+        };
+        let launch = |args: Option<&Vec<String>>, later_tests: Option<&[Vec<String>]>| {
+            let cwd = target.cwd.clone().unwrap_or_else(|| host.project());
+            json!({
+                "runtime": toolchain.executable.to_string_lossy(), "args": args,
+                "cwd": cwd.to_string_lossy(), "env": target.env, "stdin": target.stdin,
+                "stopOnEntry": request.stop_on_entry, "laterTests": later_tests,
+                "tracing": request.traced_function.is_some(),
+            })
+        };
         let mut plan = match &target.subject {
             Subject::Process(pid) => Plan::attach(adapter, json!({"pid": pid})),
             Subject::Remote { host, port } => {
@@ -110,23 +128,43 @@ impl Policy for Node {
                         program.display()
                     ))
                 })?;
-                let mut args = match has_extension(&script, &TYPESCRIPT) {
-                    true => typescript::arguments(&script, &toolchain.version)?,
-                    false => vec![script.to_string_lossy().into_owned()],
-                };
-                args.extend(target.args.iter().cloned());
-                let cwd = target.cwd.clone().unwrap_or_else(|| host.project());
-                let arguments = json!({
-                    "runtime": toolchain.executable.to_string_lossy(), "args": args,
-                    "cwd": cwd.to_string_lossy(), "env": target.env, "stdin": target.stdin,
-                    "stopOnEntry": request.stop_on_entry,
-                });
-                Plan::launch(adapter, arguments)
+                let args = [running(&script)?, target.args.clone()].concat();
+                Plan::launch(adapter, launch(Some(&args), None))
+            }
+            Subject::Test { path, name } => {
+                let files = if path.is_dir() { tests::files_in(path) } else { vec![path.clone()] };
+                if files.is_empty() {
+                    return Err(Error::Target(format!(
+                        "{} has no test file that imports node:test; give a file as `test`",
+                        path.display()
+                    )));
+                }
+                let options = tests::options(name.as_deref(), &target.args, &toolchain.version);
+                let runs = files.iter().map(|file| Ok([options.clone(), running(file)?].concat()));
+                let runs = runs.collect::<Result<Vec<_>>>()?;
+                Plan::launch(adapter, launch(runs.first(), runs.get(1..)))
             }
             subject => return Err(Error::unsupported(self, subject)),
         };
         plan.offered_filters = request.exceptions;
         Ok(plan)
+    }
+
+    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
+        tests::result(exit_code, output)
+    }
+
+    fn role(&self, name: &str, _type_name: &str, _value: &str, nested: bool) -> Role {
+        if name == "(return)" && !nested { Role::Returned } else { Role::Data }
+    }
+
+    fn chatter(&self, category: &str, text: &str) -> Chatter {
+        match category {
+            "loaded" => Chatter::Loaded(vec![text.into()]),
+            "stdout" | "stderr" => Chatter::Output(text.to_owned()),
+            "important" => Chatter::Note(text.trim().to_owned()),
+            _ => Chatter::Noise,
+        }
     }
 
     fn is_user_file(&self, path: &Path) -> bool {

@@ -4,6 +4,8 @@
 //! serve DAP from inside the program and use the gem to read its frames. A launched program loads
 //! them first. One that listens with `rdbg --open` is sent them, and they take the connection over.
 
+mod tests;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,8 +16,8 @@ use serde_json::json;
 use crate::host::{chosen_runtime, target_var, which};
 use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::{
-    CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result, Role,
-    Subject, Support, Target, Toolchain, Transport, assets, binary,
+    Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
+    Role, Subject, Support, Target, TestResult, Toolchain, Transport, assets, binary,
 };
 
 const INSTALL: &str = "sudo apt-get install ruby";
@@ -29,13 +31,16 @@ const PROBE_LIMIT: Duration = Duration::from_secs(20);
 const FRAMES_TO_TRY: u32 = 6;
 
 const LAUNCHER: &str = "launch.rb";
+const MINITEST: &str = "minitest_main.rb";
 const SCRIPTS: &[(&str, &str)] = &[
     (LAUNCHER, include_str!("ruby/launch.rb")),
+    (MINITEST, include_str!("ruby/minitest_main.rb")),
     ("wire.rb", include_str!("ruby/wire.rb")),
     ("frames.rb", include_str!("ruby/frames.rb")),
     ("values.rb", include_str!("ruby/values.rb")),
     ("breakpoints.rb", include_str!("ruby/breakpoints.rb")),
     ("step.rb", include_str!("ruby/step.rb")),
+    ("tracing.rb", include_str!("ruby/tracing.rb")),
     ("faults.rb", include_str!("ruby/faults.rb")),
     ("rest.rb", include_str!("ruby/rest.rb")),
     ("inspector.rb", include_str!("ruby/inspector.rb")),
@@ -66,6 +71,9 @@ impl Policy for Ruby {
             Subject::Program(path) => {
                 has_extension(path, &["rb", "rake", "ru"])
                     || shebang(path).is_some_and(|line| line.contains("ruby"))
+            }
+            Subject::Test { path, .. } => {
+                has_extension(path, &["rb"]) || !tests::files_in(path).is_empty()
             }
             _ => false,
         }
@@ -120,25 +128,34 @@ impl Policy for Ruby {
             Exceptions::None => "none",
         };
         match &target.subject {
-            Subject::Program(program) => {
+            Subject::Program(program) | Subject::Test { path: program, .. } => {
                 // The scripts know their own frames by path, which links would make ambiguous.
                 let scripts = assets::unpack(host, SCRIPTS)?;
                 let scripts = scripts.canonicalize().unwrap_or(scripts);
+                let (main, selection) = match &target.subject {
+                    Subject::Test { name, .. } => {
+                        (scripts.join(MINITEST), tests::arguments(program, name.as_deref())?)
+                    }
+                    _ => (program.clone(), Vec::new()),
+                };
                 let mut command = CommandLine::new(&toolchain.executable)
                     .like(target)
                     .args(["-r"])
                     .path(&scripts.join(LAUNCHER))
                     .args(["--"])
-                    .path(program)
+                    .path(&main)
                     .args([Transport::PORT])
+                    .args(&selection)
                     .args(&target.args);
                 if target_var(host, target, "BUNDLE_GEMFILE").is_none()
                     && let Some(gemfile) = gemfile(host, target, program)
                 {
                     command.env.insert("BUNDLE_GEMFILE".into(), gemfile.to_string_lossy().into());
                 }
-                let arguments =
-                    json!({"exceptions": exceptions, "stopOnEntry": request.stop_on_entry});
+                let arguments = json!({
+                    "exceptions": exceptions, "stopOnEntry": request.stop_on_entry,
+                    "tracing": request.traced_function.is_some(),
+                });
                 let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
                 (plan.hosts_program, plan.takes_input) = (true, true);
                 Ok(plan)
@@ -150,6 +167,10 @@ impl Policy for Ruby {
             )),
             subject => Err(Error::unsupported(self, subject)),
         }
+    }
+
+    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
+        Some(tests::result(exit_code, output))
     }
 
     fn is_blank_or_comment(&self, line: &str) -> bool {
@@ -185,6 +206,15 @@ impl Policy for Ruby {
             Detail::Preview => "watch",
             Detail::Full => "clipboard",
             Detail::Log => "log",
+        }
+    }
+
+    fn chatter(&self, category: &str, text: &str) -> Chatter {
+        match category {
+            "loaded" => Chatter::Loaded(vec![text.into()]),
+            "stdout" | "stderr" => Chatter::Output(text.to_owned()),
+            "important" => Chatter::Note(text.trim().to_owned()),
+            _ => Chatter::Noise,
         }
     }
 
@@ -230,7 +260,7 @@ fn gemfile(host: &dyn Host, target: &Target, program: &Path) -> Option<PathBuf> 
 /// Pauses the program with rdbg's own requests, and has it evaluate the scripts.
 fn attach(transport: Transport, exceptions: &str, stops: bool) -> Plan {
     let quoted = |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
-    let scripts = SCRIPTS.iter().filter(|(name, _)| *name != LAUNCHER);
+    let scripts = SCRIPTS.iter().filter(|(name, _)| ![LAUNCHER, MINITEST].contains(name));
     let loads: Vec<_> = scripts
         .map(|(name, text)| {
             format!("::TOPLEVEL_BINDING.eval({}, '/casebook/{name}')", quoted(text))

@@ -105,7 +105,11 @@ impl Session {
         let files = self.breakpoints.all.iter().filter_map(Breakpoint::file);
         let wanted = files.filter(|file| is_library(file));
         let except: String = wanted.map(|file| format!("(?!.*{})", url_pattern(file))).collect();
-        let patterns = ["^node:".to_owned(), format!("^{except}.*/node_modules/")];
+        let mut patterns = vec!["^node:".to_owned(), format!("^{except}.*/node_modules/")];
+        // V8 would also pass over what they throw, such as a failed assertion.
+        if self.awaits_failure() || self.tracing.is_some() {
+            patterns.clear();
+        }
         self.inspector.post("Debugger.setBlackboxPatterns", json!({"patterns": patterns})).await;
     }
 
@@ -148,6 +152,21 @@ impl Session {
         }
         let answers = self.breakpoints.all[first..].iter().map(Breakpoint::describe);
         json!({"breakpoints": answers.collect::<Vec<_>>()})
+    }
+
+    /// Forgets the bindings of a process that has gone. Those outside libraries return as their
+    /// scripts load.
+    pub(super) async fn rebind(&mut self) {
+        self.breakpoints.loader = None;
+        self.breakpoints.all.iter_mut().for_each(|one| one.bindings.clear());
+        let places: Vec<_> = self.breakpoints.all.iter().map(|one| one.place.clone()).collect();
+        for (index, place) in places.into_iter().enumerate() {
+            if let Place::Line(file, line) = place
+                && is_library(&file)
+            {
+                self.bind_in_library(index, &file, (line, 0)).await;
+            }
+        }
     }
 
     /// Binds what belongs in a script that has just been compiled.
@@ -283,7 +302,7 @@ impl Session {
         }
     }
 
-    async fn tell(&self, note: &str) {
+    pub(super) async fn tell(&self, note: &str) {
         self.client.event("output", json!({"category": "important", "output": note})).await;
     }
 }

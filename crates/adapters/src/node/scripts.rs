@@ -73,6 +73,11 @@ impl Script {
         self.path.as_deref().is_some_and(|path| !is_library(path))
     }
 
+    /// Its own file, and those that it was compiled from.
+    pub(super) fn files(&self) -> Vec<&PathBuf> {
+        self.path.iter().chain(self.map().into_iter().flat_map(|map| &map.sources)).collect()
+    }
+
     pub(super) fn original(&self, (line, column): Position) -> Option<(PathBuf, Position)> {
         let Some(map) = self.map() else { return Some((self.path.clone()?, (line, column))) };
         // The nearest earlier token may belong to another line.

@@ -10,6 +10,7 @@ use tokio::time::Instant;
 use super::loading::LOADER;
 use super::program::PREPARATION;
 use super::scripts::position;
+use super::testing::{ENDED, FAILED};
 use super::{Result, Session, THREAD, items, number, text};
 
 /// How many of V8's steps one step may take, so that a loop on one line does not hold it for ever.
@@ -18,6 +19,15 @@ const SEARCHING_STRIDES: u32 = 100;
 /// Each costs a pause, and a program may catch errors by the million.
 const MAX_DOUBTS: u32 = 2000;
 const MAX_ASYNC_FRAMES: usize = 64;
+
+/// The kinds of thing that keep the event loop alive, less the pipes of the output.
+const AWAITED: &str = "{
+    const kinds = process.getActiveResourcesInfo();
+    for (const stream of [process.stdout, process.stderr]) {
+        if (stream._handle && kinds.includes('PipeWrap')) kinds.splice(kinds.indexOf('PipeWrap'), 1);
+    }
+    [...new Set(kinds)].join(', ')
+}";
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Motion {
@@ -32,6 +42,10 @@ pub(super) struct Course {
     pub(super) is_pausing: bool,
     /// When to give up waiting for the user's code to run, and pause outside it.
     pub(super) idle_at: Option<Instant>,
+    /// That has been tried.
+    pub(super) is_nudged: bool,
+    /// The exceptions that the client wants to stop at: `all`, `uncaught` or `none`.
+    pub(super) filter: &'static str,
     is_entering: bool,
     is_prepared: bool,
     step: Option<Step>,
@@ -55,12 +69,17 @@ struct Step {
     is_off_course: bool,
 }
 
+#[derive(Default)]
 pub(super) struct Pause {
     pub(super) frames: Vec<Value>,
     /// The calls that led here before an `await` or a callback. They have no variables.
-    earlier: Vec<Value>,
+    pub(super) earlier: Vec<Value>,
     /// The answer to `exceptionInfo`.
     pub(super) exception: Option<Value>,
+    /// The result of the traced call that has just ended.
+    pub(super) returned: Option<Value>,
+    /// What keeps an idle event loop alive.
+    pub(super) awaited: String,
 }
 
 enum Verdict {
@@ -71,21 +90,35 @@ enum Verdict {
 
 impl Course {
     pub(super) fn new(stop_on_entry: bool) -> Self {
-        Self { is_entering: stop_on_entry, ..Self::default() }
+        Self { is_entering: stop_on_entry, filter: "none", ..Self::default() }
+    }
+
+    /// Keeps only what still holds in a new process.
+    pub(super) fn start_over(&mut self) {
+        *self = Self { filter: self.filter, is_entering: self.is_pausing, ..Self::default() };
     }
 }
 
 impl Session {
     pub(super) async fn set_exception_filters(&mut self, arguments: &Value) -> Result<()> {
         let has = |filter: &&str| items(&arguments["filters"]).contains(&json!(filter));
-        let state = ["all", "uncaught"].into_iter().find(has);
-        self.course.stops_on_errors = state.is_some();
-        let state = match state {
-            Some("uncaught") if self.program.is_some() => {
+        self.course.filter = ["all", "uncaught"].into_iter().find(has).unwrap_or("none");
+        if let Some(tests) = &mut self.tests {
+            tests.stops_at_failure = self.course.filter == "uncaught";
+        }
+        self.apply_exception_filter().await
+    }
+
+    pub(super) async fn apply_exception_filter(&mut self) -> Result<()> {
+        self.skip_libraries().await;
+        self.course.stops_on_errors = self.course.filter != "none" && !self.awaits_failure();
+        let state = match self.course.filter {
+            _ if self.awaits_failure() => "all",
+            "uncaught" if self.program.is_some() => {
                 self.course.doubts = MAX_DOUBTS;
                 "all"
             }
-            state => state.unwrap_or("none"),
+            state => state,
         };
         let state = json!({"state": state});
         self.inspector.call("Debugger.setPauseOnExceptions", state).await?;
@@ -111,6 +144,13 @@ impl Session {
 
     pub(super) async fn resume(&mut self, motion: Option<Motion>) -> Result<()> {
         let frames = &self.paused()?.frames;
+        if self.tracing.is_some() {
+            self.resume_tracing(motion).await;
+            return Ok(());
+        }
+        // The frames of a failed test have ended, so there is no next line.
+        let motion =
+            motion.filter(|_| frames.first().is_some_and(|top| top["callFrameId"].is_string()));
         let (depth, line) = (frames.len(), frames.first().and_then(|top| self.line_of(top)));
         self.course.step =
             motion.map(|motion| Step { motion, depth, line, strides: 0, is_off_course: false });
@@ -119,7 +159,7 @@ impl Session {
         Ok(())
     }
 
-    async fn go(&mut self, motion: Option<Motion>) {
+    pub(super) async fn go(&mut self, motion: Option<Motion>) {
         self.pause = None;
         let method = match motion {
             None => "Debugger.resume",
@@ -133,15 +173,23 @@ impl Session {
     pub(super) async fn on_paused(&mut self, mut event: Value) {
         if self.program.is_some() && !std::mem::replace(&mut self.course.is_prepared, true) {
             let _ = self.run_script(PREPARATION).await;
+            self.watch_tests().await;
             self.watch_commonjs().await;
             self.watch_fatal_errors().await;
         }
         let frames = event["callFrames"].as_array_mut().map(std::mem::take).unwrap_or_default();
+        if frames.first().is_some_and(|top| top["functionName"] == ENDED) {
+            self.count_tests().await;
+            return self.go(None).await;
+        }
         let chain =
             std::iter::successors(event.get("asyncStackTrace"), |stack| stack.get("parent"));
         let earlier = chain.flat_map(|stack| items(&stack["callFrames"])).take(MAX_ASYNC_FRAMES);
-        let mut pause = Pause { frames, earlier: earlier.cloned().collect(), exception: None };
+        let mut pause = Pause { frames, earlier: earlier.cloned().collect(), ..Pause::default() };
         let hit = self.breakpoints.hit(items(&event["hitBreakpoints"]));
+        if self.tracing.is_some() && !self.course.is_pausing {
+            return self.follow(&event, &pause, &hit).await;
+        }
         let is_netted =
             items(&event["hitBreakpoints"]).iter().any(|id| self.course.nets.contains(id));
         if is_netted {
@@ -151,16 +199,26 @@ impl Session {
             Verdict::Go(motion) => return self.go(motion).await,
             Verdict::Stop(reason) => reason,
         };
+        if let [only] = &pause.frames[..]
+            && self.scripts.at(&only["location"]).is_none()
+            && let Ok(kinds) = self.run_script(AWAITED).await
+        {
+            text(&kinds["value"]).clone_into(&mut pause.awaited);
+        }
+        self.stop(pause, reason, THREAD, &hit).await;
+    }
+
+    pub(super) async fn stop(&mut self, pause: Pause, reason: &str, thread: i64, hit: &[u32]) {
         self.lift_nets().await;
         let course = &mut self.course;
         (course.is_pausing, course.is_entering) = (false, false);
         (course.idle_at, course.step) = (None, None);
         self.pause = Some(pause);
-        self.report_thrown(&hit).await;
+        self.report_thrown(hit).await;
         if let Some(program) = &self.program {
             program.flush().await;
         }
-        let body = json!({"reason": reason, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit});
+        let body = json!({"reason": reason, "threadId": thread, "allThreadsStopped": true, "hitBreakpointIds": hit});
         self.client.event("stopped", body).await;
     }
 
@@ -170,8 +228,18 @@ impl Session {
         let (is_loading, is_fatal) = (is_at(&self.breakpoints.loader), is_at(&self.course.fatal));
         let reason = text(&event["reason"]);
         let top = pause.frames.first().cloned().unwrap_or_default();
+        if top["functionName"] == FAILED {
+            if !self.awaits_failure() {
+                return Verdict::Go(None);
+            }
+            *pause = self.failure(&top).await;
+            return Verdict::Stop("exception");
+        }
         if is_fatal || matches!(reason, "exception" | "promiseRejection") {
-            if !is_fatal && self.is_caught(event, &pause.frames).await {
+            if self.awaits_failure() {
+                self.keep_throw(&event["data"], pause).await;
+            }
+            if self.awaits_failure() || (!is_fatal && self.is_caught(event, &pause.frames).await) {
                 // V8 keeps a step through this kind of pause only if it is asked for again.
                 return Verdict::Go(self.course.step.as_mut().map(|step| {
                     step.is_off_course = true;
@@ -255,12 +323,12 @@ impl Session {
         }))
     }
 
-    fn line_of(&self, frame: &Value) -> Option<(PathBuf, u32)> {
+    pub(super) fn line_of(&self, frame: &Value) -> Option<(PathBuf, u32)> {
         self.scripts.original(&frame["location"]).map(|(file, (line, _))| (file, line))
     }
 
     /// The calls that an error's `stack` names, which have all returned.
-    fn frames_in_stack(&self, stack: &str) -> Vec<Value> {
+    pub(super) fn frames_in_stack(&self, stack: &str) -> Vec<Value> {
         let frame = |line: &str| {
             let call = line.trim().strip_prefix("at ")?.trim_start_matches("async ");
             let (name, place) = call.split_once(" (").unwrap_or(("", call));
@@ -307,8 +375,11 @@ impl Session {
     fn name_of(&self, frame: &Value) -> String {
         match (text(&frame["functionName"]), text(&frame["this"]["className"])) {
             ("", _) if self.scripts.at(&frame["location"]).is_none() => {
-                let is_alone = self.pause.as_ref().is_some_and(|pause| pause.frames.len() == 1);
-                if is_alone { "<idle>" } else { "<eval>" }.into()
+                match self.pause.as_ref().filter(|pause| pause.frames.len() == 1) {
+                    Some(pause) if pause.awaited.is_empty() => "<idle>".into(),
+                    Some(pause) => format!("<idle, waiting for {}>", pause.awaited),
+                    None => "<eval>".into(),
+                }
             }
             ("", _) if position(&frame["functionLocation"]) == (0, 0) => "<module>".into(),
             ("", _) => "<anonymous>".into(),

@@ -109,6 +109,21 @@ impl<'a> Tokens<'a> {
         false
     }
 
+    /// Whether `word` is in the code from `start` up to and including `end`.
+    pub(super) fn has_between(&self, word: &str, start: Position, end: Position) -> bool {
+        let first = self.tokens.partition_point(|(_, offset)| self.position_of(*offset) < start);
+        let last = self.tokens.partition_point(|(_, offset)| self.position_of(*offset) <= end);
+        (first..last).any(|index| self.at(index) == word)
+    }
+
+    /// Whether the function whose parameters start at `start` is `async`.
+    pub(super) fn is_async(&self, start: Position) -> bool {
+        let first = self.tokens.partition_point(|(_, offset)| self.position_of(*offset) < start);
+        let head = (1..4).map(|back| self.before(first, back));
+        let mut head = head.take_while(|token| token.starts_with(is_word) || *token == "*");
+        self.at(first) == "async" || head.any(|token| token == "async")
+    }
+
     fn position_of(&self, offset: usize) -> Position {
         let before = &self.source[..offset];
         let column = before.rsplit('\n').next().unwrap_or_default().encode_utf16().count();
@@ -204,7 +219,7 @@ impl<'a> Tokens<'a> {
     }
 }
 
-fn is_word(letter: char) -> bool {
+pub(super) fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || "_$#".contains(letter)
 }
 

@@ -12,6 +12,7 @@
   };
   let held = [];
   let lastError = held;
+  const marks = new Map();
 
   const isObject = (value) => Object(value) === value;
   const isList = (value) => Array.isArray(value) || types.isTypedArray(value);
@@ -94,6 +95,23 @@
     }
   };
 
+  const tests = () => globalThis[Symbol.for('casebook.tests')];
+  const thrown = () => tests().thrown;
+
+  const bindings = (self, scopes) => {
+    const all = new Map([['this', self]]);
+    for (const scope of scopes) {
+      for (const name of Object.keys(scope)) {
+        try {
+          if (!all.has(name)) all.set(name, scope[name]);
+        } catch {
+          // It has not been initialised.
+        }
+      }
+    }
+    return all;
+  };
+
   return {
     describe,
     held: (reference) => held[reference - firstReference - 1],
@@ -140,6 +158,43 @@
       const keys = Reflect.ownKeys(value);
       const isInstance = typeOf(value) !== 'Object' && keys.length <= MAX_CHILDREN;
       return { variables: keys.slice(start, end).map((key) => member(value, key)), isInstance };
+    },
+
+    // The scopes of an error's first throw, after the adapter's number for it.
+    keep(error, number, limit, ...objects) {
+      if (thrown().has(error)) return false;
+      thrown().set(error, [number, ...objects]);
+      if (thrown().size > limit) thrown().delete(thrown().keys().next().value);
+      return true;
+    },
+    kept: (error) => thrown().get(error),
+
+    // Readies an expression in kept scopes, innermost first. The adapter runs it, under a time limit.
+    prepare(expression, self, ...scopes) {
+      const heads = scopes.map((_, index) => `with (arguments[${scopes.length - index}])`);
+      const run = new Function(`${heads.join(' ')} return eval(arguments[0])`);
+      tests().evaluate = () => run.call(self, expression, ...scopes);
+    },
+
+    // Remembers the variables of a traced call that may be suspended.
+    mark(call, open, self, ...scopes) {
+      marks.set(call, bindings(self, scopes));
+      for (const known of marks.keys()) if (!open.includes(known)) marks.delete(known);
+    },
+
+    // The calls that have the most in common with a frame, which is one of them or one that they called.
+    likeliest(calls, isOwn, self, ...scopes) {
+      const now = bindings(self, scopes);
+      const values = [...now.values()];
+      const isShared = ([name, value]) =>
+        value !== undefined && (isOwn ? Object.is(now.get(name), value) : values.includes(value));
+      const isChanged = (entry) => isOwn && entry[1] !== undefined && !isShared(entry);
+      const scores = calls.map((call) => {
+        const before = [...(marks.get(call) ?? [])];
+        return before.filter(isShared).length - before.filter(isChanged).length;
+      });
+      const best = Math.max(...scores);
+      return calls.filter((_, index) => scores[index] === best);
     },
 
     error(error) {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::scripts::position;
 use super::syntax::Tokens;
+use super::testing::STATE;
 use super::{Result, Session, items, number, text};
 
 /// References below this are a frame's locals, by the frame's id. The helper's start above it.
@@ -96,6 +97,17 @@ impl Session {
     }
 
     pub(super) async fn run_in_frame(&mut self, frame: &Value, expression: &str) -> Result<Value> {
+        if frame["keptFrom"].is_number() {
+            let scopes: Vec<_> = items(&frame["scopeChain"])
+                .iter()
+                .map(|scope| argument(&scope["object"]))
+                .collect();
+            let arguments = [plain(expression), argument(&frame["this"])];
+            self.ask("prepare", arguments.into_iter().chain(scopes).collect()).await?;
+            // In a pause, V8 keeps to a time limit only in a frame.
+            let call = json!({"expression": format!("{STATE}.evaluate()"), "callFrameId": frame["hostFrameId"]});
+            return self.run_with_limit("Debugger.evaluateOnCallFrame", call).await;
+        }
         let call = json!({"expression": expression, "callFrameId": frame["callFrameId"]});
         self.run_with_limit("Debugger.evaluateOnCallFrame", call).await
     }
@@ -111,12 +123,18 @@ impl Session {
         })
     }
 
-    /// `None` for a frame of the async stack.
+    /// `None` for a frame of the async stack, or one that has ended and was not kept.
     fn frame(&self, id: u32) -> Result<Option<Value>> {
-        Ok(self.paused()?.frames.get((id as usize).wrapping_sub(1)).cloned())
+        let frame = self.paused()?.frames.get((id as usize).wrapping_sub(1));
+        Ok(frame
+            .filter(|one| one["callFrameId"].is_string() || one["keptFrom"].is_number())
+            .cloned())
     }
 
     async fn locals(&mut self, frame: u32) -> Result<Value> {
+        if let Some(result) = self.paused()?.returned.as_ref().map(argument) {
+            return Ok(json!([self.ask("describe", vec![plain("(return)"), result]).await?]));
+        }
         let Some(frame) = self.frame(frame)? else { return Ok(json!([])) };
         let script = self.scripts.at(&frame["location"]).cloned();
         if let Some(script) = script.as_ref().filter(|script| script.imports.get().is_none()) {
@@ -136,7 +154,14 @@ impl Session {
             argument(&frame["this"]),
         ];
         arguments.extend(scopes.map(|scope| argument(&scope["object"])));
-        self.ask("locals", arguments).await
+        let mut locals = self.ask("locals", arguments).await?;
+        if let (Some(tracing), Some(locals)) = (&self.tracing, locals.as_array_mut()) {
+            // V8 lists a variable from the start of its scope, where it would pass for an argument.
+            let is_unset =
+                |one: &Value| one["type"] == "undefined" || one["value"] == "<uninitialized>";
+            locals.retain(|one| !is_unset(one) || tracing.has_passed(text(&one["name"])));
+        }
+        Ok(locals)
     }
 
     /// Only the inspector can see a field such as `#count`.
@@ -154,11 +179,11 @@ impl Session {
         Ok(fields)
     }
 
-    async fn ask(&mut self, method: &str, arguments: Vec<Value>) -> Result<Value> {
+    pub(super) async fn ask(&mut self, method: &str, arguments: Vec<Value>) -> Result<Value> {
         Ok(self.call_helper(method, arguments, true).await?["value"].clone())
     }
 
-    async fn call_helper(
+    pub(super) async fn call_helper(
         &mut self,
         method: &str,
         arguments: Vec<Value>,
@@ -199,12 +224,12 @@ fn summary(object: &Value) -> String {
     }
 }
 
-fn plain(value: impl Into<Value>) -> Value {
+pub(super) fn plain(value: impl Into<Value>) -> Value {
     json!({"value": value.into()})
 }
 
 /// One of the inspector's values, as the argument of a call.
-fn argument(object: &Value) -> Value {
+pub(super) fn argument(object: &Value) -> Value {
     let mut forms = ["objectId", "unserializableValue", "value"].into_iter();
     forms.find_map(|key| Some(json!({key: object.get(key)?}))).unwrap_or_else(|| json!({}))
 }

@@ -106,6 +106,7 @@ module Casebook
     def loaded(root)
       return unless root.absolute_path && @session.here?
 
+      @wire.loaded(root.absolute_path)
       hook_lines(root)
       hook_functions(root) { |point| @wire.event('breakpoint', reason: 'changed', breakpoint: { id: point.id, verified: true }) }
     end
@@ -155,6 +156,7 @@ module Casebook
     def hook_call(iseq)
       return if @hooks[[iseq, :call]]
 
+      @session.tracing&.watch(iseq)
       # Ruby decides before the call whether to report the first line, which a step will need.
       Frames.lines(iseq).first(1).each { |line| hook_line(iseq, line) }
       path = iseq.absolute_path
@@ -162,7 +164,7 @@ module Casebook
         next if trace.lineno != iseq.first_lineno || @session.resting?
 
         named = @functions.select { |point| called?(point.place, iseq, trace) }
-        @session.hit(at_line(path, trace, :call) + holding(named, trace), is_entering: true)
+        @session.hit(at_line(path, trace, :call) + holding(named, trace), trace.parameters)
       end
       hook.enable(target: iseq)
     end

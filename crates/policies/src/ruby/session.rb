@@ -13,7 +13,7 @@ module Casebook
       attr_accessor :current
     end
 
-    attr_reader :faults
+    attr_reader :faults, :tracing
 
     # The block lets the program start, once the breakpoints are set.
     def initialize(socket, &start)
@@ -34,7 +34,8 @@ module Casebook
     end
 
     def configure(options)
-      @faults = Faults.new(self, options['exceptions'])
+      @tracing = Tracing.new(self) if options['tracing']
+      @faults = Faults.new(self, @tracing ? 'none' : options['exceptions'])
       @stops_on_entry = options['stopOnEntry']
       @is_attached = options['attached']
     end
@@ -80,13 +81,15 @@ module Casebook
       @counts[name] += 1
     end
 
-    def hit(ids, is_entering: false)
+    # `parameters` are those of a method that is being entered.
+    def hit(ids, parameters = nil)
       return if ids.empty?
 
       if here?
         frames = Frames.capture
-        frames.first&.is_entering = is_entering
-        return rest(frames, { reason: 'breakpoint', hitBreakpointIds: ids })
+        frames.first&.is_entering = !parameters.nil?
+        stop = { reason: 'breakpoint', hitBreakpointIds: ids }
+        return @tracing ? @tracing.enter(frames.first, parameters || [], stop) : rest(frames, stop)
       end
       @wire.note("forked child #{Process.pid} ran past a breakpoint: only the parent is debugged")
       @breakpoints.clear
@@ -148,6 +151,7 @@ module Casebook
       # The pause that follows an attach would come too late for a program that has yet to start.
       @pausing = 'entry' if @stops_on_entry || (@is_attached && @breakpoints.none?)
       hold if @pausing
+      $LOADED_FEATURES.each { |path| @wire.loaded(path) }
       @start.tap { @start = nil }.call
     end
 
@@ -219,7 +223,8 @@ module Casebook
       @afterwards = lambda do
         @inspector.forget
         @is_stopped = false
-        @step = Step.new(motion, thread, rest.frames.first) { |frames, trace| arrive(frames, trace) }
+        @step = @tracing&.step(motion, thread) ||
+                Step.new(motion, thread, rest.frames.first) { |frames, trace| arrive(frames, trace) }
         # The step may be waiting for another thread, or may have ended its own.
         @on_delay = method(:run_on)
         @rests.delete(thread).release
@@ -258,6 +263,7 @@ module Casebook
       Session.current = nil
       @breakpoints.clear
       @faults&.close
+      @tracing&.close
       @step&.cancel
       @arrivals.close
       @arrivals.pop.release until @arrivals.empty?

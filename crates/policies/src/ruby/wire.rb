@@ -34,6 +34,10 @@ module Casebook
       event('output', category: 'important', output: text)
     end
 
+    def loaded(path)
+      event('output', category: 'loaded', output: path) if path.start_with?('/') && Frames.user?(path)
+    end
+
     def answer(request, **outcome)
       write(type: 'response', request_seq: request['seq'], command: request['command'], **outcome)
     end

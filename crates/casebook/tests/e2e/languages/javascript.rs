@@ -1,5 +1,7 @@
 //! The rows of JavaScript and TypeScript, and what is particular to Node.
 
+pub(super) mod investigations;
+
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 

@@ -1,5 +1,7 @@
 //! Ruby's row of the table, and what is particular to it.
 
+mod investigations;
+
 use serde_json::{Value, json};
 
 use super::{Language, run, scenario, words};
