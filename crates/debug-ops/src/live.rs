@@ -22,7 +22,7 @@ use std::time::Duration;
 
 use core_store::mask::Masker;
 use dap_client::{Client, Event, ProcessTree};
-use policies::Policy;
+use policies::{Plan, Policy};
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -260,8 +260,23 @@ impl Live {
     }
 
     async fn run(&self, tasks: &mut JoinSet<()>) -> Result<End> {
-        let Started { control, mut signals, mut process, hosts_program } =
-            launch::start(&self.shared, tasks).await?;
+        let plan = launch::plan(&self.shared).await?;
+        let mut end = self.run_program(&plan, 0, tasks).await?;
+        for sequel in &plan.sequels {
+            if end.exit_code != Some(0) {
+                break;
+            }
+            let stops = self.control.lock().await.take().map_or(0, |control| control.stops);
+            end = self.run_program(sequel, stops, tasks).await?;
+        }
+        Ok(end)
+    }
+
+    /// Follows one program to its end. The run has had `stops` stops before it.
+    async fn run_program(&self, plan: &Plan, stops: u64, tasks: &mut JoinSet<()>) -> Result<End> {
+        let Started { mut control, mut signals, mut process, hosts_program } =
+            launch::start(&self.shared, plan, tasks).await?;
+        control.stops = stops;
         let client = control.client.clone();
         *self.control.lock().await = Some(control);
         self.shared
@@ -314,6 +329,10 @@ impl Live {
                 None
             };
             exit_code = timeout(GOODBYE_LIMIT, last_words).await.ok().flatten();
+        }
+        // An adapter may outlive its program, and a sequel starts another.
+        if let Some(adapter) = &mut process {
+            let _ = adapter.start_kill();
         }
         let last_exception =
             self.control.lock().await.as_mut().and_then(|control| control.last_exception.take());

@@ -1,6 +1,9 @@
 //! Go, on Delve's DAP server.
 
 mod build;
+mod panics;
+mod results;
+mod testing;
 
 use std::path::{Path, PathBuf};
 
@@ -11,8 +14,8 @@ use crate::binary::{Binary, Origin};
 use crate::host::{chosen_runtime, is_executable, target_var, version_of, which};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
-    Chatter, CommandLine, Detail, Error, Fault, Host, LaunchRequest, Plan, Policy, Result, Role,
-    Subject, Support, Target, Toolchain, Transport,
+    Chatter, CommandLine, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy,
+    Result, Role, Subject, Support, Target, TestResult, Toolchain, Transport, compiled,
 };
 
 const INSTALL_DELVE: &str = "go install github.com/go-delve/delve/cmd/dlv@latest";
@@ -22,6 +25,25 @@ const OLDEST_DELVE: u32 = 20;
 
 /// The policy for Go.
 pub(crate) struct Go;
+
+impl Go {
+    /// Makes a launch stop where the traced function returns. Without Go it shows no results.
+    async fn watch_results(&self, host: &dyn Host, request: &LaunchRequest, plan: &mut Plan) {
+        let target = &request.target;
+        let (Some(function), Ok(go), Some(binary)) =
+            (&request.traced_function, find_go(host, target), plan.arguments["program"].as_str())
+        else {
+            return;
+        };
+        let is_wanted = |name: &str, file: &Path| {
+            self.is_user_file(file)
+                && self.is_function(function, &self.frame_name(name, &[], 0), None)
+        };
+        let go = CommandLine::new(go).like(target);
+        let exits = results::exits(host, go, Path::new(binary), function, is_wanted).await;
+        plan.setup.extend(exits);
+    }
+}
 
 #[async_trait]
 impl Policy for Go {
@@ -35,6 +57,7 @@ impl Policy for Go {
 
     fn claims(&self, subject: &Subject) -> bool {
         matches!(subject, Subject::Program(path) if has_extension(path, &["go"]) || !build::sources_in(path).is_empty())
+            || matches!(subject, Subject::Test { path, .. } if testing::is_go(path))
             || Binary::of(subject).is_some_and(|binary| binary.origin == Origin::Go)
     }
 
@@ -78,61 +101,58 @@ impl Policy for Go {
         toolchain: &Toolchain,
     ) -> Result<Plan> {
         let target = &request.target;
-        let delve = CommandLine::new(&toolchain.executable)
-            .like(target)
-            // Versions have been compared already, with a better message.
-            .args([
-                "dap",
-                "--check-go-version=false",
-                "--client-addr",
-                &format!("127.0.0.1:{}", Transport::PORT),
-            ]);
-        let mut plan = match &target.subject {
-            Subject::Process(pid) => Plan::attach(
-                Transport::DialsBack(delve),
-                json!({"mode": "local", "processId": pid}),
-            ),
-            Subject::Remote { host, port } => Plan::attach(
-                Transport::Connects { host: host.clone(), port: *port },
-                json!({"mode": "remote"}),
-            ),
+        let reaches_libraries =
+            request.breakpoint_files.iter().any(|file| !self.is_user_file(file));
+        let (mut plan, sources) = match &target.subject {
+            Subject::Process(pid) => {
+                let arguments = json!({"mode": "local", "processId": pid});
+                return Ok(configured(Plan::attach(delve(toolchain, target), arguments), request));
+            }
+            Subject::Remote { host, port } => {
+                let transport = Transport::Connects { host: host.clone(), port: *port };
+                return Ok(configured(Plan::attach(transport, json!({"mode": "remote"})), request));
+            }
+            Subject::Program(program) if Binary::read(program).is_some() => {
+                (launch(host, request, toolchain, program), Vec::new())
+            }
             Subject::Program(program) => {
-                let binary = match Binary::read(program) {
-                    Some(_) => program.clone(),
-                    None => {
-                        let reaches_libraries =
-                            request.breakpoint_files.iter().any(|file| !self.is_user_file(file));
-                        build::program(
-                            host,
-                            request,
-                            &find_go(host, target)?,
-                            program,
-                            reaches_libraries,
-                        )
-                        .await?
-                    }
-                };
-                let cwd = target.cwd.clone().unwrap_or_else(|| host.project());
-                let arguments = json!({"mode": "exec", "program": binary.to_string_lossy(), "args": target.args, "cwd": cwd.to_string_lossy()});
-                let mut plan = Plan::launch(Transport::DialsBack(delve), arguments);
-                // The program inherits Delve's streams, the one way that works in every version.
-                plan.takes_input = true;
-                // Delve's own stop on entry is before the runtime has made a goroutine.
-                plan.entry_function = request.stop_on_entry.then(|| "main.main".into());
-                plan
+                let go = find_go(host, target)?;
+                let (binary, sources) =
+                    build::program(host, request, &go, program, reaches_libraries).await?;
+                (launch(host, request, toolchain, &binary), sources)
+            }
+            Subject::Test { path, name } => {
+                let (go, selector) = (find_go(host, target)?, (&**path, name.as_deref()));
+                let (commands, sources) =
+                    testing::build(host, request, &go, selector, reaches_libraries).await?;
+                let one = |own: &_, binary: &_| Ok(launch(host, own, toolchain, binary));
+                (compiled::in_turn(request, commands, one)?, sources)
             }
             subject => return Err(Error::unsupported(self, subject)),
         };
-        // A headless Delve leaves the program as its last client left it.
-        plan.resumes_to_detach = matches!(target.subject, Subject::Remote { .. });
-        plan.arguments["hideSystemGoroutines"] = true.into();
-        plan.arguments["stackTraceDepth"] = 1200.into();
-        // Delve 1.20 has no filters and always stops on a fatal panic.
-        plan.exception_filters = vec!["unrecovered-panic".into(), "runtime-fatal-throw".into()];
-        if request.exceptions == crate::Exceptions::All {
-            plan.traps.push("runtime.gopanic".into());
+        plan.sources = sources;
+        self.watch_results(host, request, &mut plan).await;
+        for sequel in &mut plan.sequels {
+            self.watch_results(host, request, sequel).await;
         }
         Ok(plan)
+    }
+
+    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
+        Some(testing::result(exit_code, output))
+    }
+
+    fn has_one_step_at_a_time(&self) -> bool {
+        true
+    }
+
+    /// Of goroutines that reach breakpoints at the same instant, Delve reports only one.
+    fn counting_environment(&self) -> &[(&str, &str)] {
+        &[(build::PROCESSORS, "1")]
+    }
+
+    fn holds_result(&self, variable: &str, lines: &[String]) -> bool {
+        results::is_result(variable, lines)
     }
 
     fn is_user_file(&self, path: &Path) -> bool {
@@ -202,16 +222,21 @@ impl Policy for Go {
             .is_some_and(|start| start.starts_with("1:") && start.ends_with(':'))
     }
 
-    fn fault_expression(&self) -> Option<&str> {
-        Some("e")
+    fn fault_expression_in(&self, function: &str) -> Option<&str> {
+        Some(if function == testing::FAIL_FRAME { testing::PANIC_VALUE } else { "e" })
+    }
+
+    fn is_harmless(&self, fault: &Fault<'_>) -> bool {
+        testing::is_echo(fault)
     }
 
     fn exception(&self, fault: &Fault<'_>) -> (String, String) {
-        let (type_name, message) = match fault.value {
-            // The value is shown as `interface {}(string) "boom"`.
-            Some(value) if fault.is_trap => {
-                ("panic", value.split_once(") ").map_or(value, |(_, inner)| inner))
-            }
+        if testing::is_reported(fault) {
+            return testing::failure(fault);
+        }
+        let panic = fault.value.filter(|_| fault.is_trap).map(panics::message);
+        let (type_name, message) = match &panic {
+            Some(message) => ("panic", &**message),
             // Delve 1.20 has these two the other way round for a deadlock.
             _ if fault.message == "fatal error" => (fault.message, fault.type_name),
             _ => (fault.type_name, fault.message),
@@ -231,6 +256,45 @@ impl Policy for Go {
             _ => Chatter::Noise,
         }
     }
+}
+
+fn delve(toolchain: &Toolchain, target: &Target) -> Transport {
+    let address = format!("127.0.0.1:{}", Transport::PORT);
+    // Versions have been compared already, with a better message.
+    let arguments = ["dap", "--check-go-version=false", "--client-addr", &address];
+    Transport::DialsBack(CommandLine::new(&toolchain.executable).like(target).args(arguments))
+}
+
+fn launch(host: &dyn Host, request: &LaunchRequest, toolchain: &Toolchain, binary: &Path) -> Plan {
+    let target = &request.target;
+    let cwd = target.cwd.clone().unwrap_or_else(|| host.project());
+    let arguments = json!({"mode": "exec", "program": binary.to_string_lossy(), "args": target.args, "cwd": cwd.to_string_lossy()});
+    let mut plan = Plan::launch(delve(toolchain, target), arguments);
+    // The program inherits Delve's streams, the one way that works in every version.
+    plan.takes_input = true;
+    // Delve's own stop on entry is before the runtime has made a goroutine.
+    let entry = if target.subject.is_test() { "testing.tRunner" } else { "main.main" };
+    plan.entry_function = request.stop_on_entry.then(|| entry.into());
+    let stops_at_failure =
+        request.exceptions != Exceptions::None && request.traced_function.is_none();
+    if target.subject.is_test() && stops_at_failure {
+        plan.traps.push(testing::FAIL.into());
+    }
+    configured(plan, request)
+}
+
+/// What a launch and an attach have in common.
+fn configured(mut plan: Plan, request: &LaunchRequest) -> Plan {
+    // A headless Delve leaves the program as its last client left it.
+    plan.resumes_to_detach = matches!(request.target.subject, Subject::Remote { .. });
+    plan.arguments["hideSystemGoroutines"] = true.into();
+    plan.arguments["stackTraceDepth"] = 1200.into();
+    // Delve 1.20 has no filters and always stops on a fatal panic.
+    plan.exception_filters = vec!["unrecovered-panic".into(), "runtime-fatal-throw".into()];
+    if request.exceptions == Exceptions::All {
+        plan.traps.push("runtime.gopanic".into());
+    }
+    plan
 }
 
 /// `runtime` may name either Delve or Go.

@@ -6,6 +6,7 @@
 
 mod assets;
 mod binary;
+mod compiled;
 mod custom;
 mod error;
 mod go;

@@ -2,6 +2,7 @@
 
 mod c;
 mod cargo;
+mod libtest;
 mod lldb;
 mod names;
 mod rust;
@@ -16,7 +17,7 @@ use crate::binary::{Binary, Origin};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
     Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Subject,
-    Support, Target, Toolchain,
+    Support, Target, TestResult, Toolchain, compiled,
 };
 
 /// Marks that the embedded Python puts in summaries.
@@ -28,6 +29,12 @@ const QUERY_TYPE: &str = "_";
 
 /// The query for the exception being thrown, as [`query`] writes `<thrown>`.
 const THROWN: &str = "struct _ { char q3c7468726f776e3e; } casebook_query; casebook_query";
+
+/// What the embedded evaluator answers with the result of the call that has just returned.
+const RETURNED: &str = "<returned>";
+
+/// Every panic passes here, after its message is printed and before it unwinds.
+const PANIC: &str = "rust_panic";
 
 const LIBRARY_FOLDERS: [&str; 7] = [
     "/usr/include/",
@@ -53,7 +60,32 @@ enum Native {
     Cpp,
 }
 
+/// A binary, and the project's files that it was built from.
+struct Built {
+    binary: PathBuf,
+    sources: Vec<PathBuf>,
+}
+
+impl Built {
+    fn bare(binary: PathBuf) -> Self {
+        Self { binary, sources: Vec::new() }
+    }
+}
+
 impl Native {
+    /// Adds what a launch and an attach have in common.
+    fn configured(self, mut plan: Plan, request: &LaunchRequest) -> Plan {
+        plan.shuffles_functions = true;
+        let trap = match (self, request.exceptions) {
+            (_, Exceptions::None) => None,
+            (Self::Rust, _) => Some(PANIC),
+            (_, Exceptions::All) => Some("__cxa_throw"),
+            _ => None,
+        };
+        plan.traps.extend(trap.filter(|_| request.target.core.is_none()).map(String::from));
+        plan
+    }
+
     fn is_source(self, path: &Path) -> bool {
         match self {
             Self::Rust => has_extension(path, &["rs"]) || cargo::is_package(path),
@@ -68,9 +100,9 @@ impl Native {
         host: &dyn Host,
         request: &LaunchRequest,
         program: &Path,
-    ) -> Result<PathBuf> {
+    ) -> Result<Built> {
         if Binary::read(program).is_some() {
-            return Ok(program.to_owned());
+            return Ok(Built::bare(program.to_owned()));
         }
         match self {
             _ if !self.is_source(program) => Err(Error::Target(format!(
@@ -111,6 +143,8 @@ impl Policy for Native {
 
     fn claims(&self, subject: &Subject) -> bool {
         matches!(subject, Subject::Program(path) if self.is_source(path))
+            || matches!((self, subject), (Self::Rust, Subject::Test { path, .. })
+                if self.is_source(path) || (path.is_dir() && cargo::folder_of(path).is_some()))
             || Binary::of(subject).is_some_and(|binary| match self {
                 Self::Rust => binary.origin == Origin::Rust,
                 Self::C => binary.origin == Origin::Other && !binary.uses_cpp,
@@ -154,23 +188,32 @@ impl Policy for Native {
         request: &LaunchRequest,
         toolchain: &Toolchain,
     ) -> Result<Plan> {
-        let mut plan = match &request.target.subject {
-            Subject::Process(pid) => lldb::attach(host, request, toolchain, *self, *pid)?,
-            Subject::Program(program) => {
-                let binary = self.binary(host, request, program).await?;
-                lldb::launch(host, request, toolchain, *self, &binary)?
+        let launch = |request: &LaunchRequest, binary: &Path| {
+            Ok(self.configured(lldb::launch(host, request, toolchain, *self, binary)?, request))
+        };
+        match &request.target.subject {
+            Subject::Process(pid) => {
+                Ok(self.configured(lldb::attach(host, request, toolchain, *self, *pid)?, request))
             }
-            subject => return Err(Error::unsupported(self, subject)),
-        };
-        plan.shuffles_functions = true;
-        let trap = match (self, request.exceptions) {
-            (_, Exceptions::None) => None,
-            (Self::Rust, _) => Some("rust_panic"),
-            (_, Exceptions::All) => Some("__cxa_throw"),
-            _ => None,
-        };
-        plan.traps.extend(trap.filter(|_| request.target.core.is_none()).map(String::from));
-        Ok(plan)
+            Subject::Program(program) => {
+                let Built { binary, sources } = self.binary(host, request, program).await?;
+                Ok(Plan { sources, ..launch(request, &binary)? })
+            }
+            Subject::Test { path, name } if *self == Self::Rust => {
+                let (commands, sources) =
+                    libtest::build(host, request, path, name.as_deref()).await?;
+                Ok(Plan { sources, ..compiled::in_turn(request, commands, launch)? })
+            }
+            subject => Err(Error::unsupported(self, subject)),
+        }
+    }
+
+    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
+        Some(libtest::result(exit_code, output))
+    }
+
+    fn result_expression(&self, _function: &str) -> Option<String> {
+        Some(RETURNED.to_owned())
     }
 
     /// A relative path is one from the debug information of a system library.
@@ -208,9 +251,14 @@ impl Policy for Native {
     }
 
     fn bind_functions(&self, symbols: &[String]) -> Option<String> {
-        let own = symbols.iter().filter(|symbol| names::is_cpp_keyword(symbol));
+        let is_name = |symbol: &&String| {
+            *symbol != PANIC && symbol.chars().all(|one| one.is_alphanumeric() || one == '_')
+        };
+        let add = |line, symbol: &String| {
+            format!("{line} {symbol}{}", if names::is_cpp_keyword(symbol) { "" } else { "<" })
+        };
         (*self == Self::Rust)
-            .then(|| own.fold("`casebook-bind".to_owned(), |line, symbol| line + " " + symbol))
+            .then(|| symbols.iter().filter(is_name).fold("`casebook-bind".to_owned(), add))
     }
 
     fn is_wider(&self, function: &str) -> bool {
@@ -219,8 +267,8 @@ impl Policy for Native {
 
     fn role(&self, name: &str, _type_name: &str, value: &str, nested: bool) -> Role {
         match name {
-            "(Return Value)" => Role::Returned,
-            "[raw]" | "<error>" => Role::Noise,
+            // lldb's own idea of a result is wrong for many of Rust's types.
+            "(Return Value)" | "[raw]" | "<error>" => Role::Noise,
             _ if !nested && (value.ends_with(HIDDEN) || name.starts_with("__for_")) => Role::Noise,
             _ => Role::Data,
         }
@@ -259,7 +307,11 @@ impl Policy for Native {
             // lldb would call libc's resolver of these, not the functions.
             _ => ["strcmp(", "strlen("].iter().any(|call| expression.contains(call)),
         };
-        if is_own && expression != THROWN { query(expression) } else { expression.to_owned() }
+        if (is_own || expression == RETURNED) && expression != THROWN {
+            query(expression)
+        } else {
+            expression.to_owned()
+        }
     }
 
     /// Inlined methods and operators of the standard library are not in the binary to be called.
@@ -321,6 +373,10 @@ impl Policy for Native {
             _ if fault.is_trap => c::thrown(fault.value),
             _ => c::signal(fault),
         }
+    }
+
+    fn is_harmless(&self, fault: &Fault<'_>) -> bool {
+        *self == Self::Rust && fault.is_trap && fault.is_judged && libtest::is_expected(fault)
     }
 
     fn is_control_flow(&self, exception: &str) -> bool {

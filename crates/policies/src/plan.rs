@@ -164,6 +164,8 @@ pub struct Plan {
     pub traps: Vec<String>,
     /// The function that stands for the entry, where the adapter's own comes too early.
     pub entry_function: Option<String>,
+    /// Launches that follow as part of the same run, each if the one before exited with code 0.
+    pub sequels: Vec<Plan>,
 }
 
 impl Plan {
@@ -185,6 +187,7 @@ impl Plan {
             sources: Vec::new(),
             traps: Vec::new(),
             entry_function: None,
+            sequels: Vec::new(),
         }
     }
 

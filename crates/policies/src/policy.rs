@@ -64,6 +64,10 @@ pub struct Fault<'a> {
     pub value: Option<&'a str>,
     /// The end of the program's output.
     pub output: &'a str,
+    /// The innermost frames, each a name and whether it is the user's.
+    pub frames: &'a [(String, bool)],
+    /// The target is tests, and only what fails one should stop it.
+    pub is_judged: bool,
 }
 
 /// Everything that is particular to one language.
@@ -112,6 +116,24 @@ pub trait Policy: Send + Sync {
     /// returned. For adapters that list no [`Role::Returned`] variable.
     fn result_expression(&self, _function: &str) -> Option<String> {
         None
+    }
+
+    /// Whether a variable holds a result of the function that is about to return, at the last of
+    /// `lines`. It is asked at the instruction breakpoints that [`Plan::setup`] puts on returns.
+    fn holds_result(&self, _variable: &str, _lines: &[String]) -> bool {
+        false
+    }
+
+    /// Whether a step that another thread's breakpoint has interrupted must end before any other
+    /// can start. Continuing the program carries it on.
+    fn has_one_step_at_a_time(&self) -> bool {
+        false
+    }
+
+    /// Variables without which the debugger may miss hits. A probe or trace sets those that the
+    /// target does not.
+    fn counting_environment(&self) -> &[(&str, &str)] {
+        &[]
     }
 
     /// Other names that people use for the language.
@@ -259,6 +281,16 @@ pub trait Policy: Send + Sync {
     /// An expression whose value helps [`exception`](Self::exception).
     fn fault_expression(&self) -> Option<&str> {
         None
+    }
+
+    /// The same as [`fault_expression`](Self::fault_expression), for a fault in `function`.
+    fn fault_expression_in(&self, _function: &str) -> Option<&str> {
+        self.fault_expression()
+    }
+
+    /// Whether a fault is no news, such as a panic that a test expects, so that the program runs on.
+    fn is_harmless(&self, _fault: &Fault<'_>) -> bool {
+        false
     }
 
     /// The type and the message of what stopped the program.

@@ -1,5 +1,6 @@
 //! From a target as it is written to one that a policy can launch, and what this machine can debug.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use policies::Policy;
@@ -76,7 +77,7 @@ impl Debugger {
                 Ok(found) => *path = found,
                 // Not a path, so the name of a test anywhere in the project.
                 Err(_)
-                    if !path.to_string_lossy().contains('/')
+                    if !is_like_a_path(path, cwd.unwrap_or(&settings.project))
                         && self
                             .dependencies
                             .policies
@@ -130,6 +131,13 @@ impl Debugger {
             policy.language()
         )))
     }
+}
+
+/// A subtest's name, as in `TestSum/empty`, has a slash too, but starts with a capital and no folder.
+fn is_like_a_path(selector: &Path, folder: &Path) -> bool {
+    selector.to_string_lossy().split_once('/').is_some_and(|(first, _)| {
+        !first.starts_with(char::is_uppercase) || folder.join(first).exists()
+    })
 }
 
 fn check_process(pid: u32) -> Result<()> {

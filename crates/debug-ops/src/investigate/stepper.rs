@@ -21,6 +21,12 @@ pub(super) async fn watch(outing: &mut Outing<'_>, inquiry: &mut Inquiry) -> Res
     if let Inquiry::Probe(probed) = inquiry {
         run.recipe.watch.clone_from(&probed.probe.expressions);
     }
+    if !run.breakpoints.is_empty() {
+        let policy = outing.debugger.policies().named(&run.language)?;
+        for (name, value) in policy.counting_environment() {
+            run.recipe.target.env.entry((*name).into()).or_insert_with(|| (*value).into());
+        }
+    }
     let link = outing.debugger.launch_unrecorded(&run, outing.folder.clone()).await?;
     let outcome = follow(outing, inquiry, &link).await;
     let last = link.snapshot(Command::End { cause: EndCause::Stopped }).await?;
@@ -97,8 +103,11 @@ async fn follow(outing: &mut Outing<'_>, inquiry: &mut Inquiry, link: &Link) -> 
             })
         };
         match resume(motion).await {
-            // Some debuggers cannot step from a crash.
+            // Some debuggers cannot step from a crash, or in two threads at once.
             Err(Error::Refused(_)) if motion != Motion::Continue => {
+                if stop.exception.is_none() {
+                    outing.course.notes.extend(calls.lose_lines(stop.thread.id));
+                }
                 drop(resume(Motion::Continue).await?)
             }
             Ok(_) | Err(Error::Ended(_)) => {}
@@ -195,7 +204,9 @@ impl Calls {
             // If a step has left several calls, the result is that of the outermost.
             let is_outermost = open.last().is_none_or(|call| call.height <= height);
             let value = result.take_if(|_| is_outermost).map(|result| result.value.clone());
-            let end = ended.raising.clone().map_or(CallEnd::Returned(value), CallEnd::Raised);
+            // A call that has a result has recovered from what was raised in it.
+            let raised = ended.raising.clone().filter(|_| value.is_none());
+            let end = raised.map_or(CallEnd::Returned(value), CallEnd::Raised);
             self.close(traced, ended, end);
             has_returned = true;
         }
@@ -286,6 +297,20 @@ impl Calls {
             story
         });
         traced.show(call, story.unwrap_or_default());
+    }
+
+    /// Gives up the lines of a thread that cannot be stepped. Returns a note if they were asked for.
+    fn lose_lines(&mut self, thread: i64) -> Option<String> {
+        let mut note = None;
+        for open in self.open.get_mut(&thread)? {
+            if open.stepping.take().is_some() && (open.is_wanted || open.call.number == 1) {
+                let number = open.call.number;
+                note = Some(format!(
+                    "call {number} has no lines, as it ran during a step of another thread; probe them"
+                ));
+            }
+        }
+        note
     }
 
     fn finish(mut self, traced: &mut Traced) {

@@ -53,7 +53,8 @@ impl Recipe {
     }
 }
 
-pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Result<Started> {
+/// Checks the toolchain, and builds what is to run.
+pub(super) async fn plan(shared: &Shared) -> Result<Plan> {
     let spec = &shared.spec;
     let notify = |message: &str| shared.note(message);
     let host = RunHost { settings: &spec.settings, scratch: &spec.folder, notify: &notify };
@@ -63,7 +64,15 @@ pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Resu
         shared.policy.plan(&host, &spec.recipe.request(&spec.breakpoints), &toolchain).await?;
     plan.sources.iter().for_each(|file| shared.sources().involve(file));
     shared.state.send_modify(|state| state.toolchain = Some(toolchain));
+    Ok(plan)
+}
 
+pub(super) async fn start(
+    shared: &Arc<Shared>,
+    plan: &Plan,
+    tasks: &mut JoinSet<()>,
+) -> Result<Started> {
+    let spec = &shared.spec;
     let limit = spec.settings.adapter_timeout.saturating_mul(START_PATIENCE);
     let started = async {
         let _input = plan
@@ -71,12 +80,12 @@ pub(super) async fn start(shared: &Arc<Shared>, tasks: &mut JoinSet<()>) -> Resu
             .as_deref()
             .map(|path| InputFile::write(path, &spec.recipe))
             .transpose()?;
-        let (process, (reader, writer)) = connect(shared, &plan, tasks).await?;
+        let (process, (reader, writer)) = connect(shared, plan, tasks).await?;
         let (client, events) = Client::new(reader, writer, spec.settings.adapter_timeout);
         let _ = shared.client.set(client.clone());
         let (sender, mut signals) = mpsc::channel(QUEUED_SIGNALS);
         tasks.spawn(sort_events(shared.clone(), events, sender));
-        let control = handshake(shared, client, &plan, &mut signals, limit).await?;
+        let control = handshake(shared, client, plan, &mut signals, limit).await?;
         Ok(Started { control, signals, process, hosts_program: plan.hosts_program })
     };
     let late = || Error::Launch(format!("the debugger did not start within {} s", limit.as_secs()));

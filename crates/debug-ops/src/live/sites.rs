@@ -389,7 +389,8 @@ impl Control {
         });
         self.update(|breakpoints| {
             for breakpoint in breakpoints.iter_mut().filter(|one| site.members.contains(&one.id)) {
-                breakpoint.problem.clone_from(&problem);
+                // An earlier program of the same run may have had the code.
+                breakpoint.problem = problem.clone().filter(|_| breakpoint.hits == 0);
                 if let Some(line) = line.filter(|_| answer.verified && breakpoint.file.is_some()) {
                     breakpoint.move_to(line);
                 }

@@ -11,11 +11,12 @@ use super::frames::{LOCATED_THREADS, MAX_FRAMES, list};
 use super::sites::{Judgement, UNTIL};
 use crate::{
     Breakpoint, BreakpointId, Error, Exception, Exceptions, Frame, Motion, Result, Status, Stop,
-    StopReason, Window, output, shorten,
+    StopReason, Variable, Window, output, shorten,
 };
 
 const FAULT_OUTPUT_BYTES: usize = 64 << 10;
 pub(super) const SOURCE_LINES: usize = 7;
+const FAULT_FRAMES: usize = 64;
 const MAX_MESSAGE_BYTES: usize = 2000;
 
 /// How many landings in libraries one step may climb out of before it gives up and stays there.
@@ -28,6 +29,8 @@ pub(super) struct Halt {
     reason: StopReason,
     breakpoints: Vec<BreakpointId>,
     exception: Option<Exception>,
+    /// The result of a call that is as good as over, and so is left out of the frames.
+    result: Option<Variable>,
 }
 
 /// What the program was asked to do.
@@ -55,6 +58,8 @@ struct Step {
     detours: u32,
     /// The adapter's last step was a correction of ours.
     correcting: bool,
+    /// What the function that it is leaving was seen to return.
+    result: Option<Variable>,
 }
 
 impl Step {
@@ -67,6 +72,7 @@ impl Step {
             depth: frames.len() - origin,
             detours: 0,
             correcting: origin > 0,
+            result: None,
         }
     }
 
@@ -115,6 +121,14 @@ impl Control {
             self.shared.note("the program had stopped since the last reply, so it was not resumed");
             return Ok(());
         }
+        if let Some(step) = self.journey.step.as_ref().filter(|_| self.halt.is_some())
+            && motion != Motion::Continue
+        {
+            return Err(Error::Refused(format!(
+                "a step of thread {} was interrupted, and must end first; continue the program",
+                step.thread
+            )));
+        }
         let step = match motion {
             Motion::Continue => None,
             _ => {
@@ -127,6 +141,7 @@ impl Control {
         }
         let Some(halt) = &self.halt else { return Ok(()) };
         let thread = step.as_ref().map_or(halt.thread, |step| step.thread);
+        let step = step.or(self.journey.step.take());
         self.journey = Journey { step, repeats: count.saturating_sub(1), ..Journey::default() };
         if motion == Motion::Continue
             && let Some(next) = self.next_in_queue().await?
@@ -193,6 +208,9 @@ impl Control {
             Some(thread) => thread,
             None => self.any_thread().await?,
         };
+        if stopped.reason == "instruction breakpoint" && self.halt.is_none() {
+            return self.leave_with_result(thread).await;
+        }
         let is_stop_signal = stopped
             .description
             .as_ref()
@@ -229,11 +247,12 @@ impl Control {
         }
         let mut exception = None;
         if reason == StopReason::Exception {
-            let raised = self.exception(thread, &stopped).await?;
+            let (raised, is_harmless) = self.exception(thread, &stopped).await?;
             let recipe = &self.shared.spec.recipe;
             // Signals and panics stop some debuggers whatever they are told.
             let is_unwanted = recipe.exceptions == Exceptions::None && recipe.target.core.is_none();
-            interrupted = is_unwanted || self.shared.policy.is_control_flow(&raised.type_name);
+            interrupted =
+                is_unwanted || is_harmless || self.shared.policy.is_control_flow(&raised.type_name);
             self.last_exception = Some(raised.type_name.clone());
             exception = Some(raised).filter(|_| !interrupted);
         }
@@ -261,7 +280,7 @@ impl Control {
         if reason == StopReason::Step && is_stepping && self.step_on(&frames, interrupted).await? {
             return Ok(());
         }
-        let mut halt = Halt { thread, frames, reason, breakpoints, exception };
+        let mut halt = Halt { thread, frames, reason, breakpoints, exception, result: None };
         if reason == StopReason::Pause {
             self.prefer_user_thread(&mut halt).await?;
         }
@@ -270,6 +289,25 @@ impl Control {
             return Ok(());
         }
         self.report(halt).await
+    }
+
+    /// The thread is at the return of a traced function, the one place where its result can be read.
+    async fn leave_with_result(&mut self, thread: i64) -> Result<()> {
+        let frames = optional(self.fetch_frames(thread, MAX_FRAMES).await)?.unwrap_or_default();
+        let mut step = Step::new(Motion::Out, thread, &frames);
+        step.result = optional(self.result(&step.origin).await)?.flatten();
+        if self.journey.step.as_ref().is_some_and(|other| other.thread != thread) {
+            let (frames, reason) = (frames.into_iter().skip(1).collect(), StopReason::Step);
+            let (breakpoints, result) = (Vec::new(), step.result);
+            let halt = Halt { thread, frames, reason, breakpoints, exception: None, result };
+            return self.report(halt).await;
+        }
+        self.journey.step = Some(step);
+        if optional(self.client.resume(Resume::StepOut, thread).await)?.is_none() {
+            self.journey.step = None;
+            self.client.resume(Resume::Continue, thread).await?;
+        }
+        Ok(())
     }
 
     /// A pause often lands in a thread of the runtime, which tells the user nothing.
@@ -328,7 +366,10 @@ impl Control {
 
     /// Gathers everything about a stop and publishes it.
     async fn report(&mut self, halt: Halt) -> Result<()> {
-        let journey = std::mem::take(&mut self.journey);
+        let mut journey = std::mem::take(&mut self.journey);
+        if self.shared.policy.has_one_step_at_a_time() && halt.reason != StopReason::Pause {
+            self.journey.step = journey.step.take_if(|step| step.thread != halt.thread);
+        }
         self.queued.retain(|queued| queued.thread != halt.thread);
         if self.breakpoints().iter().any(|breakpoint| breakpoint.id == UNTIL) {
             optional(self.edit_breakpoints(Vec::new(), &[UNTIL]).await)?;
@@ -356,9 +397,13 @@ impl Control {
             let left = journey
                 .step
                 .filter(|step| step.thread == halt.thread && halt.frames.len() < step.depth);
-            let returned = left.map(|step| step.origin.function);
+            let (returned, result) = left.map(|step| (step.origin.function, step.result)).unzip();
             let locals = self.locals(&frame, Window::default(), returned.as_deref()).await;
             stop.locals = optional(locals)?.unwrap_or_default();
+            if let Some(result) = result.flatten().or_else(|| halt.result.clone()) {
+                stop.locals.children.insert(0, result);
+                stop.locals.length = stop.locals.length.map(|length| length + 1);
+            }
             for expression in &self.shared.spec.recipe.watch {
                 stop.watches.push(self.glimpse(&frame, expression, Detail::Preview).await?);
             }
@@ -369,7 +414,8 @@ impl Control {
         Ok(())
     }
 
-    async fn exception(&mut self, thread: i64, stopped: &Stopped) -> Result<Exception> {
+    /// What stopped the thread, and whether that is harmless.
+    async fn exception(&mut self, thread: i64, stopped: &Stopped) -> Result<(Exception, bool)> {
         let shared = self.shared.clone();
         let mut fault = Fault::default();
         fault.is_trap = stopped.reason.ends_with("breakpoint");
@@ -382,12 +428,16 @@ impl Control {
             None => (stopped.text.clone(), stopped.description.clone()),
         };
         let mut value = None;
-        if let Some(expression) = shared.policy.fault_expression()
-            && let Some(top) =
-                optional(self.fetch_frames(thread, 1).await)?.and_then(|mut top| top.pop())
+        let frames = optional(self.fetch_frames(thread, FAULT_FRAMES).await)?.unwrap_or_default();
+        if let Some(top) = frames.first()
+            && let Some(expression) = shared.policy.fault_expression_in(&top.function)
         {
-            value = self.evaluate(&top, expression, Detail::Preview).await?.ok();
+            value = self.evaluate(top, expression, Detail::Preview).await?.ok();
         }
+        let frames: Vec<_> = frames.into_iter().map(|frame| (frame.function, frame.user)).collect();
+        let recipe = &shared.spec.recipe;
+        fault.frames = &frames;
+        fault.is_judged = recipe.target.subject.is_test() && recipe.exceptions != Exceptions::All;
         let (length, _) = shared.output.sync(false);
         let output = output::tail(&shared.spec.folder, length, 0, FAULT_OUTPUT_BYTES).text;
         fault.type_name = type_name.as_deref().unwrap_or("exception");
@@ -395,7 +445,8 @@ impl Control {
         (fault.value, fault.output) = (value.as_ref().map(|value| &*value.result), &output);
         let (type_name, message) = shared.policy.exception(&fault);
         let clean = |text: &str| shorten(&shared.masker.text(text), MAX_MESSAGE_BYTES).into_owned();
-        Ok(Exception { type_name: clean(&type_name), message: clean(&message) })
+        let exception = Exception { type_name: clean(&type_name), message: clean(&message) };
+        Ok((exception, shared.policy.is_harmless(&fault)))
     }
 
     async fn any_thread(&self) -> Result<i64> {

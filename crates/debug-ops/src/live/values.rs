@@ -22,6 +22,9 @@ const NAME_BYTES: usize = 200;
 /// How many containers one command may open. It also ends a walk round a cycle.
 const MAX_EXPANSIONS: usize = 100;
 
+/// How far above its return a function's signature is looked for.
+const FUNCTION_LINES: u32 = 1000;
+
 const MAX_REMEMBERED_FRAMES: usize = 256;
 
 /// Some of the children of a scope or value.
@@ -71,6 +74,29 @@ impl Control {
             result.value = self.shared.masker.named(function, &result.value).into_owned();
         }
         Ok(locals)
+    }
+
+    /// What the function of `frame`, which is at its return, has for a result.
+    pub(super) async fn result(&self, frame: &Frame) -> Result<Option<Variable>> {
+        let count = frame.line.min(FUNCTION_LINES);
+        let above = self.excerpt(frame, Some(frame.line - count + 1), count as usize);
+        let lines = above.unwrap_or_default().lines;
+        let mut parts = Vec::new();
+        if let Some(scope) = self.client.scopes(frame.id).await?.first() {
+            for entry in self.client.variables(scope.variables_reference, None).await? {
+                if self.shared.policy.holds_result(&entry.name, &lines) {
+                    parts
+                        .push(self.present(entry, 0, NESTED, &mut { MAX_EXPANSIONS }).await?.value);
+                }
+            }
+        }
+        let value = match &parts[..] {
+            [] => return Ok(None),
+            [only] => only.clone(),
+            _ => format!("({})", parts.join(", ")),
+        };
+        let value = self.shared.masker.named(&frame.function, &value).into_owned();
+        Ok(Some(Variable { name: RETURNED.into(), value, ..Variable::default() }))
     }
 
     /// The variables behind several handles as one list. An inner one hides an outer namesake.

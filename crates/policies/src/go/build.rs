@@ -1,58 +1,100 @@
 //! Builds a Go file or package for debugging.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
+use crate::compiled::project_files;
 use crate::host::compile;
 use crate::policy::has_extension;
 use crate::{CommandLine, Error, Host, LaunchRequest, Result, assets};
 
-/// Builds `program`, a file or a package's folder, and returns the binary.
+/// The variable that limits how many goroutines run at once.
+pub(super) const PROCESSORS: &str = "GOMAXPROCS";
+
+const LISTING_LIMIT: Duration = Duration::from_secs(60);
+
+/// The fields of `go list` that name the files of a package.
+const FILE_FIELDS: [&str; 7] =
+    ["GoFiles", "CgoFiles", "CFiles", "CXXFiles", "HFiles", "SFiles", "EmbedFiles"];
+
+/// Builds `program`, a file or a package's folder. Returns the binary and the files it is made of.
 pub(super) async fn program(
     host: &dyn Host,
     request: &LaunchRequest,
     go: &Path,
     program: &Path,
     reaches_libraries: bool,
-) -> Result<PathBuf> {
+) -> Result<(PathBuf, Vec<PathBuf>)> {
     let folder = if program.is_dir() { program } else { program.parent().unwrap_or(program) };
     let name = program.file_stem().unwrap_or("main".as_ref());
     let binary = host.scratch().join(name);
     if request.dry_run {
-        return Ok(binary);
+        return Ok((binary, Vec::new()));
     }
     let module = module_of(folder);
     // Go skips linking, most of a small build, when its output is already up to date.
     let cached =
         assets::cache_folder(host, "go", [program.as_os_str(), go.as_os_str()])?.join(name);
-    let mut command =
-        CommandLine::new(go).like(&request.target).args(["build", "-o"]).path(&cached);
-    command.cwd = Some(folder.to_owned());
-    // Leaving libraries optimised spares a rebuild of the whole standard library.
-    let pattern = if reaches_libraries {
-        Some("all".to_owned())
-    } else {
-        module.as_ref().map(|module| format!("{module}/..."))
-    };
-    command = command
-        .args(["-gcflags=-N -l"])
-        .args(pattern.map(|pattern| format!("-gcflags={pattern}=-N -l")));
-    compile(host, &command.args(inputs(program, folder, module.is_some()))).await?;
+    let tool = tool(go, request, folder);
+    let inputs = inputs(program, folder, module.is_some());
+    let command = (tool.clone().args(["build", "-o"]).path(&cached))
+        .args(unoptimised(module.as_deref(), reaches_libraries))
+        .args(&inputs);
+    compile(host, &command).await?;
     // The run keeps its own name for the file, which the next build replaces.
     std::fs::hard_link(&cached, &binary)
         .or_else(|_| std::fs::copy(&cached, &binary).map(drop))
         .map_err(|error| Error::cannot_write(&binary, &error))?;
-    Ok(binary)
+    Ok((binary, files_of(host, &tool, &[], &inputs).await))
+}
+
+/// The `go` command in `folder`. A limit on the program's processors would only slow its build.
+pub(super) fn tool(go: &Path, request: &LaunchRequest, folder: &Path) -> CommandLine {
+    let mut tool = CommandLine::new(go).like(&request.target);
+    tool.cwd = Some(folder.to_owned());
+    tool.env.remove(PROCESSORS);
+    tool
+}
+
+/// The compiler's flags. Leaving libraries optimised spares a rebuild of the standard library.
+pub(super) fn unoptimised(module: Option<&str>, reaches_libraries: bool) -> Vec<String> {
+    let pattern = match reaches_libraries {
+        true => Some("all".to_owned()),
+        false => module.map(|module| format!("{module}/...")),
+    };
+    let wider = pattern.map(|pattern| format!("-gcflags={pattern}=-N -l"));
+    ["-gcflags=-N -l".to_owned()].into_iter().chain(wider).collect()
+}
+
+/// The project's files in `packages` and in all that they import.
+pub(super) async fn files_of(
+    host: &dyn Host,
+    go: &CommandLine,
+    flags: &[String],
+    packages: &[String],
+) -> Vec<PathBuf> {
+    let files = FILE_FIELDS
+        .map(|field| format!("{{{{range .{field}}}}}{{{{$.Dir}}}}/{{{{.}}}}\n{{{{end}}}}"));
+    let manifest = "{{with .Module}}{{.GoMod}}{{end}}";
+    let format = format!("-f={{{{if not .Standard}}}}{}{manifest}{{{{end}}}}", files.concat());
+    let command = go.clone().args(["list", "-e", "-deps", &format]).args(flags).args(packages);
+    let listed = host.run(&command, LISTING_LIMIT).await.unwrap_or_default();
+    project_files(host, listed.stdout.lines().map(PathBuf::from))
+}
+
+/// The Go files of a folder.
+pub(super) fn files_in(folder: &Path) -> Vec<PathBuf> {
+    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let mut files: Vec<_> = files.filter(|file| has_extension(file, &["go"])).collect();
+    files.sort();
+    files
 }
 
 /// The Go files of a folder, without its tests.
 pub(super) fn sources_in(folder: &Path) -> Vec<PathBuf> {
-    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-    let is_source = |file: &PathBuf| {
-        has_extension(file, &["go"]) && !file.to_string_lossy().ends_with("_test.go")
-    };
-    let mut sources: Vec<_> = files.filter(is_source).collect();
-    sources.sort();
-    sources
+    let mut files = files_in(folder);
+    files.retain(|file| !file.to_string_lossy().ends_with("_test.go"));
+    files
 }
 
 /// A file stands for its whole package, except in a folder of scripts that each have a `main`.
@@ -77,7 +119,7 @@ fn inputs(program: &Path, folder: &Path, in_module: bool) -> Vec<String> {
 }
 
 /// The path of the module that a folder is in.
-fn module_of(folder: &Path) -> Option<String> {
+pub(super) fn module_of(folder: &Path) -> Option<String> {
     let manifest = folder
         .ancestors()
         .find_map(|folder| std::fs::read_to_string(folder.join("go.mod")).ok())?;

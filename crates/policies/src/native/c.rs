@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Native;
+use super::{Built, Native};
+use crate::compiled::project_files;
 use crate::host::{compile, target_var, which};
 use crate::{CommandLine, Error, Fault, Host, LaunchRequest, Result, Target, assets};
 
@@ -41,7 +42,7 @@ pub(super) async fn build(
     request: &LaunchRequest,
     source: &Path,
     language: Native,
-) -> Result<PathBuf> {
+) -> Result<Built> {
     let target = &request.target;
     let words = |name| {
         let text = target_var(host, target, name).unwrap_or_default();
@@ -66,11 +67,11 @@ pub(super) async fn cached(
     source: &Path,
     command: CommandLine,
     listing: fn(&str) -> Vec<String>,
-) -> Result<PathBuf> {
+) -> Result<Built> {
     let name = source.file_stem().unwrap_or("main".as_ref());
     let binary = host.scratch().join("bin").join(name);
     if request.dry_run {
-        return Ok(binary);
+        return Ok(Built::bare(binary));
     }
     let folder = assets::cache_folder(host, "native", [source.as_os_str()])?;
     let cwd = command.cwd.clone().unwrap_or_else(|| host.project());
@@ -80,32 +81,35 @@ pub(super) async fn cached(
         let installed = command.program.metadata().and_then(|file| file.modified()).ok();
         assets::fingerprint(files.chain([format!("{command:?}{installed:?}").into_bytes()]))
     };
+    let built = |rule: &str| Built {
+        binary: binary.clone(),
+        sources: project_files(host, prerequisites(rule).map(|file| cwd.join(file))),
+    };
     let failed = |error| Error::cannot_write(&binary, &error);
     std::fs::create_dir_all(host.scratch().join("bin")).map_err(failed)?;
     let rule = std::fs::read_to_string(folder.join("inputs")).unwrap_or_default();
     let old = folder.join(state(&rule));
     if std::fs::hard_link(&old, &binary).is_ok() || std::fs::copy(&old, &binary).is_ok() {
-        return Ok(binary);
+        return Ok(built(&rule));
     }
 
     let (list, before) = (host.scratch().join("inputs"), std::fs::read(source).ok());
     let full = command.clone().args(listing(&list.to_string_lossy())).args(["-o"]).path(&binary);
     compile(host, &full).await?;
+    let rule = std::fs::read_to_string(&list).unwrap_or_default();
     // The cache only saves time, so failing to fill it is no error.
-    if let Ok(rule) = std::fs::read_to_string(&list)
-        && before == std::fs::read(source).ok()
-    {
+    if !rule.is_empty() && before == std::fs::read(source).ok() {
         for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten() {
             let _ = std::fs::remove_file(entry.path());
         }
         let _ = std::fs::hard_link(&binary, folder.join(state(&rule)));
         let _ = assets::save(&folder.join("inputs"), rule.as_bytes());
     }
-    Ok(binary)
+    Ok(built(&rule))
 }
 
 /// The files after the colon of a Makefile's first rule.
-fn prerequisites(rule: &str) -> impl Iterator<Item = String> {
+pub(super) fn prerequisites(rule: &str) -> impl Iterator<Item = String> + use<> {
     let joined =
         rule.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
     let files = joined.lines().next().and_then(|line| line.split_once(": ")).unwrap_or_default().1;

@@ -1,4 +1,4 @@
-//! Chooses one executable of a Cargo package, and builds it.
+//! Chooses one executable of a Cargo package, or its tests, and builds that.
 
 use std::path::{Path, PathBuf};
 
@@ -6,15 +6,24 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::rust::tool;
+use super::{Built, c};
+use crate::compiled::{Recorder, project_files};
 use crate::host::compile;
 use crate::{CommandLine, Error, Host, LaunchRequest, Result, Target};
 
 const MANIFEST: &str = "Cargo.toml";
 
+/// These are the dev profile's defaults, so that most packages reuse their last build.
+const PROFILE: [&str; 3] = ["debug=true", "opt-level=0", "strip=false"];
+
+/// How the options of `cargo test` that choose its targets start.
+const TARGET_OPTIONS: [&str; 6] = ["--lib", "--bin", "--test", "--example", "--bench", "--all-t"];
+
 #[derive(Deserialize)]
 struct Metadata {
     packages: Vec<Package>,
     target_directory: PathBuf,
+    workspace_root: PathBuf,
 }
 
 #[derive(Deserialize)]
@@ -43,11 +52,26 @@ pub(super) struct Unit {
     root: PathBuf,
     features: Vec<String>,
     is_default: bool,
-    target_folder: PathBuf,
+    folders: Folders,
 }
+
+/// Where Cargo works.
+#[derive(Clone)]
+struct Folders {
+    workspace: PathBuf,
+    target: PathBuf,
+}
+
+/// The command of a test binary, and how the names of its wanted tests start.
+type TestBinary = (CommandLine, String);
 
 pub(super) fn is_package(path: &Path) -> bool {
     path.ends_with(MANIFEST) || path.join(MANIFEST).is_file()
+}
+
+/// The folder of the package or workspace that `path` is in.
+pub(super) fn folder_of(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join(MANIFEST).is_file())
 }
 
 /// `None` for a file that is no part of a package, even if it lies in one's folder.
@@ -57,7 +81,7 @@ pub(super) async fn unit_of(
     program: &Path,
 ) -> Result<Option<Unit>> {
     let program = program.canonicalize().unwrap_or_else(|_| program.to_owned());
-    let Some(folder) = program.ancestors().find(|folder| folder.join(MANIFEST).is_file()) else {
+    let Some(folder) = folder_of(&program) else {
         return Ok(None);
     };
     let manifest = folder.join(MANIFEST);
@@ -92,8 +116,7 @@ pub(super) async fn unit_of(
     match units.len() {
         1 => Ok(units.pop()),
         0 => Err(Error::Target(format!(
-            "{} has no binary or example; add one, or give a test binary from `cargo test --no-run` \
-             as `program`",
+            "{} has no binary or example; add one, or run its tests with `test`",
             shown(&manifest)
         ))),
         _ => Err(Error::Target(format!(
@@ -104,12 +127,62 @@ pub(super) async fn unit_of(
     }
 }
 
-async fn units(host: &dyn Host, target: &Target, manifest: &Path) -> Result<Vec<Unit>> {
+/// Builds the tests at `path`, and lists the files that they are made of. `None` outside a package.
+pub(super) async fn tests(
+    host: &dyn Host,
+    target: &Target,
+    path: &Path,
+) -> Result<Option<(Vec<TestBinary>, Vec<PathBuf>)>> {
+    let Some(folder) = folder_of(path) else { return Ok(None) };
+    let (manifest, recorder) = (folder.join(MANIFEST), Recorder::new(host)?);
+    let metadata = metadata(host, target, &manifest).await?;
+    let own = target.args.iter().take_while(|word| *word != "--");
+    let is_chosen = { own }.any(|word| TARGET_OPTIONS.iter().any(|one| word.starts_with(one)));
+    let mut crates = metadata.packages.iter().flat_map(|package| &package.targets);
+    let choice = match crates.find(|one| one.src_path == path) {
+        _ if is_chosen => Vec::new(),
+        Some(one) => one.options(),
+        None => vec!["--tests".to_owned()],
+    };
+    let runner =
+        format!("--config=target.'cfg(all())'.runner={}", Value::from(recorder.prefix().to_vec()));
+    let mut command = cargo(host, target, "test", &manifest)?.args([runner]).args(choice);
+    // With this Cargo would tell the tests to be quiet too.
+    command.args.retain(|word| word != "--quiet");
+    let folders = metadata.folders();
+    let (artifacts, sources) = folders.build(host, command, "test", &target.args).await?;
+    let select = |command: CommandLine| {
+        if is_package(path) {
+            return Some((command, String::new()));
+        }
+        let files = folders.inputs(&command.program);
+        let is_own = |one: &&Value| one["executable"].as_str() == command.program.to_str();
+        let root = Path::new(artifacts.iter().find(is_own)?["target"]["src_path"].as_str()?);
+        let module = match path.strip_prefix(root.parent()?) {
+            _ if root.starts_with(path) => String::new(),
+            Ok(inner) if files.iter().any(|file| file.starts_with(path)) => {
+                let inner = inner.with_extension("");
+                let parts = inner.iter().filter(|part| *part != "mod");
+                parts.map(|part| part.to_string_lossy() + "::").collect()
+            }
+            _ => return None,
+        };
+        Some((command, module))
+    };
+    Ok(Some((recorder.commands().into_iter().filter_map(select).collect(), sources)))
+}
+
+async fn metadata(host: &dyn Host, target: &Target, manifest: &Path) -> Result<Metadata> {
     let command = cargo(host, target, "metadata", manifest)?;
     let ran = compile(host, &command.args(["--no-deps", "--format-version=1"])).await?;
-    let metadata: Metadata = serde_json::from_str(&ran.stdout).map_err(|error| {
+    serde_json::from_str(&ran.stdout).map_err(|error| {
         Error::Toolchain(format!("cannot read `cargo metadata` ({error}); run: rustup update"))
-    })?;
+    })
+}
+
+async fn units(host: &dyn Host, target: &Target, manifest: &Path) -> Result<Vec<Unit>> {
+    let metadata = metadata(host, target, manifest).await?;
+    let folders = metadata.folders();
     let mut units = Vec::new();
     for package in metadata.packages {
         for one in package.targets {
@@ -121,7 +194,7 @@ async fn units(host: &dyn Host, target: &Target, manifest: &Path) -> Result<Vec<
                 name: one.name,
                 root: one.src_path,
                 features: one.features,
-                target_folder: metadata.target_directory.clone(),
+                folders: folders.clone(),
             }));
         }
     }
@@ -135,28 +208,88 @@ fn cargo(host: &dyn Host, target: &Target, verb: &str, manifest: &Path) -> Resul
     Ok(command.args([verb, "--quiet", "--color=never", "--manifest-path"]).path(manifest))
 }
 
-impl Unit {
-    pub(super) async fn build(&self, host: &dyn Host, request: &LaunchRequest) -> Result<PathBuf> {
-        if request.dry_run {
-            let folder = if self.kind == "example" { "debug/examples" } else { "debug" };
-            return Ok(self.target_folder.join(folder).join(&self.name));
-        }
-        // These are the dev profile's defaults, so that most packages reuse their last build.
-        let profile = ["debug=true", "opt-level=0", "strip=false"];
-        let command = cargo(host, &request.target, "build", &self.manifest)?
-            .args([format!("--{}={}", self.kind, self.name)])
-            .args(self.features.iter().map(|feature| format!("--features={feature}")))
-            .args(profile.map(|setting| format!("--config=profile.dev.{setting}")))
-            .args(["--message-format=json-render-diagnostics"]);
+impl Metadata {
+    fn folders(&self) -> Folders {
+        Folders { workspace: self.workspace_root.clone(), target: self.target_directory.clone() }
+    }
+}
+
+impl Crate {
+    /// The options that build just this crate.
+    fn options(&self) -> Vec<String> {
+        let choice = match self.kind.first().map(String::as_str) {
+            Some(kind @ ("bin" | "test" | "example" | "bench")) => {
+                format!("--{kind}={}", self.name)
+            }
+            _ => "--lib".to_owned(),
+        };
+        let features = self.features.iter().map(|feature| format!("--features={feature}"));
+        features.chain([choice]).collect()
+    }
+}
+
+impl Folders {
+    /// Runs a build. Returns Cargo's record of each local crate, and the project's files in them.
+    async fn build(
+        &self,
+        host: &dyn Host,
+        command: CommandLine,
+        profile: &str,
+        args: &[String],
+    ) -> Result<(Vec<Value>, Vec<PathBuf>)> {
+        let command = command
+            .args(PROFILE.map(|setting| format!("--config=profile.{profile}.{setting}")))
+            .args(["--message-format=json-render-diagnostics"])
+            .args(args);
+        let lock = self.workspace.join("Cargo.lock");
+        let before = std::fs::read(&lock).ok();
         let ran = compile(host, &command).await?;
         let messages =
             ran.stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let built = messages.filter_map(|message| Some(message["executable"].as_str()?.into()));
-        { built }.next_back().ok_or_else(|| {
+        let is_local =
+            |one: &Value| one["package_id"].as_str().is_some_and(|id| id.contains("path+file:"));
+        let artifacts: Vec<_> = messages.filter(is_local).collect();
+        let mut files = vec![self.workspace.join(MANIFEST)];
+        // One that this build wrote would look like an edit made during the run.
+        files.extend((before == std::fs::read(&lock).ok()).then_some(lock));
+        for artifact in &artifacts {
+            let named = [&artifact["manifest_path"], &artifact["target"]["src_path"]];
+            files.extend(named.into_iter().filter_map(Value::as_str).map(PathBuf::from));
+            let outputs = artifact["filenames"].as_array().into_iter().flatten();
+            files.extend(
+                outputs.filter_map(Value::as_str).flat_map(|one| self.inputs(one.as_ref())),
+            );
+        }
+        files.retain(|file| !file.starts_with(&self.target));
+        Ok((artifacts, project_files(host, files)))
+    }
+
+    /// The files that an output was compiled from. Those of `libNAME.rlib` are listed in `NAME.d`.
+    fn inputs(&self, output: &Path) -> Vec<PathBuf> {
+        let stem = output.file_stem().unwrap_or_default().to_string_lossy();
+        let read = |stem: &str| std::fs::read_to_string(output.with_file_name(format!("{stem}.d")));
+        let rule = read(&stem).or_else(|_| read(stem.strip_prefix("lib").unwrap_or(&stem)));
+        c::prerequisites(&rule.unwrap_or_default()).map(|file| self.workspace.join(file)).collect()
+    }
+}
+
+impl Unit {
+    pub(super) async fn build(&self, host: &dyn Host, request: &LaunchRequest) -> Result<Built> {
+        if request.dry_run {
+            let folder = if self.kind == "example" { "debug/examples" } else { "debug" };
+            return Ok(Built::bare(self.folders.target.join(folder).join(&self.name)));
+        }
+        let command = cargo(host, &request.target, "build", &self.manifest)?
+            .args([format!("--{}={}", self.kind, self.name)])
+            .args(self.features.iter().map(|feature| format!("--features={feature}")));
+        let (artifacts, sources) = self.folders.build(host, command, "dev", &[]).await?;
+        let binary = artifacts.iter().rev().find_map(|artifact| artifact["executable"].as_str());
+        let binary = binary.ok_or_else(|| {
             Error::Target(format!(
                 "{} `{}` is a library; give a program that uses it as `program`",
                 self.kind, self.name
             ))
-        })
+        })?;
+        Ok(Built { binary: binary.into(), sources })
     }
 }

@@ -7,50 +7,73 @@ query arrives as a value of a struct called `_`, whose one field is named for th
 from __future__ import annotations
 
 import linecache
+import os
 import re
 from typing import Any
 
 import casebook_c
 import casebook_rust
 import lldb
-from casebook_query import Query, QueryError, show
+from casebook_query import Query, QueryError, Variant, show
+from casebook_result import Results
 from casebook_view import Line, UnreadableError, Value, View, Viewer
 
 # The policy knows these words too.
 HIDDEN = "<casebook:hidden>"
 FAILED = "<casebook:failed>"
 THROWN = "<thrown>"
+RETURNED = "<returned>"
 
 viewer: Viewer = casebook_c.view
+results = Results(viewer, is_rust=False)
 answers: dict[int, Any] = {}
 bound: dict[str, Any] = {}
 
 
 def install(debugger: Any, language: str) -> None:
-    global viewer
+    global viewer, results
     add = "add -w casebook --recognizer-function"
     commands = [
         f"type summary {add} -F {__name__}.summary {__name__}.has_summary",
         f"type synthetic {add} -l {__name__}.Parts {__name__}.has_parts",
         "type category enable casebook",
         f"command script add -f {__name__}.bind casebook-bind",
+        f"target stop-hook add -P {__name__}.StopHook",
     ]
     if language == "rust":
         viewer = casebook_rust.view
+        results = Results(viewer, is_rust=True)
         commands.append("type format add -w casebook -f unsigned 'unsigned char'")
         commands.append("type format add -w casebook -f decimal 'signed char' char")
+    # What lldb prints about the hook would otherwise pass for output of the program.
+    debugger.SetOutputFile(lldb.SBFile(os.open(os.devnull, os.O_WRONLY), "w", True))
     for command in commands:
         debugger.HandleCommand(command)
 
 
+class StopHook:
+    """lldb's protocol for what runs at every stop."""
+
+    def __init__(self, _target: object, _arguments: object, _: object) -> None:
+        pass
+
+    def handle_stop(self, context: Any, _: object) -> bool:
+        results.on_stop(context.GetThread())
+        return True
+
+
 def bind(debugger: Any, names: str, result: Any, _: object) -> None:
-    """Keeps breakpoints on just these functions, and prints the names of those that exist."""
+    """Keeps breakpoints on just these functions, and prints the names of those that exist.
+
+    A name that ends in `<` stands only for generic functions, since lldb finds the others itself.
+    """
     target = debugger.GetSelectedTarget()
     for name in set(bound) - set(names.split()):
         target.BreakpointDelete(bound.pop(name).GetID())
     for name in names.split():
         if name not in bound:
-            bound[name] = target.BreakpointCreateByRegex(f"::{name}(::h[0-9a-f]{{16}}|<.*>)?$")
+            pattern = f"^{name}" if name.endswith("<") else f"::{name}(::h[0-9a-f]{{16}}|<.*>)?$"
+            bound[name] = target.BreakpointCreateByRegex(pattern)
         has_code = False
         for location in bound[name]:
             path = location.GetAddress().GetLineEntry().GetFileSpec().fullpath or "/rustc/"
@@ -58,7 +81,7 @@ def bind(debugger: Any, names: str, result: Any, _: object) -> None:
             location.SetEnabled(not path.startswith("/rustc/") and "/lib/rustlib/" not in path)
             has_code = has_code or location.IsEnabled()
         if has_code:
-            result.AppendMessage(name)
+            result.AppendMessage(name.rstrip("<"))
 
 
 def is_rust() -> bool:
@@ -75,6 +98,16 @@ def has_parts(kind: Any, _: object) -> bool:
     return bool(name == "_" or is_ours)
 
 
+def evaluate(text: str, frame: Any) -> Any:
+    if text == THROWN:
+        return casebook_c.thrown(frame)
+    if text != RETURNED:
+        return Query(text, frame, viewer).run()
+    if shown := results.take(frame.GetThread()):
+        return Variant(shown, [])
+    raise QueryError("no call has just returned a value")
+
+
 def answer(value: Value) -> Any:
     """Evaluates a query once, although its summary and its parts both need the result."""
     value = value.GetNonSyntheticValue()
@@ -82,9 +115,7 @@ def answer(value: Value) -> Any:
         text = bytes.fromhex(value.GetType().GetFieldAtIndex(0).GetName()[1:]).decode()
         frame = value.GetFrame()
         try:
-            result = (
-                casebook_c.thrown(frame) if text == THROWN else Query(text, frame, viewer).run()
-            )
+            result = evaluate(text, frame)
         except QueryError as error:
             result = error
         except UnreadableError:
@@ -106,6 +137,11 @@ def is_out_of_scope(value: Value) -> bool:
     if not declared.GetLine():
         return False
     if is_rust():
+        # The compiler makes one of these for each `for` loop.
+        if value.GetName() == "iter":
+            line = linecache.getline(declared.GetFileSpec().fullpath, declared.GetLine())
+            if re.search(r"\bfor\b.*\bin\b", line) and not re.search(r"(?<!\.)\biter\b", line):
+                return True
         visible = frame.FindVariable(value.GetName()).GetDeclaration()
         return bool(visible.GetLine() > declared.GetLine())
     here = frame.GetLineEntry()

@@ -24,11 +24,12 @@ const OLDEST: u32 = 18;
 const NEWEST_NAME: u32 = 30;
 const XCRUN_LIMIT: Duration = Duration::from_secs(20);
 
-const SCRIPTS: [(&str, &str); 5] = [
+const SCRIPTS: [(&str, &str); 6] = [
     ("casebook_lldb.py", include_str!("casebook_lldb.py")),
     ("casebook_view.py", include_str!("casebook_view.py")),
     ("casebook_query.py", include_str!("casebook_query.py")),
     ("casebook_rust.py", include_str!("casebook_rust.py")),
+    ("casebook_result.py", include_str!("casebook_result.py")),
     ("casebook_c.py", include_str!("casebook_c.py")),
 ];
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{c, cargo};
+use super::{Built, c, cargo};
 use crate::host::{is_executable, target_var, which};
 use crate::{CommandLine, Error, Host, LaunchRequest, Result, Target};
 
@@ -22,16 +22,27 @@ pub(super) async fn build(
     host: &dyn Host,
     request: &LaunchRequest,
     program: &Path,
-) -> Result<PathBuf> {
+) -> Result<Built> {
     if let Some(unit) = cargo::unit_of(host, &request.target, program).await? {
         return unit.build(host, request).await;
     }
+    build_file(host, request, program, &[]).await
+}
+
+/// Builds a file that is no part of a package.
+pub(super) async fn build_file(
+    host: &dyn Host,
+    request: &LaunchRequest,
+    program: &Path,
+    flags: &[&str],
+) -> Result<Built> {
     // A file's name need not be a valid name for a crate.
     let stem = program.file_stem().unwrap_or_default().to_string_lossy();
     let name = stem.replace(|letter: char| !letter.is_alphanumeric(), "_");
     let command = CommandLine::new(tool(host, &request.target, "rustc")?)
         .like(&request.target)
         .args(["-g", "--edition=2021", "--crate-name", &name])
+        .args(flags.iter().copied())
         .path(program);
     c::cached(host, request, program, command, |list| vec![format!("--emit=link,dep-info={list}")])
         .await

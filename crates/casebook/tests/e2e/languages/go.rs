@@ -113,3 +113,147 @@ async fn a_binary_built_elsewhere_is_mapped_to_the_source_here() {
         json!({"program": binary, "breakpoints": [at], "path_map": {"here": project.root}});
     assert_eq!(place(&project.serve().await.call("debug", arguments).await), at);
 }
+
+const CART: &str = r#"package cart
+
+import "errors"
+
+func Total(prices []int) int {
+	sum := 0
+	for i := 1; i < len(prices); i++ {
+		sum += prices[i]
+	}
+	return sum
+}
+
+func Share(sum, people int) (each int, err error) {
+	defer func() {
+		if recover() != nil {
+			err = errors.New("nobody")
+		}
+	}()
+	return sum / people, nil
+}
+"#;
+
+const CART_TESTS: &str = r#"package cart
+
+import "testing"
+
+func TestShare(t *testing.T) {
+	Share(6, 2)
+	Share(6, 0)
+}
+
+func TestTotal(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		prices []int
+		want   int
+	}{{"empty", nil, 0}, {"two items", []int{3, 4}, 7}} {
+		t.Run(c.name, func(t *testing.T) {
+			if got := Total(c.prices); got != c.want {
+				t.Fatalf("got %d,\nwant %d", got, c.want)
+			}
+		})
+	}
+}
+
+func TestPanic(t *testing.T) {
+	prices, i := []int{1}, 2
+	t.Log(prices[i])
+}
+
+func TestSilent(t *testing.T) {
+	t.Log("unrelated")
+	t.Fail()
+}
+"#;
+
+fn shop() -> Project {
+    let passing = "package api\n\nimport \"testing\"\n\nfunc TestShare(t *testing.T) {}\n";
+    Project::new(&[
+        ("go.mod", "module example.com/shop\n\ngo 1.19\n"),
+        ("api/api_test.go", passing),
+        ("cart/cart.go", CART),
+        ("cart/cart_test.go", CART_TESTS),
+    ])
+}
+
+#[tokio::test]
+async fn a_failing_test_stops_once_with_its_frame_alive() {
+    let project = shop();
+    let server = project.serve().await;
+    let debug = |test| server.call("debug", json!({"test": test, "wait_ms": 45_000}));
+    let stop = debug(".").await;
+    assert_eq!((place(&stop), local(&stop, "got")), ("cart/cart_test.go:18".into(), "4"));
+    assert_eq!(
+        stop["exception"],
+        json!({"type": "TestTotal/two_items", "message": "got 4,\nwant 7"})
+    );
+    assert_has(&server.step("continue").await["summary"], "code 1: TestTotal/two_items failed");
+
+    let stop = debug("cart/cart_test.go::TestPanic").await;
+    assert_eq!((place(&stop), local(&stop, "i")), ("cart/cart_test.go:26".into(), "2"));
+    assert_has(&stop["exception"]["message"], "index out of range [2] with length 1");
+    assert_eq!(server.step("continue").await["verdict"], "failed");
+    assert_has(&debug("TestSilent").await["exception"]["message"], "no message");
+}
+
+#[tokio::test]
+async fn tests_that_pass_are_missing_or_do_not_build_say_so() {
+    let project = shop();
+    let server = project.serve().await;
+    let test = |test| json!({"test": test, "wait_ms": 45_000});
+    for (selector, summary) in [("TestShare", "2 passed"), ("TestTotal/empty", "1 passed")] {
+        let exit = server.call("debug", test(selector)).await;
+        assert_eq!(exit["verdict"], "passed", "{exit}");
+        assert_has(&exit["summary"], summary);
+    }
+    for selector in ["TestTot", "cart::TestTotal/none"] {
+        assert_has(server.error("debug", test(selector)).await, "no test matches");
+    }
+    let probed = server.call("probe", test("cart::TestShare")).await;
+    project.write("cart/cart.go", CART.replace("return sum\n", "return missing\n"));
+    let stale = server.call("recall", json!({"id": probed["evidence"]})).await;
+    assert_eq!(stale["changed_files"], json!(["cart/cart.go"]), "{stale}");
+    assert_has(server.error("debug", test("cart")).await, "undefined: missing");
+}
+
+#[tokio::test]
+async fn a_trace_has_several_named_results_even_after_a_recovery() {
+    let project = shop();
+    let question = json!({"test": "TestShare", "function": "Share", "wait_ms": 45_000});
+    let traced = project.serve().await.call("trace", question).await;
+    assert_has(&traced["tree"][0]["returned"], "(3, ");
+    assert_has(&traced["tree"][1]["returned"], "nobody");
+}
+
+#[tokio::test]
+async fn a_trace_has_the_results_of_calls_that_overlap() {
+    let source = "package main\n\nfunc relay(from, to chan int, n int) int {\n\tto <- n\n\treturn n + <-from\n}\n\nfunc main() {\n\ta, b, done := make(chan int, 1), make(chan int, 1), make(chan int)\n\tgo func() { done <- relay(a, b, 1) }()\n\trelay(b, a, 2)\n\t<-done\n}\n";
+    let project = Project::new(&[("a.go", source)]);
+    let question = json!({"program": "a.go", "function": "relay", "wait_ms": 45_000});
+    let traced = project.serve().await.call("trace", question).await;
+    let results = [&traced["tree"][0]["returned"], &traced["tree"][1]["returned"]];
+    assert_eq!(results, ["3", "3"], "{traced}");
+    assert_eq!(traced["lines"].as_array().unwrap().len(), 3, "{traced}");
+}
+
+#[tokio::test]
+async fn a_probe_counts_the_hits_of_all_goroutines() {
+    let source = "package main\n\nfunc work(done chan int) {\n\tfor i := 0; i < 10; i++ {\n\t\tdone <- i\n\t}\n}\n\nfunc main() {\n\tdone := make(chan int, 40)\n\tfor i := 0; i < 4; i++ {\n\t\tgo work(done)\n\t}\n\tfor i := 0; i < 40; i++ {\n\t\t<-done\n\t}\n}\n";
+    let project = Project::new(&[("a.go", source)]);
+    let question = json!({"program": "a.go", "at": "a.go:5", "wait_ms": 45_000});
+    assert_eq!(project.serve().await.call("probe", question).await["hits"], 40);
+}
+
+#[tokio::test]
+async fn a_deadlock_and_a_blocked_read_show_in_one_look() {
+    let project = Project::new(&[("hang.go", include_str!("programs/hang.go"))]);
+    let server = project.serve().await;
+    let arguments =
+        json!({"program": "hang.go", "breakpoints": ["hang.go:in.Read"], "wait_ms": 45_000});
+    server.call("debug", arguments).await;
+    super::native::sees_waits(&server, &[("in.Read", "Read"), ("to.Lock", "Lock")]).await;
+}

@@ -70,3 +70,28 @@ async fn what_cannot_be_debugged_says_why() {
     build(&project, "-O2");
     assert_has(&server.call("debug", json!({"program": "ledger"})).await["notes"], "optimised");
 }
+
+#[tokio::test]
+async fn a_trace_follows_several_threads_and_adds_no_output() {
+    let source = "#include <pthread.h>\nlong same(long value) {\n    return value;\n}\nvoid *work(void *n) { return (void *)same((long)n); }\nint main(void) {\n    pthread_t all[6];\n    for (long i = 0; i < 6; i++) pthread_create(all + i, 0, work, (void *)i);\n    for (int i = 0; i < 6; i++) pthread_join(all[i], 0);\n}\n";
+    let project = Project::new(&[("a.c", source)]);
+    let question = json!({"program": "a.c", "function": "same", "wait_ms": 45_000});
+    let traced = project.serve().await.call("trace", question).await;
+    assert_eq!(traced["calls"], 6, "{traced}");
+    // A call that another thread has interrupted may lack its result, but never has a wrong one.
+    for call in traced["tree"].as_array().unwrap() {
+        let result = call["returned"].as_str().filter(|result| !result.is_empty());
+        assert!(result.is_none_or(|result| call["arguments"]["value"] == result), "{traced}");
+    }
+    assert_eq!(traced["output"].as_str().unwrap_or_default(), "");
+}
+
+#[tokio::test]
+async fn a_deadlock_and_a_blocked_read_show_in_one_look() {
+    let project = Project::new(&[("hang.c", include_str!("../programs/hang.c"))]);
+    let server = project.serve().await;
+    let arguments =
+        json!({"program": "hang.c", "breakpoints": ["hang.c:return read"], "wait_ms": 45_000});
+    server.call("debug", arguments).await;
+    super::sees_waits(&server, &[("read(", "read"), ("1 - from", "mutex_lock")]).await;
+}

@@ -50,3 +50,15 @@ async fn containers_and_a_caught_exception() {
     assert_eq!(page["values"][0]["children"][1]["name"], "[999999]", "{page}");
     assert_eq!(server.step("continue").await["exit_code"], 0);
 }
+
+#[tokio::test]
+async fn a_trace_reads_results_and_goes_stale_with_a_header() {
+    let source = format!("#include \"own.h\"\n{}", include_str!("results.cpp.txt"));
+    let project = Project::new(&[("a.cpp", &source), ("own.h", "")]);
+    let server = project.serve().await;
+    let question = json!({"program": "a.cpp", "function": "same", "wait_ms": 45_000});
+    super::returns_its_argument(&server.call("trace", question).await, 4);
+    project.write("own.h", "\n");
+    let stale = server.call("recall", json!({"id": "e1"})).await;
+    assert_eq!(stale["changed_files"], json!(["own.h"]));
+}

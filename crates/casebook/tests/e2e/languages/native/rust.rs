@@ -115,3 +115,81 @@ async fn several_function_breakpoints_are_told_apart() {
     server.call("breakpoints", json!({"remove": ["b2"]})).await;
     assert_eq!(server.step("continue").await["exit_code"], 3);
 }
+
+#[tokio::test]
+async fn a_trace_reads_results_of_every_shape() {
+    let project = Project::new(&[("a.rs", include_str!("results.rs.txt"))]);
+    let question = json!({"program": "a.rs", "function": "same", "wait_ms": 45_000});
+    super::returns_its_argument(&project.serve().await.call("trace", question).await, 14);
+}
+
+#[tokio::test]
+async fn one_call_finds_the_order_that_oversells() {
+    let source = include_str!("../../../../../../docs/examples/stock.rs");
+    let project = Project::new(&[("stock.rs", source)]);
+    let breakpoints = json!([{"at": "stock.rs:println", "if": "reserved > stock"}]);
+    let arguments = json!({"program": "stock.rs", "breakpoints": breakpoints, "wait_ms": 45_000});
+    let stop = project.serve().await.call("debug", arguments).await;
+    assert_eq!(["stock", "reserved", "order"].map(|name| local(&stop, name)), ["10", "12", "5"]);
+    assert_eq!(stop["locals"].as_array().unwrap().len(), 3, "{stop}");
+}
+
+const CART: &str = r#"pub fn total(prices: &[u32]) -> u32 {
+    prices[1..].iter().sum()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    #[should_panic]
+    fn empty() {
+        super::total(&[]);
+    }
+
+    #[test]
+    fn caught() {
+        assert!(std::panic::catch_unwind(|| super::total(&[])).is_err());
+    }
+}
+"#;
+
+fn shop() -> Project {
+    let checkout = "#[test]\nfn two_items() {\n    let sum = shop::cart::total(&[3, 4]);\n    assert_eq!(sum, 7);\n}\n";
+    Project::new(&[
+        ("Cargo.toml", "[package]\nname = \"shop\"\nedition = \"2021\"\n[workspace]\n"),
+        ("src/lib.rs", "pub mod cart;\n\n#[test]\nfn broken() {\n    panic!(\"not yet\");\n}\n"),
+        ("src/cart.rs", CART),
+        ("tests/checkout.rs", checkout),
+    ])
+}
+
+#[tokio::test]
+async fn a_failing_test_stops_with_its_frame_alive_and_expected_panics_do_not() {
+    let project = shop();
+    let server = project.serve().await;
+    let arguments = json!({"test": ".", "args": ["--", "--skip", "broken"], "wait_ms": 45_000});
+    let stop = server.call("debug", arguments).await;
+    assert_eq!((place(&stop), local(&stop, "sum")), ("tests/checkout.rs:4".into(), "4"));
+    assert_has(&stop["exception"]["message"], "right: 7");
+    assert_has(&server.step("continue").await["summary"], "1 failed (first two_items), 2 passed");
+    let stop = server.call("debug", json!({"test": "broken", "wait_ms": 45_000})).await;
+    assert_eq!([&place(&stop).into(), &stop["exception"]["message"]], ["src/lib.rs:5", "not yet"]);
+}
+
+#[tokio::test]
+async fn tests_that_pass_are_missing_or_do_not_build_say_so() {
+    let project = shop();
+    let server = project.serve().await;
+    let test = |test| json!({"test": test, "wait_ms": 45_000});
+    let exit = server.call("debug", test("src/cart.rs")).await;
+    assert_eq!(exit["verdict"], "passed", "{exit}");
+    assert_has(&exit["summary"], "2 passed");
+    assert_has(server.error("debug", test("src/cart.rs::broken")).await, "no test matches");
+
+    let probed = server.call("probe", test("tests/checkout.rs")).await;
+    assert_eq!(probed["verdict"], "failed", "{probed}");
+    project.write("src/cart.rs", CART.replace("prices[1..]", "missing"));
+    let stale = server.call("recall", json!({"id": probed["evidence"]})).await;
+    assert_eq!(stale["changed_files"], json!(["src/cart.rs"]), "{stale}");
+    assert_has(server.error("debug", test("tests")).await, "cannot find value `missing`");
+}

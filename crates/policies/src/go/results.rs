@@ -1,0 +1,77 @@
+//! What a function returns. Delve's DAP server never says, but it can be read at a `RET`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use crate::{CommandLine, Host};
+
+const DISASSEMBLY_LIMIT: Duration = Duration::from_secs(120);
+
+/// The request that stops the program wherever `function` returns. `is_wanted` is given the full
+/// name and the file of each function that ends like it.
+pub(super) async fn exits(
+    host: &dyn Host,
+    go: CommandLine,
+    binary: &Path,
+    function: &str,
+    is_wanted: impl Fn(&str, &Path) -> bool,
+) -> Option<(String, Value)> {
+    let last = function.rsplit('.').next()?;
+    let pattern = format!(r"\.{last}(\[.*\])?$");
+    let command = go.args(["tool", "objdump", "-s", &pattern]).path(binary);
+    let listing = host.run(&command, DISASSEMBLY_LIMIT).await.ok()?.stdout;
+    let mut exits = Vec::new();
+    for text in listing.split("TEXT ") {
+        let Some((name, code)) = text.split_once("(SB) ") else { continue };
+        let mut lines = code.lines();
+        if !lines.next().is_some_and(|file| is_wanted(name, Path::new(file))) {
+            continue;
+        }
+        // The first instruction may be needed for the function's own breakpoint.
+        for line in lines.skip(1) {
+            if let [_, address, _, "RET"] = line.split_whitespace().collect::<Vec<_>>()[..] {
+                exits.push(json!({"instructionReference": address}));
+            }
+        }
+    }
+    Some(("setInstructionBreakpoints".into(), json!({"breakpoints": exits})))
+}
+
+/// Whether `name` is a result of the last function that starts in `lines`.
+pub(super) fn is_result(name: &str, lines: &[String]) -> bool {
+    let start = lines.iter().rposition(|line| line.starts_with("func ")).unwrap_or(lines.len());
+    let code = lines.iter().skip(start).map(|line| line.split("//").next().unwrap_or(line));
+    name.starts_with("~r") || named_results(&code.collect::<Vec<_>>().join(" ")).contains(&name)
+}
+
+/// The first word of each item in the brackets that directly follow the parameters.
+fn named_results(function: &str) -> Vec<&str> {
+    let rest = function.trim_start_matches("func ");
+    let after_receiver = list(rest).map_or(rest, |(_, rest)| rest);
+    let parameters = after_receiver.find('(').and_then(|start| list(&after_receiver[start..]));
+    let items = parameters.and_then(|(_, rest)| list(rest)).unwrap_or_default().0;
+    items.iter().filter_map(|item| item.split_whitespace().next()).collect()
+}
+
+/// The items of the round brackets that `text` starts with, and what follows them.
+fn list(text: &str) -> Option<(Vec<&str>, &str)> {
+    let text = text.trim_start().strip_prefix('(')?;
+    let (mut items, mut start, mut depth) = (Vec::new(), 0, 0_usize);
+    for (index, letter) in text.char_indices() {
+        match letter {
+            ',' | ')' if depth == 0 => {
+                items.push(&text[start..index]);
+                start = index + 1;
+                if letter == ')' {
+                    return Some((items, &text[start..]));
+                }
+            }
+            '(' | '[' | '{' => depth += 1,
+            ')' | ']' | '}' => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    None
+}
