@@ -7,6 +7,7 @@ mod debugpy;
 mod interpreter;
 mod outline;
 mod tests;
+mod tracer;
 
 use std::path::{Path, PathBuf};
 
@@ -108,6 +109,14 @@ impl Policy for Python {
             Exceptions::None => Vec::new(),
         };
         Ok(plan)
+    }
+
+    async fn tracer(
+        &self,
+        host: &dyn Host,
+        request: &LaunchRequest,
+    ) -> Result<Option<CommandLine>> {
+        tracer::command(host, &request.target).await
     }
 
     fn test_result(&self, _exit_code: Option<i64>, output: &str) -> Option<TestResult> {

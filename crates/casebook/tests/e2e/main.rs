@@ -3,6 +3,7 @@
 
 mod cli;
 mod examples;
+mod fast_path;
 mod investigations;
 mod keeper;
 mod languages;

@@ -35,6 +35,9 @@ const PREVIEW_BYTES: usize = 1000;
 /// How long a tracer gets to send what it holds when time has run out.
 const LAST_WORDS_LIMIT: Duration = Duration::from_secs(2);
 
+const NO_ANSWER: &str = "the program did not say where it was, so its last steps may be missing: \
+    it is inside native code or handles SIGUSR2 itself; `debug` may see more";
+
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Message {
@@ -58,6 +61,8 @@ enum Message {
     Note(String),
     /// The tracer has sent everything. Without this, the counts may be short.
     Done,
+    /// In place of `Done`: why the tracer missed part of the run.
+    Gap(String),
 }
 
 /// A thread at one moment. Its frames are innermost first, and its locals are those of the first
@@ -80,8 +85,9 @@ pub(super) async fn watch(outing: &mut Outing<'_>, inquiry: &mut Inquiry) -> Res
     let Some(command) = policy.tracer(&host, &request).await? else { return Ok(false) };
     let sources = Sources::at_launch(settings, &outing.run.recipe, &outing.run.breakpoints);
     let output = Arc::new(OutputLog::new(&outing.folder, &outing.masker));
+    let gap = Some("it ended abruptly, so its last steps are not known".to_owned());
     let mut listener =
-        Listener { outing, inquiry, policy: &*policy, sources, is_done: false, cpu_percent: None };
+        Listener { outing, inquiry, policy: &*policy, sources, gap, cpu_percent: None };
     let outcome = listener.run(&command, &output).await;
     let (length, _) = output.sync(false);
     let Listener { outing, sources, .. } = listener;
@@ -105,7 +111,8 @@ struct Listener<'a, 'b> {
     inquiry: &'a mut Inquiry,
     policy: &'a dyn Policy,
     sources: Sources,
-    is_done: bool,
+    /// Why the findings are not whole, until the tracer says that they are.
+    gap: Option<String>,
     cpu_percent: Option<u32>,
 }
 
@@ -150,7 +157,9 @@ impl Listener<'_, '_> {
                 },
                 status = child.wait() => break Some(status.map_err(failed)?),
             }
-            if matches!(self.inquiry, Inquiry::Probe(probed) if probed.is_full()) && self.is_done {
+            if matches!(self.inquiry, Inquiry::Probe(probed) if probed.is_full())
+                && self.gap.is_none()
+            {
                 self.outing.course.cut = Some(Cut::MaxHits);
                 return Ok(());
             }
@@ -163,7 +172,7 @@ impl Listener<'_, '_> {
                 self.outing.course.cut = Some(Cut::TimeUp);
                 self.cpu_percent = tree.cpu_percent().await;
                 let pid = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
-                pid.into_iter().for_each(|pid| drop(kill_process(pid, Signal::USR2)));
+                let _ = pid.map(|pid| kill_process(pid, Signal::USR2));
             }
         }
         let limit = Instant::now() + LAST_WORDS_LIMIT;
@@ -177,12 +186,13 @@ impl Listener<'_, '_> {
             self.outing.course.cut = Some(Cut::MaxHits);
         } else if let Some(status) = status {
             let mut end = End::exited(status.code(), status.signal());
-            if !self.is_done {
-                end.detail.get_or_insert_with(|| {
-                    "it ended abruptly, so its last steps are not known".into()
-                });
-            }
+            end.detail = match (end.detail, self.gap.take()) {
+                (Some(signal), Some(gap)) => Some(format!("{signal}; {gap}")),
+                (signal, gap) => signal.or(gap),
+            };
             self.outing.course.end = Some(end);
+        } else if self.outing.course.look.is_none() && self.gap.is_some() {
+            self.outing.course.notes.push(NO_ANSWER.into());
         }
         Ok(())
     }
@@ -259,7 +269,8 @@ impl Listener<'_, '_> {
                 self.outing.course.notes.push(note);
             }
             Message::Note(_) => {}
-            Message::Done => self.is_done = true,
+            Message::Done => self.gap = None,
+            Message::Gap(reason) => self.gap = Some(self.text("", &reason)),
         }
         Ok(())
     }
@@ -296,7 +307,9 @@ impl Listener<'_, '_> {
 
     fn frame(&mut self, frame: Frame) -> Frame {
         let path = frame.file.as_deref().and_then(Path::to_str);
-        self.sources.frame(self.policy, &frame.function, path, frame.line, |_| false)
+        let places = &self.outing.run.breakpoints;
+        let is_probed = |file: &Path| places.iter().any(|one| one.file.as_deref() == Some(file));
+        self.sources.frame(self.policy, &frame.function, path, frame.line, is_probed)
     }
 
     fn call(&self, mut call: Call) -> Call {

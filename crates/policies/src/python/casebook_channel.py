@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _ESCAPES = {code: f"\\u{code:04x}" for code in range(32)}
-_JSON_WORDS = {"__builtins__": {}, "null": None, "true": True, "false": False}
+_JSON_WORDS: dict[str, object] = {"__builtins__": {}, "null": None, "true": True, "false": False}
 
 
 class Refusal(Exception):

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import _thread
 import sys
+from operator import attrgetter
 from time import monotonic
 
 import casebook_scenes as scenes
@@ -32,6 +33,8 @@ _TOOL_IDS = (4, 3)
 _CAN_SUSPEND = 0x20 | 0x80 | 0x200
 # The same from Python 3.9 to 3.11.
 _RETURN_VALUE, _YIELDS = 83, (86, 72)
+
+_read_locals = attrgetter("f_locals")
 
 
 class Interest:
@@ -174,7 +177,8 @@ class Monitoring(Events):
 
     def listen(self, code: CodeType, interest: Interest) -> None:
         events = self.api.events
-        wanted = events.LINE | events.JUMP
+        # Among all the lines of a call, a comprehension is one step.
+        wanted = events.LINE if interest.lines is None else events.LINE | events.JUMP
         if interest.ends:
             wanted |= events.PY_YIELD | events.PY_RESUME | events.PY_RETURN
             # These cannot be had for one piece of code alone.
@@ -186,11 +190,12 @@ class Monitoring(Events):
             interest = self.interests.get(id(code))
             if interest is None:
                 interest = self.learn(code)
-                if interest is not None:
-                    self.listen(code, interest)
-            if interest is None or not interest.starts:
-                return self.api.DISABLE
-            self.watcher.start(sys._getframe(1))
+                # Only then: without this event, Python 3.13 skips the line of a one-line function.
+                if interest is None:
+                    return self.api.DISABLE
+                self.listen(code, interest)
+            if interest.starts:
+                self.watcher.start(sys._getframe(1))
         except RecursionError:
             self.gap = OVERFLOWED
         except Exception as error:
@@ -240,8 +245,9 @@ class Monitoring(Events):
 class Tracing(Events):
     """For Python 3.9 to 3.11.
 
-    After a trace function Python writes `f_locals` back to the variables. That would undo what other
-    threads did to shared ones meanwhile, so each function here reads it afresh as its last act.
+    After a trace function Python writes `f_locals` back to the variables. That would undo what
+    other threads did to shared ones meanwhile, so each function here reads it afresh as its last
+    act. It does so through `in`, after which Python 3.9 does not switch threads.
     """
 
     def start(self) -> None:
@@ -282,7 +288,7 @@ class Tracing(Events):
             interest = known(id(frame.f_code), False)
             if interest is None:
                 if always_writes_back and frame.f_code.co_freevars:
-                    frame.f_locals  # noqa: B018
+                    _ = None in map(_read_locals, (frame,))
                 return None
             tracer = frame.f_trace
             try:
@@ -299,7 +305,7 @@ class Tracing(Events):
                 self.gap = OVERFLOWED
             except Exception as error:
                 self.failed(error)
-            frame.f_locals  # noqa: B018
+            _ = None in map(_read_locals, (frame,))
             return tracer
 
         return on_call
@@ -334,7 +340,7 @@ class Tracing(Events):
                 self.gap = OVERFLOWED
             except Exception as error:
                 self.failed(error)
-            frame.f_locals  # noqa: B018
+            _ = None in map(_read_locals, (frame,))
 
         return on_event
 

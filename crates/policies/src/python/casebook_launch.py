@@ -163,7 +163,8 @@ def _forget_modules(loaded_at_start: set[str]) -> None:
     for name in set(sys.modules) - loaded_at_start - set(sys.builtin_module_names):
         top = name.partition(".")[0]
         files = (f"{folder}/{top}{end}" for folder in folders for end in (".py", "/__init__.py"))
-        if name.startswith("casebook_") or any(map(os.path.exists, files)):
+        is_hidden = name.startswith("casebook_") and name != "casebook_tests"
+        if is_hidden or any(map(os.path.exists, files)):
             del sys.modules[name]
 
 

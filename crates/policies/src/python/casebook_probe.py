@@ -10,7 +10,7 @@ import casebook_places as places
 import casebook_scenes as scenes
 from casebook_events import Interest, Watcher
 from casebook_scenes import Failure
-from casebook_values import freeze
+from casebook_values import freeze, was_costly
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from typing import Any
 
     from casebook_channel import Channel
+
+# Any hit may be the last, so all are recorded. After this many, large nested locals are not.
+FULL_HITS = 3_000
 
 
 class Probe(Watcher):
@@ -37,6 +40,7 @@ class Probe(Watcher):
         self.latest: deque[Any] = deque(maxlen=question["tail"])
         self.counts = [0] * len(self.places)
         self.total = self.failures = self.errors = 0
+        self.left_out = scenes.MODULE_NAMES
         # The indexes of places, by the id of their code and their line. Line 0 is the start.
         self.sites: dict[int, dict[int, list[int]]] = {}
 
@@ -68,7 +72,7 @@ class Probe(Watcher):
                 return
             if is_hit is not True:
                 error = f"`if` raised {is_hit}"
-        values = self.evaluate(frame) if self.expressions else scenes.snapshot(frame)
+        values = self.evaluate(frame) if self.expressions else scenes.snapshot(frame, self.left_out)
         if self.expect and not error:
             holds = self.expect.holds(frame)
             if type(holds) is Failure:
@@ -80,7 +84,9 @@ class Probe(Watcher):
             self.total += 1
             for index in self.sites[id(code)][line]:
                 self.counts[index] += 1
-            self.latest.append((self.total, code, line or frame.f_lineno, values, holds, error, scene))
+            self.latest.append(
+                (self.total, code, line or frame.f_lineno, values, holds, error, scene)
+            )
             if holds is False:
                 self.failures += 1
             elif error:
@@ -88,9 +94,21 @@ class Probe(Watcher):
             if self.total == self.max_hits and self.channel.is_open:
                 self.channel.send(*self.held(), "done")
                 _exit(0)
+            # A prime, so that places that take turns all come up.
+            if self.total > FULL_HITS and self.total % 101 == 0 and not self.expressions:
+                self.leave_out_costly(values)
             is_news = scene or (error and self.errors == 1)
             if self.total <= self.head or is_news or monotonic() > self.due:
                 self.flush()
+
+    def leave_out_costly(self, values: scenes.Snapshot) -> None:
+        costly = [name for name, value in values.items() if was_costly(value)]
+        if costly:
+            self.left_out = self.left_out.union(costly)
+            self.channel.note(
+                f"`{'`, `'.join(costly)}`: too slow to record after hit {self.total}; "
+                "what is named in `expressions` is always recorded"
+            )
 
     def evaluate(self, frame: FrameType) -> scenes.Snapshot:
         values = {}

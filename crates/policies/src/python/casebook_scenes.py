@@ -32,7 +32,7 @@ LOOK_SECONDS = 0.5
 
 _OUR_FOLDER = os.path.dirname(__file__) + os.sep
 _LIBRARY_MARKS = ("/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3")
-_MODULE_NAMES = frozenset(
+MODULE_NAMES = frozenset(
     f"__{name}__"
     for name in "annotations builtins cached doc file loader name package path spec".split()
 )
@@ -58,7 +58,8 @@ class Expression:
             self.fault = describe(error)
         # A comprehension sees only globals, and `:=` must not reach the program's variables.
         self.needs_copy = ":=" in text or any(
-            isinstance(constant, CodeType) for constant in (self.code.co_consts if self.code else ())
+            isinstance(constant, CodeType)
+            for constant in (self.code.co_consts if self.code else ())
         )
 
     def evaluate(self, frame: FrameType) -> Any:
@@ -104,18 +105,18 @@ def describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {message}" if message else type(error).__name__
 
 
-def snapshot(frame: FrameType) -> Snapshot:
+def snapshot(frame: FrameType, left_out: frozenset[str] = MODULE_NAMES) -> Snapshot:
     # A copy, because another thread may add a global meanwhile.
     found = dict(frame.f_locals).items()
     try:
         return {
             name: value if type(value) in CONSTANTS else freeze(value)
             for name, value in found
-            if name not in _MODULE_NAMES
+            if name not in left_out
         }
     except TypeError:
         # A metaclass can make a type unhashable.
-        return {name: freeze(value) for name, value in found if name not in _MODULE_NAMES}
+        return {name: freeze(value) for name, value in found if name not in left_out}
 
 
 def variables(frozen: Snapshot) -> list[Message]:

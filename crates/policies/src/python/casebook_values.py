@@ -143,6 +143,11 @@ def freeze(value: Any) -> Any:
     return kind, preview(value), None
 
 
+def was_costly(frozen: Any) -> bool:
+    """Whether freezing took a long preview, and not just a copy."""
+    return type(frozen) is tuple and frozen[2] is None and len(frozen[1]) > PREVIEW_CHARS // 4
+
+
 def thaw(frozen: Any) -> tuple[str, str]:
     """The preview of a frozen value, and the name of its type."""
     if type(frozen) is not tuple:
