@@ -96,7 +96,7 @@ impl Session {
     /// The stop for a failure, from the pause in [`FAILED`].
     pub(super) async fn failure(&mut self, top: &Value) -> Pause {
         let error = self.run_in_frame(top, "error").await.unwrap_or_default();
-        let info = self.describe_error(&error).await;
+        let mut info = self.describe_error(&error).await;
         let mut pause = match self.kept_throw(&error).await {
             Ok(pause) => pause,
             Err(_) => {
@@ -107,6 +107,12 @@ impl Session {
                 Pause { earlier: self.frames_in_stack(&stack), ..Pause::default() }
             }
         };
+        // A file that does not parse has no frame, but its place heads the error's stack.
+        if let Some(place) =
+            text(&info["stack"]).lines().next().filter(|line| line.starts_with('/'))
+        {
+            info["description"] = format!("{} at {place}", text(&info["description"])).into();
+        }
         pause.frames.iter_mut().for_each(|frame| frame["hostFrameId"] = top["callFrameId"].clone());
         pause.exception = Some(info);
         self.tests.iter_mut().for_each(|tests| tests.stops_at_failure = false);

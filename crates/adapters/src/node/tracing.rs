@@ -63,6 +63,8 @@ struct Call {
     seen: Value,
     /// The line that it last ran, from zero.
     line: Option<u32>,
+    /// The places of that line that it has passed. To pass one again is a new round of a loop.
+    passed: Vec<Position>,
     is_stepped: bool,
     /// An error that it has not been seen to survive.
     raising: Option<Value>,
@@ -201,6 +203,7 @@ impl Tracing {
             depth,
             seen,
             line: None,
+            passed: Vec::new(),
             is_stepped: false,
             raising: None,
         });
@@ -217,7 +220,12 @@ impl Tracing {
     ) -> Option<()> {
         let call = self.call(id)?;
         let (thread, nesting, function) = (call.thread, call.nesting, call.function);
-        let has_moved = line.is_some() && line != call.line;
+        let place = position(&frame["location"]);
+        let has_moved = line.is_some() && (line != call.line || call.passed.contains(&place));
+        if has_moved {
+            call.passed.clear();
+        }
+        call.passed.extend(line.map(|_| place));
         let (raising, is_stepped) = (call.raising.take(), call.is_stepped);
         if self.close(thread, nesting + 1) {
             self.show(id, ASIDE, None);

@@ -105,6 +105,9 @@ async fn node_test_passes_or_matches_nothing_or_cannot_load() {
     project.write("c.test.js", "require('node:test');\nconst port = 1;\nport();\n");
     let stop = ask(&server, "debug", json!({"test": "c.test.js"})).await;
     assert_eq!((place(&stop), local(&stop, "port")), ("c.test.js:3".into(), "1"));
+    project.write("d.test.js", "require('node:test');\nlet = = 1;\n");
+    let stop = ask(&server, "debug", json!({"test": "d.test.js"})).await;
+    assert_has(&stop["exception"]["message"], "d.test.js:2");
 
     project.write("cart.js", "");
     let stale = server.call("recall", json!({"id": "e1"})).await;
@@ -155,6 +158,10 @@ async function chain(n) {
   return n ? n + await chain(n - 1) : 0;
 }
 const same = (n) => n;
+function halve(n) {
+  while (n > 1) n /= 2;
+}
+halve(8);
 new Tree().depth(3);
 [...countdown(2), same(1), same(2)];
 Promise.allSettled([1, 2, 3].map((id) => order(id))).then(() => chain(2));
@@ -169,6 +176,7 @@ async fn traces_follow_recursion_generators_and_async_calls() {
         let trace = |name| ask(&server, "trace", json!({"program": program, "function": name}));
         assert_eq!(outcomes(&trace("Tree.depth").await), ["0:2", "1:1", "2:0", "3:Error: bottom"]);
         assert_eq!(outcomes(&trace("same").await), ["0:1", "0:2"]);
+        assert_eq!(changes(&trace("halve").await, "n"), ["4", "2", "1"]);
         let traced = trace("countdown").await;
         assert_eq!(outcomes(&traced), ["0:'done'"]);
         assert_eq!(changes(&traced, "n"), ["1", "0"]);
