@@ -30,8 +30,16 @@ def total(entries):
 print(total([{'amount': 3}, {'amount': 4}, {'amount': 5}]))
 ";
 
+const LOOP: &str = "\
+balance = 0
+for amount in range(100_000):
+    balance += amount
+";
+
 #[derive(Default)]
 struct Timings {
+    probes: Vec<Duration>,
+    long_probes: Vec<Duration>,
     launches: Vec<Duration>,
     steps: Vec<Duration>,
 }
@@ -43,6 +51,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     let folder = target.join("bench");
     let program = folder.join("project/ledger.py");
     sh.write_file(&program, LEDGER)?;
+    sh.write_file(folder.join("project/loop.py"), LOOP)?;
 
     let mut peer = Client::start(install_peer(sh, &folder)?)?;
     let mut command = Command::new(target.join("release/casebook"));
@@ -59,8 +68,10 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         time_peer(&mut peer, &program, &mut peer_times)?;
     }
     println!("| Work | casebook | mcp-debugger | Ratio |\n|---|---|---|---|");
-    print_row("Launch to first locals, Python", our_times.launches, peer_times.launches);
-    print_row("Step with locals, Python", our_times.steps, peer_times.steps);
+    print_row("Launch to first locals, Python", &our_times.launches, &peer_times.launches);
+    print_row("The same, by `probe`", &our_times.probes, &peer_times.launches);
+    print_row("Step with locals, Python", &our_times.steps, &peer_times.steps);
+    println!("| A probe with 100,000 hits | {:.0} ms | | |", median_ms(&our_times.long_probes));
     Ok(())
 }
 
@@ -90,7 +101,21 @@ fn time_ours(client: &mut Client, timings: &mut Timings) -> Result<()> {
     for _ in 0..STEPS {
         timings.steps.push(time_to_locals(|| client.call("step", json!({"action": "over"})))?);
     }
-    client.call("step", json!({"action": "stop"})).map(drop)
+    client.call("step", json!({"action": "stop"}))?;
+
+    let mut probe = |program: &str, line: u32, hits: u64| {
+        let at = format!("{program}:{line}");
+        let start = Instant::now();
+        let result = client
+            .call("probe", json!({"program": program, "at": at, "expect": "balance >= 0"}))?;
+        let elapsed = start.elapsed();
+        let is_whole = result["hits"] == hits && result["rows"][0]["values"]["balance"] == "0";
+        ensure!(is_whole && result["verdict"] == "passed", "a wrong answer: {result}");
+        Ok(elapsed)
+    };
+    timings.probes.push(probe("ledger.py", BREAK_LINE, 3)?);
+    timings.long_probes.push(probe("loop.py", 3, 100_000)?);
+    Ok(())
 }
 
 fn time_peer(client: &mut Client, program: &Path, timings: &mut Timings) -> Result<()> {
@@ -123,11 +148,13 @@ fn time_to_locals(work: impl FnOnce() -> Result<Value>) -> Result<Duration> {
     Ok(elapsed)
 }
 
-fn print_row(work: &str, ours: Vec<Duration>, peer: Vec<Duration>) {
-    let median = |mut times: Vec<Duration>| {
-        times.sort();
-        times[times.len() / 2].as_secs_f64() * 1000.0
-    };
-    let (ours, peer) = (median(ours), median(peer));
+fn median_ms(times: &[Duration]) -> f64 {
+    let mut times = times.to_vec();
+    times.sort();
+    times[times.len() / 2].as_secs_f64() * 1000.0
+}
+
+fn print_row(work: &str, ours: &[Duration], peer: &[Duration]) {
+    let (ours, peer) = (median_ms(ours), median_ms(peer));
     println!("| {work} | {ours:.1} ms | {peer:.0} ms | {:.1} |", peer / ours);
 }

@@ -46,5 +46,5 @@ fn rustdoc(sh: &Shell) -> Result<()> {
 }
 
 fn test(sh: &Shell) -> Result<()> {
-    Ok(cmd!(sh, "cargo test {EVERYTHING...}").run()?)
+    Ok(cmd!(sh, "cargo test {EVERYTHING...} --no-fail-fast").run()?)
 }

@@ -67,6 +67,8 @@ pub struct StackFrame {
     pub line: i64,
     /// From 1; zero or less when unknown.
     pub column: i64,
+    /// The address of its instruction, in machine code.
+    pub instruction_pointer_reference: Option<String>,
     /// `label` for a separator, `subtle` for a frame of the runtime.
     pub presentation_hint: Option<String>,
 }

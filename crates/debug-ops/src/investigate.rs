@@ -66,6 +66,7 @@ pub struct Recheck {
 }
 
 /// A question and the answer so far.
+#[expect(clippy::large_enum_variant, reason = "a call has one")]
 enum Inquiry {
     Probe(Probed),
     Trace(Traced),

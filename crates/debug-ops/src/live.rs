@@ -156,6 +156,8 @@ impl Live {
         let is_attached = shared.spec.recipe.target.subject.is_attach();
         let cpu_percent = if is_attached { None } else { shared.tree.cpu_percent().await };
         shared.state.send_modify(|state| state.look = None);
+        // An adapter that cannot pause its program says so in a note.
+        let notes = shared.state.borrow().notes.len();
         let asked = match &mut *self.control.lock().await {
             Some(control) => control.ask_for_look(cpu_percent).await,
             None => Ok(false),
@@ -164,7 +166,11 @@ impl Live {
             Ok(true) => drop(
                 timeout(
                     LOOK_LIMIT,
-                    shared.until(|state| state.look.is_some() || state.status.is_settled()),
+                    shared.until(|state| {
+                        state.look.is_some()
+                            || state.status.is_settled()
+                            || state.notes.len() > notes
+                    }),
                 )
                 .await,
             ),

@@ -67,8 +67,8 @@ impl Look {
     pub fn summary(&self) -> String {
         match self.cpu_percent {
             Some(percent @ 25..) => format!("busy, at {percent}% CPU"),
-            Some(0) => "blocked, using no CPU: every thread is waiting".to_owned(),
-            Some(percent) => format!("mostly waiting, at {percent}% CPU"),
+            // The debugger's own threads use a little.
+            Some(_) => "waiting, with next to no CPU".to_owned(),
             None => "where its threads are".to_owned(),
         }
     }

@@ -133,6 +133,9 @@ pub struct Frame {
     pub column: u32,
     /// It is in the user's code.
     pub user: bool,
+    /// The address of its instruction, in machine code.
+    #[serde(skip)]
+    pub(crate) address: Option<u64>,
 }
 
 impl Frame {

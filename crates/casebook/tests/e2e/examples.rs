@@ -4,6 +4,16 @@ use std::path::Path;
 
 use crate::support::Project;
 
+/// A line that is only `…` stands for lines that the page leaves out.
+fn fits(printed: &str, shown: &str) -> bool {
+    match shown.split_once("\n…\n") {
+        None => printed == shown,
+        Some((head, tail)) => printed.strip_prefix(head).is_some_and(|rest| {
+            rest.match_indices('\n').any(|(index, _)| fits(&rest[index + 1..], tail))
+        }),
+    }
+}
+
 /// Each `console` block is a command after `$ `, and its output.
 async fn check(page: &str) {
     let repository = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
@@ -38,7 +48,7 @@ async fn check(page: &str) {
             .split_inclusive('\n')
             .filter(|line| !line.starts_with("note: installing"))
             .collect();
-        assert_eq!(printed, shown, "{command}: {}", ran.stderr);
+        assert!(fits(&printed, shown), "{command} printed:\n{printed}{}", ran.stderr);
     }
 }
 

@@ -30,7 +30,10 @@ impl Control {
                     line,
                     |file| self.sites.is_in(file),
                 );
-                Frame { id: frame.id, column: u32::try_from(frame.column).unwrap_or(0), ..named }
+                let address = (frame.instruction_pointer_reference)
+                    .and_then(|hex| u64::from_str_radix(hex.strip_prefix("0x")?, 16).ok());
+                let column = u32::try_from(frame.column).unwrap_or(0);
+                Frame { id: frame.id, column, address, ..named }
             });
         Ok(frames.collect())
     }

@@ -18,12 +18,17 @@ use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Re
 /// The id of the breakpoint behind "run until", which is never shown.
 pub(crate) const UNTIL: BreakpointId = BreakpointId(0);
 
+/// Pieces of one line lie no further apart than this.
+const LINE_CODE_BYTES: u64 = 4096;
+
 #[derive(Default)]
 pub(super) struct Sites {
     /// By file; functions are under `None`.
     by_file: BTreeMap<Option<PathBuf>, Vec<Site>>,
     /// How often each breakpoint's condition has held, where we do the counting.
     passes: HashMap<BreakpointId, u64>,
+    /// The function and address at which each thread last hit each breakpoint.
+    addresses: HashMap<(BreakpointId, Option<i64>), (String, u64)>,
     /// Functions where a stop is a crash, and the adapter's ids for them.
     traps: Vec<String>,
     trap_ids: Vec<i64>,
@@ -49,6 +54,16 @@ pub(super) enum Judgement {
 }
 
 impl Sites {
+    /// Compilers split a line such as a `println!` into pieces, and lldb stops at each. Going on to a
+    /// later piece is no new hit.
+    fn is_same_pass(&mut self, id: BreakpointId, thread: Option<i64>, top: &Frame) -> bool {
+        let Some(address) = top.address else { return false };
+        let last = self.addresses.insert((id, thread), (top.function.clone(), address));
+        last.is_some_and(|(function, last)| {
+            function == top.function && (1..LINE_CODE_BYTES).contains(&address.saturating_sub(last))
+        })
+    }
+
     pub(super) fn is_in(&self, file: &Path) -> bool {
         self.by_file.keys().flatten().any(|known| known == file)
     }
@@ -113,7 +128,10 @@ impl Control {
             return Ok(Judgement::Stop(Vec::new()));
         }
         let mut stopping = Vec::new();
-        for (Breakpoint { id, spec, .. }, site) in candidates {
+        for (Breakpoint { id, spec, file, .. }, site) in candidates {
+            if file.is_some() && self.sites.is_same_pass(id, stopped.thread_id, top) {
+                continue;
+            }
             if let Location::Function(name) = &spec.at
                 && self.shared.policy.is_wider(name)
                 && !self.shared.policy.is_function(name, &top.function, top.file.as_deref())

@@ -178,7 +178,7 @@ def run_unittest(path: str, name: str | None, args: list[str], tally: Tally) -> 
             return suite
 
     class Runner(unittest.TextTestRunner):
-        resultclass = Result
+        resultclass: Any = Result
 
     try:
         modules = list(test_modules(path))
