@@ -101,8 +101,13 @@ async fn a_runaway_recursion_stops_with_a_stack_that_can_be_paged() {
 async fn an_endless_expression_is_interrupted_and_the_run_goes_on() {
     let program = "def spin():\n    while True: pass\na = 1\nb = 2\n";
     let project = Project::new(&[("app.py", program)]);
+    // As under a server that a script started in the background.
+    project.write("python", "#!/bin/sh\ntrap '' INT\nexec python3 \"$@\"\n");
+    let executable = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(project.root.join("python"), executable).unwrap();
     let server = project.serve().await;
-    server.call("debug", json!({"program": "app.py", "breakpoints": ["app.py:3"]})).await;
+    let launch = json!({"program": "app.py", "runtime": "./python", "breakpoints": ["app.py:3"]});
+    server.call("debug", launch).await;
     let result = server.call("inspect", json!({"expressions": ["spin()"]})).await;
     assert_eq!(result["values"][0]["error"], "interrupted after 8 s");
     assert_eq!(place(&server.step("over").await), "app.py:4");

@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import signal
 import sys
 import types
 from typing import Any
@@ -72,6 +73,9 @@ def customise(pydevd: Any) -> None:
         name = os.path.basename(str(module))
         pydevd_dont_trace_files.DONT_TRACE[name] = pydevd_dont_trace_files.PYDEV_FILE
 
+    # pydevd ends an endless expression with SIGINT, which a shell's background jobs ignore.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     values.serve_pydevd()
     os.register_at_fork(after_in_child=lambda: leave_child_alone(pydevd))
 
