@@ -1,10 +1,12 @@
 //! The project's jobs, run as `cargo xtask JOB`.
 
+mod arithmetic;
 mod bench;
 mod ci;
 #[cfg(test)]
 mod layers;
 mod python;
+mod scale;
 mod setup;
 
 use std::path::Path;
@@ -16,10 +18,12 @@ use xshell::Shell;
 const USAGE: &str = "\
 usage: cargo xtask JOB
 
-  ci      install what is missing, then run every check and test
-  bench   time the release binary against mcp-debugger (needs Node 22)
-  setup   install the system tools that the tests need
-  python  lint and type-check the Python files";
+  ci               install what is missing, then run every check and test
+  bench            time the release binary against mcp-debugger (needs Node 22)
+  scale [SUBJECT]  time it on a small and a large store
+  arithmetic FILE  score the arithmetic check on pairs of true and false lines
+  setup            install the system tools that the tests need
+  python           lint and type-check the Python files";
 
 fn main() -> ExitCode {
     match run() {
@@ -34,16 +38,18 @@ fn main() -> ExitCode {
 fn run() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     let sh = workspace_shell()?;
-    match args.join(" ").as_str() {
-        "ci" => ci::run(&sh),
-        "bench" => bench::run(&sh),
-        "setup" => setup::run(&sh),
-        "python" => python::run(&sh),
-        "" | "help" | "-h" | "--help" => {
+    match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["ci"] => ci::run(&sh),
+        ["bench"] => bench::run(&sh),
+        ["scale", subjects @ ..] => scale::run(&sh, subjects),
+        ["arithmetic", file] => arithmetic::run(Path::new(file)),
+        ["setup"] => setup::run(&sh),
+        ["python"] => python::run(&sh),
+        [] | ["help" | "-h" | "--help"] => {
             println!("{USAGE}");
             Ok(())
         }
-        other => bail!("unknown job `{other}`\n\n{USAGE}"),
+        other => bail!("unknown job `{}`\n\n{USAGE}", other.join(" ")),
     }
 }
 

@@ -72,6 +72,8 @@ impl App {
                 config::var("CASEBOOK_SESSION").map_or(Fallback::LatestUnfinished, Fallback::Named)
             }
         };
+        let mut settings = manager::Settings::from(settings);
+        settings.thoughts = self.config.thoughts.clone();
         Ok(SessionManager::new(dependencies, settings, fallback))
     }
 

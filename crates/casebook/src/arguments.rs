@@ -133,7 +133,7 @@ fn fit_members(schema: &Value, members: Map<String, Value>, path: &str) -> Outco
                 )));
             }
         };
-        let is_plain_text = kind(member) == "string" && choices(member).is_empty();
+        let is_plain_text = matches!(kind(member), "string" | "any") && choices(member).is_empty();
         if value.is_null() || (!is_plain_text && (value == "" || value == "null")) {
             continue;
         }

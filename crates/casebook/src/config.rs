@@ -37,6 +37,14 @@ pub(crate) struct Options {
     keep_idle_ms: Option<u64>,
     /// Answer Python probes and traces with casebook's own tracer, not with debugpy. Default: true.
     fast_path: Option<bool>,
+    /// How deep branches of reasoning nest. Default: 3.
+    max_branch_depth: Option<u32>,
+    /// The most steps or branches in one view of the reasoning. Default: 100.
+    history_window: Option<usize>,
+    /// How many sessions' reasoning a server keeps at hand. Default: 100.
+    cache_sessions: Option<usize>,
+    /// How long it keeps an unused one at hand. Default: 1800000, which is 30 minutes.
+    cache_idle_ms: Option<u64>,
     /// Further debug adapters, by name: see [Languages](languages.md#any-other-adapter). Not for a
     /// project's file.
     adapters: Option<BTreeMap<String, Adapter>>,
@@ -68,6 +76,7 @@ enum Transport {
 
 pub(crate) struct Config {
     pub(crate) debug: debug_ops::Settings,
+    pub(crate) thoughts: thoughts::Settings,
     pub(crate) store: Option<String>,
     pub(crate) reply_bytes: usize,
     pub(crate) wait: Duration,
@@ -123,6 +132,11 @@ impl Config {
             adapter.check().map_err(debug_ops::Error::from)?;
             debug.adapters.push(adapter);
         }
+        let mut thoughts = thoughts::Settings::default();
+        thoughts.max_branch_depth = options.max_branch_depth.unwrap_or(thoughts.max_branch_depth);
+        thoughts.history_window = options.history_window.unwrap_or(thoughts.history_window);
+        thoughts.max_sessions = options.cache_sessions.unwrap_or(thoughts.max_sessions);
+        thoughts.idle_timeout = millis(options.cache_idle_ms).unwrap_or(thoughts.idle_timeout);
         let reply_bytes = options.reply_bytes.unwrap_or(8000);
         if reply_bytes < MIN_REPLY_BYTES {
             return Err(Failure::new(format!("`reply_bytes` must be at least {MIN_REPLY_BYTES}")));
@@ -131,7 +145,7 @@ impl Config {
             return Err(Failure::new("`adapter_timeout_ms` and `keep_idle_ms` must be above 0"));
         }
         let wait = millis(options.wait_ms).unwrap_or(debug_ops::Wait::default().limit);
-        Ok(Self { debug, store: options.store, reply_bytes, wait, warnings })
+        Ok(Self { debug, thoughts, store: options.store, reply_bytes, wait, warnings })
     }
 }
 
@@ -199,7 +213,7 @@ fn read_file(schema: &Value, path: &Path) -> Outcome<Map<String, Value>> {
     if bytes.len() as u64 > MAX_FILE_BYTES {
         return Err(bad("it is over the limit of 1 MiB"));
     }
-    let text = decode(&bytes);
+    let text = core_store::decode_text(&bytes);
     let table: Value = toml::from_str(&text).map_err(|error| {
         // The parser's own display quotes the line, which may hold a password.
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
@@ -220,17 +234,4 @@ fn read_file(schema: &Value, path: &Path) -> Outcome<Map<String, Value>> {
         Ok(_) => Ok(Map::new()),
         Err(failure) => Err(bad(&failure.describe(crate::reply::Hints::Cli))),
     }
-}
-
-/// Text as editors save it: UTF-8 or UTF-16, with or without a byte-order mark, with any line ends.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
-    text.replace("\r\n", "\n").replace('\r', "\n")
 }

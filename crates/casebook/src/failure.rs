@@ -34,10 +34,11 @@ impl Failure {
     }
 }
 
-impl From<manager::Error> for Failure {
-    fn from(error: manager::Error) -> Self {
+impl<E: Into<manager::Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
         use debug_ops::Error::{Adapter, Ended, NoRun, Running};
         use manager::Error::{Closed, Debug, NoSession, Store, UnknownSession};
+        let error = error.into();
         let failure = Self::new(error.to_string());
         match error {
             NoSession { latest: Some(name) } => {
@@ -62,17 +63,5 @@ impl From<manager::Error> for Failure {
             Store(core_store::Error::NameTaken { .. }) => Self { lost_race: true, ..failure },
             _ => failure,
         }
-    }
-}
-
-impl From<debug_ops::Error> for Failure {
-    fn from(error: debug_ops::Error) -> Self {
-        manager::Error::from(error).into()
-    }
-}
-
-impl From<core_store::Error> for Failure {
-    fn from(error: core_store::Error) -> Self {
-        manager::Error::from(error).into()
     }
 }

@@ -97,7 +97,8 @@ impl ServerHandler for Server {
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = self.tools.iter().map(|tool| {
-            let schema = tool.schema.as_object().cloned().unwrap_or_default();
+            let schema =
+                crate::schema::for_models(&tool.schema).as_object().cloned().unwrap_or_default();
             Tool::new(tool.about.name, tool.about.description, schema)
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))

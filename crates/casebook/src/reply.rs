@@ -70,6 +70,11 @@ impl Room<'_> {
         self.bytes * percent / 100
     }
 
+    /// `text` within about `percent` of the room.
+    pub(crate) fn shorten(&self, percent: usize, text: &str) -> String {
+        shorten(text, self.percent(percent)).into_owned()
+    }
+
     pub(crate) fn path(&self, path: &Path) -> String {
         self.settings.shown(path).to_string()
     }
@@ -131,6 +136,12 @@ impl Text {
             }
             self.0.push('\n');
         }
+    }
+
+    /// Adds `name: value`, unless there is no value or it is empty.
+    pub(crate) fn field(&mut self, name: &str, value: Option<impl ToString>) {
+        let value = value.map(|value| value.to_string()).filter(|value| !value.is_empty());
+        value.iter().for_each(|value| self.line(0, format!("{name}: {value}")));
     }
 
     pub(crate) fn more(&mut self, indent: usize, more: Option<&More>) {

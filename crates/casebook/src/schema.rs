@@ -7,6 +7,10 @@ use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value};
 
+/// Starts the description of an argument whose name says enough to a model. People still get it in
+/// the help and the reference, but the tool list, which costs tokens in every conversation, does not.
+const FOR_PEOPLE: char = '~';
+
 /// The flat schema of `T`.
 pub(crate) fn of<T: JsonSchema>() -> Value {
     let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
@@ -26,7 +30,19 @@ pub(crate) fn kind(schema: &Value) -> &str {
 }
 
 pub(crate) fn description(schema: &Value) -> &str {
-    schema["description"].as_str().unwrap_or_default()
+    schema["description"].as_str().unwrap_or_default().trim_start_matches(FOR_PEOPLE)
+}
+
+/// The schema as the tool list gives it.
+pub(crate) fn for_models(schema: &Value) -> Value {
+    let Value::Object(members) = schema else { return schema.clone() };
+    let is_kept = |(name, value): &(&String, &Value)| match name.as_str() {
+        "description" => !value.as_str().is_some_and(|text| text.starts_with(FOR_PEOPLE)),
+        // Any member is allowed anyway.
+        "additionalProperties" => value.as_object().is_none_or(|any| !any.is_empty()),
+        _ => true,
+    };
+    members.iter().filter(is_kept).map(|(name, value)| (name.clone(), for_models(value))).collect()
 }
 
 /// The values that the schema allows, if it lists them.
@@ -50,6 +66,7 @@ fn flatten(schema: &Value) -> Value {
                 Some(all.iter().map(|(name, schema)| (name.clone(), flatten(schema))).collect())
             }
             ("items" | "additionalProperties", Value::Object(_)) => Some(flatten(value)),
+            ("additionalProperties", Value::Bool(true)) => Some(Map::new().into()),
             ("type" | "required", _) => Some(value.clone()),
             _ => None,
         };

@@ -8,6 +8,7 @@ mod recall;
 mod sessions;
 mod shared;
 mod step;
+mod think;
 mod trace;
 
 use crate::arguments::suggestion;
@@ -23,6 +24,7 @@ pub(crate) fn all() -> Vec<Definition> {
         Definition::of::<breakpoints::Breakpoints>(),
         Definition::of::<probe::Probe>(),
         Definition::of::<trace::Trace>(),
+        Definition::of::<think::Think>(),
         Definition::of::<recall::Recall>(),
         Definition::of::<sessions::Sessions>(),
     ]

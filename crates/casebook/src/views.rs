@@ -5,17 +5,21 @@ mod code;
 mod evidence;
 mod inspect;
 mod probe;
+mod reasoning;
 mod report;
 mod sessions;
 mod stop;
+mod thought;
 mod trace;
 mod values;
 
 pub(crate) use breakpoints::{BreakpointsView, DryRunView};
 pub(crate) use evidence::{EvidenceView, Reading};
 pub(crate) use inspect::{InspectView, Inspection};
+pub(crate) use reasoning::{BranchesView, StepsView, SummaryView};
 pub(crate) use report::{Occasion, ReportView};
 pub(crate) use sessions::{SessionChangeView, SessionListView, StatsView};
+pub(crate) use thought::{HintView, RecordedView, StepView};
 
 use serde_json::Value;
 
@@ -36,4 +40,19 @@ fn counted(count: u64, noun: &str) -> String {
 
 fn is_false(flag: &bool) -> bool {
     !flag
+}
+
+fn joined(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// `text` on one line of about `limit` bytes.
+fn one_line(text: &str, limit: usize) -> String {
+    core_store::shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit).into_owned()
+}
+
+/// About `size` bytes of `text` from `offset` on, cut between characters.
+fn page_of(text: &str, offset: usize, size: usize) -> &str {
+    let rest = &text[text.floor_char_boundary(offset)..];
+    &rest[..rest.ceil_char_boundary(size.clamp(1, rest.len().max(1)).min(rest.len()))]
 }

@@ -47,11 +47,14 @@ mod query;
 mod record;
 mod retry;
 mod session;
+mod short_id;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
+mod text;
 mod time;
 mod transaction;
+mod verdict;
 
 pub use error::{Error, Result};
 pub use fs::create_private_dir;
@@ -61,10 +64,13 @@ pub use query::{EventQuery, RecordQuery, SessionQuery};
 pub use record::{Event, Record, Scope, Versioned};
 pub use retry::{MaybeConflict, retry_on_conflict};
 pub use session::{Session, SessionState, SessionSummary};
+pub use short_id::ShortId;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 pub use store::{Store, StoreExt, StoreHealth};
+pub use text::{decode_text, estimate_tokens, shorten};
 pub use time::{Clock, ManualClock, SystemClock, Timestamp};
 pub use transaction::{RecordWrite, Transaction};
+pub use verdict::Verdict;
 #[cfg(feature = "mocks")]
 pub use {ids::MockIdSource, store::MockStore, time::MockClock};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use core_store::Timestamp;
+use core_store::{Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 
 use crate::{End, EvidenceId, Look, Probed, Recipe, RunId, SourceHash, Stop, Traced};
@@ -60,32 +60,6 @@ impl Observation {
             Self::Probe(_) => "probe",
             Self::Trace(_) => "trace",
         }
-    }
-}
-
-/// The result of a check. Only something that casebook computed or ran is `Passed`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Verdict {
-    /// It held.
-    Passed,
-    /// It did not hold.
-    Failed,
-    /// It could not be decided, or there was nothing to decide.
-    Unchecked,
-    /// The source has changed since.
-    Stale,
-}
-
-impl std::fmt::Display for Verdict {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.write_str(match self {
-            Self::Passed => "passed",
-            Self::Failed => "failed",
-            Self::Unchecked => "unchecked",
-            Self::Stale => "stale",
-        })
     }
 }
 

@@ -23,14 +23,14 @@ mod run;
 mod settings;
 mod source;
 mod stop;
-mod text;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
+pub use core_store::{Verdict, shorten};
 pub use debugger::{
     BreakpointEdit, Debugger, Dependencies, Diagnosis, DryRun, Launch, Report, RunHandle, Wait,
 };
 pub use error::{Error, Result};
-pub use evidence::{Evidence, Observation, Verdict};
+pub use evidence::{Evidence, Observation};
 pub use ids::{BreakpointId, EvidenceId, RunId};
 pub use investigate::{
     Call, CallEnd, Course, Cut, Hit, Line, Probe, Probed, Recheck, Trace, Traced,
@@ -52,4 +52,3 @@ pub use source::{Excerpt, SourceHash};
 pub use stop::{
     Change, End, EndCause, Exception, Frame, Scope, Stack, Stop, StopReason, Thread, Variable,
 };
-pub use text::shorten;

@@ -25,6 +25,9 @@ pub enum Error {
     /// A debugging call failed.
     #[error(transparent)]
     Debug(debug_ops::Error),
+    /// A call to the reasoning log failed.
+    #[error(transparent)]
+    Thought(thoughts::Error),
     /// The store failed.
     #[error(transparent)]
     Store(#[from] core_store::Error),
@@ -35,6 +38,15 @@ impl From<debug_ops::Error> for Error {
         match error {
             debug_ops::Error::Store(error) => Self::Store(error),
             error => Self::Debug(error),
+        }
+    }
+}
+
+impl From<thoughts::Error> for Error {
+    fn from(error: thoughts::Error) -> Self {
+        match error {
+            thoughts::Error::Store(error) => Self::Store(error),
+            error => Self::Thought(error),
         }
     }
 }

@@ -4,12 +4,14 @@
 //! each other. It knows nothing of MCP, command lines or terminals.
 
 mod error;
+mod evidence;
 mod sessions;
 
 use std::sync::{Arc, Mutex};
 
 use core_store::{Clock, IdSource, RandomIds, Store, SystemClock};
-use debug_ops::{Debugger, InProcess, Launcher, Policies, Settings};
+use debug_ops::{Debugger, InProcess, Launcher, Policies};
+use thoughts::{Check, Thoughts};
 
 pub use error::{Error, Result};
 pub use sessions::{Access, Fallback, SessionList, SessionStats};
@@ -28,6 +30,8 @@ pub struct Dependencies {
     pub policies: Policies,
     /// Where debug runs live; in this process by default.
     pub launcher: Option<Arc<dyn Launcher>>,
+    /// Checks of thoughts, besides arithmetic and evidence.
+    pub checks: Vec<Arc<dyn Check>>,
 }
 
 impl Dependencies {
@@ -39,7 +43,24 @@ impl Dependencies {
             ids: Arc::new(RandomIds),
             policies: Policies::builtin(),
             launcher: None,
+            checks: Vec::new(),
         }
+    }
+}
+
+/// The settings of each part.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Settings {
+    /// The project, the state folder and the debugger's limits.
+    pub debug: debug_ops::Settings,
+    /// The limits of the reasoning log.
+    pub thoughts: thoughts::Settings,
+}
+
+impl From<debug_ops::Settings> for Settings {
+    fn from(debug: debug_ops::Settings) -> Self {
+        Self { debug, thoughts: thoughts::Settings::default() }
     }
 }
 
@@ -50,27 +71,37 @@ pub struct SessionManager {
     project: String,
     fallback: Fallback,
     recent: Mutex<sessions::Recent>,
-    debugger: Debugger,
+    debugger: Arc<Debugger>,
+    thoughts: Arc<Thoughts>,
 }
 
 impl SessionManager {
     /// A manager for the project in `settings`.
     pub fn new(dependencies: Dependencies, settings: Settings, fallback: Fallback) -> Self {
-        let Dependencies { store, clock, ids, policies, launcher } = dependencies.clone();
+        let Dependencies { store, clock, ids, policies, launcher, checks } = dependencies.clone();
+        let project = settings.debug.project.to_string_lossy().into_owned();
+        let masker = settings.debug.own_masker();
+
         let launcher = launcher.unwrap_or_else(|| Arc::new(InProcess::new(policies.clone())));
-        let mut debugging = debug_ops::Dependencies::new(store, policies);
-        (debugging.clock, debugging.ids, debugging.launcher) = (clock, ids, launcher);
-        Self {
-            dependencies,
-            project: settings.project.to_string_lossy().into_owned(),
-            fallback,
-            recent: Mutex::default(),
-            debugger: Debugger::new(debugging, settings),
-        }
+        let mut debugging = debug_ops::Dependencies::new(store.clone(), policies);
+        (debugging.clock, debugging.ids, debugging.launcher) = (clock.clone(), ids, launcher);
+        let debugger = Arc::new(Debugger::new(debugging, settings.debug));
+
+        let mut thinking = thoughts::Dependencies::new(store);
+        (thinking.clock, thinking.masker) = (clock, masker);
+        thinking.evidence = Some(Arc::new(evidence::Witness(debugger.clone())));
+        thinking.checks.extend(checks);
+        let thoughts = Arc::new(Thoughts::new(thinking, settings.thoughts));
+        Self { dependencies, project, fallback, recent: Mutex::default(), debugger, thoughts }
     }
 
     /// Debug runs and their evidence.
     pub fn debugger(&self) -> &Debugger {
         &self.debugger
+    }
+
+    /// The reasoning log, which can cite that evidence.
+    pub fn thoughts(&self) -> &Thoughts {
+        &self.thoughts
     }
 }

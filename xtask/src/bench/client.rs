@@ -6,14 +6,14 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-pub(super) struct Client {
+pub(crate) struct Client {
     server: Child,
     replies: BufReader<ChildStdout>,
     last_id: u64,
 }
 
 impl Client {
-    pub(super) fn start(mut command: Command) -> Result<Self> {
+    pub(crate) fn start(mut command: Command) -> Result<Self> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut server = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let replies = BufReader::new(server.stdout.take().context("no pipe")?);
@@ -26,7 +26,7 @@ impl Client {
     }
 
     /// The JSON in the result's first text block.
-    pub(super) fn call(&mut self, tool: &str, arguments: Value) -> Result<Value> {
+    pub(crate) fn call(&mut self, tool: &str, arguments: Value) -> Result<Value> {
         let result = self.request("tools/call", json!({"name": tool, "arguments": arguments}))?;
         let text = result["content"][0]["text"].as_str().unwrap_or_default();
         serde_json::from_str(text).with_context(|| format!("{tool} failed: {result}"))

@@ -22,11 +22,11 @@ pub(super) struct Breakpoints {
     /// Remove all first
     #[serde(default)]
     clear: bool,
-    /// Where the list starts
+    /// ~Where the list starts
     offset: Option<usize>,
     /// Default: the latest
     run: Option<String>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
 }
 

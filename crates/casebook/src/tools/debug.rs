@@ -48,7 +48,7 @@ pub(super) struct Debug {
     dry_run: bool,
     /// A name for the run
     name: Option<String>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
 }
 

@@ -32,7 +32,7 @@ pub(super) struct Inspect {
     offset: Option<u64>,
     /// Default: the latest
     run: Option<String>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
 }
 

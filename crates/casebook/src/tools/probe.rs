@@ -32,7 +32,7 @@ pub(super) struct Probe {
     recheck: Option<String>,
     /// How long to let it run
     wait_ms: Option<u64>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
 }
 

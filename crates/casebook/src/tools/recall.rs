@@ -1,40 +1,128 @@
 //! `recall`: read back what a session holds.
 
-use manager::Access;
+use core_store::Session;
+use manager::{Access, SessionManager};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
+use thoughts::StepId;
 
-use crate::failure::Outcome;
+use super::shared::given;
+use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
 use crate::tool::{About, Call, Tool};
-use crate::views::{EvidenceView, Reading};
+use crate::views::{BranchesView, EvidenceView, Reading, StepView, StepsView, SummaryView};
+
+const LINE_TOKENS: usize = 1500;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Recall {
-    /// Such as e1
-    id: String,
-    /// Where the page starts
+    /// Such as e1 or t1
+    id: Option<String>,
+    /// Of the reasoning; path and revisions take an id
+    view: Option<Aspect>,
+    /// ~For history: only this branch
+    branch: Option<String>,
+    /// ~For line: the most tokens. Default: 1500
+    budget: Option<usize>,
+    /// ~Where the page starts
     offset: Option<usize>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Aspect {
+    History,
+    Branches,
+    Path,
+    Revisions,
+    Summary,
+    Line,
+    Stats,
 }
 
 impl Tool for Recall {
     const ABOUT: About = About {
         name: "recall",
         set: None,
-        description: "Read stored evidence page by page. It is stale once its source has changed.",
+        description: "Read back evidence or reasoning. Either is stale once its source has changed.",
         positional: &["id"],
         trailing: None,
         aliases: &[],
-        examples: &["recall e3", "recall e3 --offset 200"],
+        examples: &["recall e3 --offset 200", "recall t4 --view path", "recall --view branches"],
     };
 
-    async fn run(self, call: &Call) -> Outcome<Reply> {
+    async fn run(mut self, call: &Call) -> Outcome<Reply> {
+        (self.id, self.branch) = (given(self.id), given(self.branch));
         let (manager, session) = call.session(self.session.as_deref(), Access::Read).await?;
-        let evidence = manager.debugger().evidence(&session, self.id.parse()?).await?;
-        let changed = evidence.changed_files(&call.app.config.debug.project);
-        let reading = Reading::Stored(self.offset.unwrap_or(0), &changed);
-        Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, reading)))
+        let offset = self.offset.unwrap_or(0);
+        match (self.id.as_deref().map(str::trim), self.view) {
+            (Some(id), None) if id.starts_with(['t', 'T']) => {
+                let reading = manager.thoughts().step(&session, id.parse()?).await?;
+                Ok(call.reply(Some(&session), |room| StepView::new(room, &reading, offset)))
+            }
+            (Some(id), None) => {
+                let evidence = manager.debugger().evidence(&session, id.parse()?).await?;
+                let changed = evidence.changed_files(&call.app.config.debug.project);
+                let reading = Reading::Stored(offset, &changed);
+                Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, reading)))
+            }
+            (_, view) => self.reasoning(call, manager, &session, view).await,
+        }
+    }
+}
+
+impl Recall {
+    async fn reasoning(
+        &self,
+        call: &Call,
+        manager: &SessionManager,
+        session: &Session,
+        view: Option<Aspect>,
+    ) -> Outcome<Reply> {
+        let (thoughts, view) = (manager.thoughts(), view.unwrap_or(Aspect::History));
+        let (offset, shown) = (self.offset.map(|offset| offset as u64), Some(session));
+        let id: Option<StepId> = self.id.as_deref().map(str::parse).transpose()?;
+        Ok(match (view, id) {
+            (Aspect::History, None) => {
+                let page = thoughts.history(session, self.branch.as_deref(), offset).await?;
+                let again = json!({"view": "history", "branch": self.branch});
+                call.reply(shown, |room| StepsView::history(room, &page, offset.is_none(), &again))
+            }
+            (Aspect::Branches, None) => {
+                let page = thoughts.branches(session, offset.or(Some(0))).await?;
+                let current = thoughts.statistics(session).await?.branch;
+                call.reply(shown, |room| BranchesView::new(room, &page, &current))
+            }
+            (Aspect::Path, id) => {
+                let id = id.or(thoughts.statistics(session).await?.current_step);
+                let id = id.ok_or_else(|| Failure::new("there is no step yet, so no path"))?;
+                let page = thoughts.path(session, id).await?;
+                call.reply(shown, |room| StepsView::path(room, &page))
+            }
+            (Aspect::Revisions, Some(id)) => {
+                let chain = thoughts.revisions(session, id).await?;
+                let offset = self.offset.unwrap_or(0);
+                call.reply(shown, |room| StepsView::revisions(room, &chain, id, offset))
+            }
+            (Aspect::Line, None) => {
+                let line = thoughts.line(session, self.budget.unwrap_or(LINE_TOKENS)).await?;
+                call.reply(shown, |room| StepsView::line(room, &line))
+            }
+            (Aspect::Summary | Aspect::Stats, None) => {
+                let summary = thoughts.summary(session).await?;
+                let ends = match view {
+                    Aspect::Summary => Some(thoughts.loose_ends(session).await?),
+                    _ => None,
+                };
+                call.reply(shown, |room| SummaryView::new(room, &summary, ends.as_ref()))
+            }
+            (Aspect::Revisions, None) => return Err(Failure::new("give the `id` of a step")),
+            (_, Some(_)) => {
+                return Err(Failure::new("only the views `path` and `revisions` take an `id`"));
+            }
+        })
     }
 }

@@ -16,9 +16,9 @@ const LISTED_SESSIONS: usize = 100;
 pub(super) struct Sessions {
     /// Default: list
     action: Option<Action>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
-    /// Where the list starts
+    /// ~Where the list starts
     offset: Option<usize>,
 }
 

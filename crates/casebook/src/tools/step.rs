@@ -30,7 +30,7 @@ pub(super) struct Step {
     wait_ms: Option<u64>,
     /// Default: the latest
     run: Option<String>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Trace {
     call: Option<u64>,
     /// How long to let it run
     wait_ms: Option<u64>,
-    /// Name or id
+    /// ~Name or id
     session: Option<String>,
 }
 

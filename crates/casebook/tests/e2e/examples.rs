@@ -58,6 +58,11 @@ async fn the_readme_is_true() {
 }
 
 #[tokio::test]
+async fn the_manual_is_true() {
+    check("docs/thoughts.md").await;
+}
+
+#[tokio::test]
 async fn the_examples_are_true() {
     check("docs/examples/README.md").await;
 }

@@ -13,3 +13,4 @@ mod python_limits;
 mod secrets;
 mod sessions;
 mod support;
+mod thoughts;

@@ -153,6 +153,16 @@ impl Server {
         serde_json::from_str(&self.text(tool, arguments).await).unwrap()
     }
 
+    /// The result of a call, and of each call that fetches more of it.
+    pub(crate) async fn pages(&self, tool: &str, arguments: Value) -> Vec<Value> {
+        let mut pages = vec![self.call(tool, arguments).await];
+        while let Some(fetch) = pages.last().unwrap()["more"]["fetch"].as_str() {
+            let (tool, arguments) = fetch.split_once(' ').unwrap();
+            pages.push(self.call(tool, serde_json::from_str(arguments).unwrap()).await);
+        }
+        pages
+    }
+
     /// The message of a call that must fail.
     pub(crate) async fn error(&self, tool: &str, arguments: Value) -> String {
         self.try_call(tool, arguments).await.expect_err("the call should have failed")

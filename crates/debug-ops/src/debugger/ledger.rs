@@ -24,7 +24,7 @@ const STORED_OUTPUT_BYTES: usize = 4 << 10;
 const LISTED_RUNS: usize = 1000;
 
 /// The id of a run that has not been stored yet.
-pub(super) const UNSAVED: RunId = RunId(0);
+pub(super) const UNSAVED: RunId = RunId::new(0);
 
 /// The session's counters.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -75,16 +75,19 @@ impl Debugger {
     pub async fn evidence(&self, session: &Session, id: EvidenceId) -> Result<Evidence> {
         match self.dependencies.store.load(session.id, EVIDENCE, &id.to_string()).await? {
             Some(evidence) => Ok(evidence.value),
-            None => {
-                Err(missing(session, "evidence", id, EvidenceId(self.counts(session.id).await?.1)))
-            }
+            None => Err(missing(
+                session,
+                "evidence",
+                id,
+                EvidenceId::new(self.counts(session.id).await?.1),
+            )),
         }
     }
 
     pub(super) async fn load_run(&self, session: &Session, id: RunId) -> Result<Versioned<Run>> {
         match self.dependencies.store.load(session.id, RUN, &id.to_string()).await? {
             Some(run) => Ok(run),
-            None => Err(missing(session, "run", id, RunId(self.counts(session.id).await?.0))),
+            None => Err(missing(session, "run", id, RunId::new(self.counts(session.id).await?.0))),
         }
     }
 
@@ -124,7 +127,7 @@ impl Debugger {
             };
             if stored.is_none() {
                 change.ledger.runs += 1;
-                change.run.id = RunId(change.ledger.runs);
+                change.run.id = RunId::new(change.ledger.runs);
                 change.make_current();
             }
             let outcome = edit(&mut change)?;
@@ -296,7 +299,7 @@ impl Debugger {
                 .filter(|_| subject.is_test())
                 .map(|_| format!("the tests in {} pass", self.settings.describe(subject))),
         };
-        let (id, at) = (EvidenceId(0), self.dependencies.clock.now());
+        let (id, at) = (EvidenceId::new(0), self.dependencies.clock.now());
         Evidence {
             id,
             at,
@@ -348,7 +351,7 @@ fn file_evidence(
     evidence: &mut Evidence,
 ) -> Result<()> {
     ledger.evidence += 1;
-    evidence.id = EvidenceId(ledger.evidence);
+    evidence.id = EvidenceId::new(ledger.evidence);
     let id = evidence.id.to_string();
     let event = json!({
         "id": id, "kind": evidence.observation.kind(), "run": evidence.run.map(|run| run.to_string()),

@@ -119,7 +119,7 @@ impl Debugger {
         let policy = self.policy_for(target, &breakpoints)?;
         let masker = self.settings.masker(target);
         let placed = (1..).zip(breakpoints).map(|(number, spec)| {
-            Breakpoint::place(&self.settings, &*policy, target, BreakpointId(number), spec)
+            Breakpoint::place(&self.settings, &*policy, target, BreakpointId::new(number), spec)
         });
         let breakpoints =
             placed.collect::<Result<Vec<_>>>().map_err(|error| error.masked(&masker))?;

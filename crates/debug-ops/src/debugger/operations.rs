@@ -148,7 +148,8 @@ impl RunHandle<'_> {
                 )));
             }
             run.last_breakpoint += 1;
-            let breakpoint = self.place(run, BreakpointId(run.last_breakpoint), spec.clone())?;
+            let breakpoint =
+                self.place(run, BreakpointId::new(run.last_breakpoint), spec.clone())?;
             run.breakpoints.push(breakpoint.clone());
             added.push(breakpoint);
         }

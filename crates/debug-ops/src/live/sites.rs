@@ -16,7 +16,7 @@ use super::sources::translate;
 use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Result};
 
 /// The id of the breakpoint behind "run until", which is never shown.
-pub(crate) const UNTIL: BreakpointId = BreakpointId(0);
+pub(crate) const UNTIL: BreakpointId = BreakpointId::new(0);
 
 /// Pieces of one line lie no further apart than this.
 const LINE_CODE_BYTES: u64 = 4096;
