@@ -29,19 +29,38 @@ fn think(number: usize, _size: usize) -> (&'static str, Value) {
     ("think", json!({"text": format!("Row {number} adds 3, and {number} + 3 = {}", number + 3)}))
 }
 
-const SUBJECTS: &[Subject] = &[Subject {
-    name: "thoughts",
-    unit: "steps",
-    small: 100,
-    large: 100_000,
-    fill: think,
-    work: &[
-        ("Add a step", think),
-        ("Look up a step", |number, size| {
-            ("recall", json!({"id": format!("t{}", 1 + number * 7919 % size)}))
-        }),
-    ],
-}];
+const SUBJECTS: &[Subject] = &[
+    Subject {
+        name: "thoughts",
+        unit: "steps",
+        small: 100,
+        large: 100_000,
+        fill: think,
+        work: &[
+            ("Add a step", think),
+            ("Look up a step", |number, size| {
+                ("recall", json!({"id": format!("t{}", 1 + number * 7919 % size)}))
+            }),
+        ],
+    },
+    Subject {
+        name: "chains",
+        unit: "runs",
+        small: 10,
+        large: 10_000,
+        fill: |_, _| {
+            let step = json!({"prompt": "Go on from {{ previous.output }}", "gates": [{"content": {"min_length": 3}}]});
+            ("chain", json!({"action": "start", "name": "bench", "steps": [step, step, step]}))
+        },
+        work: &[("Submit a step", |number, size| {
+            let run = format!("bench#{}", 1 + number * 7919 % size);
+            (
+                "chain",
+                json!({"action": "submit", "run": run, "step": 1, "output": "Done, and checked."}),
+            )
+        })],
+    },
+];
 
 /// Runs the subjects in `names`, or all.
 pub(crate) fn run(sh: &Shell, names: &[&str]) -> Result<()> {

@@ -74,6 +74,7 @@ impl App {
         };
         let mut settings = manager::Settings::from(settings);
         settings.thoughts = self.config.thoughts.clone();
+        settings.chains = self.config.chains.clone();
         Ok(SessionManager::new(dependencies, settings, fallback))
     }
 

@@ -14,9 +14,9 @@ use tracing_subscriber::prelude::*;
 use crate::app::{App, Front, KEEPER};
 use crate::config::{self, Config};
 use crate::failure::{Failure, Outcome};
-use crate::reply::{Format, Hints};
+use crate::reply::{Format, Hints, Reply};
 use crate::tool::{Call, Definition};
-use crate::{doctor, flags, mcp, reference, tools};
+use crate::{chain_commands, doctor, flags, mcp, reference, tools};
 
 const COULD_NOT: u8 = 2;
 const MAX_STDIN_BYTES: u64 = 16 << 20;
@@ -56,8 +56,10 @@ fn command(tools: &[Definition]) -> Command {
             ),
             global("store").value_name("STORE").help("A SQLite file, or `memory:` [default: in the state folder]"),
             global("no-install").action(ArgAction::SetTrue).help("Never install a missing debugger"),
+            global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate"),
         ])
         .subcommands(tools.iter().map(flags::subcommand))
+        .mut_subcommand("chain", chain_commands::add_to)
         .subcommand(
             Command::new("call")
                 .about("Run any tool with its arguments as JSON")
@@ -94,6 +96,9 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             mcp::serve(app(own, Front::Mcp, wants_json)?, tools).await?;
             return Ok(ExitCode::SUCCESS);
         }
+        "chain" if let Some((name, own)) = own.subcommand() => {
+            return Ok(finish(chain_commands::run(&call(own)?, name, own).await?));
+        }
         "call" => {
             (tools::find(&tools, text("tool").unwrap_or_default())?, read_json(text("arguments"))?)
         }
@@ -102,18 +107,19 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             (tool, flags::arguments(tool, own)?)
         }
     };
-    let call = Call {
-        app: app(own, Front::Cli, false)?,
-        cancel: CancellationToken::new(),
-        on_progress: Arc::new(tell),
-    };
-    Ok(match tool.call(arguments, &call).await {
-        Ok(reply) => match print(&reply.body) {
-            printed if printed == ExitCode::SUCCESS && reply.has_failed => ExitCode::FAILURE,
-            printed => printed,
-        },
-        Err(message) => fail(&message),
-    })
+    Ok(tool.call(arguments, &call(own)?).await.map_or_else(|message| fail(&message), finish))
+}
+
+fn call(matches: &ArgMatches) -> Outcome<Call> {
+    let app = app(matches, Front::Cli, false)?;
+    Ok(Call { app, cancel: CancellationToken::new(), on_progress: Arc::new(tell) })
+}
+
+fn finish(reply: Reply) -> ExitCode {
+    match print(&reply.body) {
+        printed if printed == ExitCode::SUCCESS && reply.has_failed => ExitCode::FAILURE,
+        printed => printed,
+    }
 }
 
 fn app(matches: &ArgMatches, front: Front, wants_json: bool) -> Outcome<Arc<App>> {
@@ -122,6 +128,9 @@ fn app(matches: &ArgMatches, front: Front, wants_json: bool) -> Outcome<Arc<App>
         matches.get_one::<String>("store").map(|store| ("store".to_owned(), store.as_str().into())),
     );
     flags.extend(matches.get_flag("no-install").then(|| ("auto_install".to_owned(), false.into())));
+    flags.extend(
+        matches.get_flag("allow-commands").then(|| ("allow_commands".to_owned(), true.into())),
+    );
     let config = Config::load(matches.get_one::<PathBuf>("project").map(PathBuf::as_path), flags)?;
     config.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
     let format = if wants_json || matches.get_flag("json") { Format::Json } else { Format::Text };

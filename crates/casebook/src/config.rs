@@ -45,6 +45,15 @@ pub(crate) struct Options {
     cache_sessions: Option<usize>,
     /// How long it keeps an unused one at hand. Default: 1800000, which is 30 minutes.
     cache_idle_ms: Option<u64>,
+    /// Let a tool call give a command for a chain's gate. Default: false. A project's file cannot
+    /// turn it on.
+    allow_commands: Option<bool>,
+    /// How many runs a chain's history shows. Default: 10.
+    chain_history: Option<usize>,
+    /// How long a chain run is idle before it reads as expired. Default: 86400000, which is a day.
+    run_idle_ms: Option<u64>,
+    /// The same for a run that awaits a review. Default: 1800000, which is 30 minutes.
+    review_idle_ms: Option<u64>,
     /// Further debug adapters, by name: see [Languages](languages.md#any-other-adapter). Not for a
     /// project's file.
     adapters: Option<BTreeMap<String, Adapter>>,
@@ -77,6 +86,9 @@ enum Transport {
 pub(crate) struct Config {
     pub(crate) debug: debug_ops::Settings,
     pub(crate) thoughts: thoughts::Settings,
+    pub(crate) chains: chain_runs::Settings,
+    pub(crate) catalog: chain_runs::Catalog,
+    pub(crate) allow_commands: bool,
     pub(crate) store: Option<String>,
     pub(crate) reply_bytes: usize,
     pub(crate) wait: Duration,
@@ -137,6 +149,15 @@ impl Config {
         thoughts.history_window = options.history_window.unwrap_or(thoughts.history_window);
         thoughts.max_sessions = options.cache_sessions.unwrap_or(thoughts.max_sessions);
         thoughts.idle_timeout = millis(options.cache_idle_ms).unwrap_or(thoughts.idle_timeout);
+        let mut chains = chain_runs::Settings::default();
+        chains.history = options.chain_history.unwrap_or(chains.history).max(1);
+        chains.run_idle = millis(options.run_idle_ms).unwrap_or(chains.run_idle);
+        chains.review_idle = millis(options.review_idle_ms).unwrap_or(chains.review_idle);
+        let mut folders = vec![debug.project.join(".casebook/chains")];
+        folders.extend(user_folders().into_iter().map(|folder| folder.join("chains")));
+        folders.dedup();
+        let catalog = chain_runs::Catalog::new(folders);
+        let allow_commands = options.allow_commands.unwrap_or(false);
         let reply_bytes = options.reply_bytes.unwrap_or(8000);
         if reply_bytes < MIN_REPLY_BYTES {
             return Err(Failure::new(format!("`reply_bytes` must be at least {MIN_REPLY_BYTES}")));
@@ -145,7 +166,17 @@ impl Config {
             return Err(Failure::new("`adapter_timeout_ms` and `keep_idle_ms` must be above 0"));
         }
         let wait = millis(options.wait_ms).unwrap_or(debug_ops::Wait::default().limit);
-        Ok(Self { debug, thoughts, store: options.store, reply_bytes, wait, warnings })
+        Ok(Self {
+            debug,
+            thoughts,
+            chains,
+            catalog,
+            allow_commands,
+            store: options.store,
+            reply_bytes,
+            wait,
+            warnings,
+        })
     }
 }
 
@@ -164,7 +195,7 @@ fn is_allowed_in_project(name: &str, value: &Value) -> bool {
     match name {
         "store" | "adapters" => false,
         "mask" => value == true,
-        "auto_install" => value == false,
+        "auto_install" | "allow_commands" => value == false,
         _ => true,
     }
 }
@@ -192,13 +223,20 @@ fn find_project(flag: Option<&Path>) -> Outcome<PathBuf> {
 fn find_folders() -> Outcome<(PathBuf, PathBuf)> {
     let platform = etcetera::choose_base_strategy().ok();
     let home = var("CASEBOOK_HOME").map(PathBuf::from);
-    let state = home.clone().or_else(|| Some(platform.as_ref()?.data_dir().join("casebook")));
+    let state = home.or_else(|| Some(platform.as_ref()?.data_dir().join("casebook")));
     let state =
         state.ok_or_else(|| Failure::new("cannot find a home folder; set CASEBOOK_HOME"))?;
-    let portable = home.map(|home| home.join("config.toml")).filter(|file| file.exists());
-    let usual = platform.map(|platform| platform.config_dir().join("casebook/config.toml"));
-    let file = portable.or(usual).unwrap_or_else(|| state.join("config.toml"));
+    let files: Vec<_> = user_folders().iter().map(|folder| folder.join("config.toml")).collect();
+    let file =
+        files.iter().find(|file| file.exists()).or(files.last()).cloned().unwrap_or_default();
     Ok((state, file))
+}
+
+/// Where the user's settings and chains may be; the first wins.
+fn user_folders() -> Vec<PathBuf> {
+    let usual =
+        etcetera::choose_base_strategy().map(|platform| platform.config_dir().join("casebook"));
+    var("CASEBOOK_HOME").map(PathBuf::from).into_iter().chain(usual).collect()
 }
 
 fn read_file(schema: &Value, path: &Path) -> Outcome<Map<String, Value>> {

@@ -2,12 +2,14 @@
 
 mod app;
 mod arguments;
+mod chain_commands;
 mod cli;
 mod config;
 mod doctor;
 mod failure;
 mod flags;
 mod mcp;
+mod prompts;
 mod reference;
 mod reply;
 mod schema;

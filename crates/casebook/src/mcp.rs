@@ -6,9 +6,9 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
-    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
-    ServerConfig, Tool,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams,
+    GetPromptResponse, Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -20,7 +20,7 @@ use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Hints;
 use crate::tool::{Call, Definition};
-use crate::tools;
+use crate::{prompts, tools};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
@@ -84,9 +84,16 @@ impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
     }
 }
 
+impl Server {
+    /// The chains, if the tool that runs them is offered.
+    fn catalog(&self) -> Option<&chain_runs::Catalog> {
+        self.tools.iter().any(|tool| tool.about.name == "chain").then_some(&self.app.config.catalog)
+    }
+}
+
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_tools().build())
             .with_server_info(Implementation::new("casebook", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
     }
@@ -102,6 +109,29 @@ impl ServerHandler for Server {
             Tool::new(tool.about.name, tool.about.description, schema)
         });
         Ok(ListToolsResult::with_all_items(tools.collect()))
+    }
+
+    async fn list_prompts(
+        &self,
+        _request: Option<PaginatedRequestParams>,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ListPromptsResult, ErrorData> {
+        let chains = self.catalog().into_iter().flat_map(|catalog| catalog.load().entries);
+        Ok(ListPromptsResult::with_all_items(
+            chains.map(|one| prompts::describe(&one.definition)).collect(),
+        ))
+    }
+
+    async fn get_prompt(
+        &self,
+        request: GetPromptRequestParams,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<GetPromptResponse, ErrorData> {
+        let catalog = self.catalog().ok_or_else(|| "this server offers no chains".to_owned());
+        let chain = catalog.and_then(|catalog| catalog.find(&request.name));
+        let prompt =
+            chain.and_then(|chain| prompts::get(&chain, request.arguments.unwrap_or_default()));
+        prompt.map(Into::into).map_err(|message| ErrorData::invalid_params(message, None))
     }
 
     async fn call_tool(

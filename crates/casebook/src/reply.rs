@@ -15,8 +15,8 @@ use crate::flags;
 const SMALLEST_ROOM: usize = 100;
 
 /// The keys that a JSON result keeps however little room there is.
-const FIXED_KEYS: [&str; 9] =
-    ["session", "run", "state", "exit_code", "evidence", "verdict", "hits", "calls", "id"];
+const FIXED_KEYS: [&str; 10] =
+    ["session", "run", "state", "exit_code", "evidence", "verdict", "hits", "calls", "id", "step"];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -142,6 +142,14 @@ impl Text {
     pub(crate) fn field(&mut self, name: &str, value: Option<impl ToString>) {
         let value = value.map(|value| value.to_string()).filter(|value| !value.is_empty());
         value.iter().for_each(|value| self.line(0, format!("{name}: {value}")));
+    }
+
+    /// Adds a title and the lines of `body` under it, unless that is empty.
+    pub(crate) fn block(&mut self, title: &str, body: Option<&str>) {
+        if let Some(body) = body.filter(|body| !body.is_empty()) {
+            self.line(0, format!("{title}:"));
+            body.lines().for_each(|line| self.line(if line.is_empty() { 0 } else { 2 }, line));
+        }
     }
 
     pub(crate) fn more(&mut self, indent: usize, more: Option<&More>) {

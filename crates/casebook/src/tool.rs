@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use core_store::Session;
 use debug_ops::Wait;
-use manager::{Access, SessionManager};
+use manager::{Access, Error, SessionManager};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -100,6 +100,15 @@ impl Call {
             manager.used(&session);
         }
         Ok((manager, session))
+    }
+
+    /// The session of a call that is of use without one, unless it names one that is not there.
+    pub(crate) async fn session_if_any(&self, selector: Option<&str>) -> Outcome<Option<Session>> {
+        let is_named = selector.is_some_and(|name| !name.trim().is_empty());
+        match self.app.manager().await?.session(selector, Access::Read).await {
+            Err(Error::NoSession { .. } | Error::UnknownSession(_)) if !is_named => Ok(None),
+            found => Ok(Some(found?)),
+        }
     }
 
     /// The session for a call that runs a program before it stores anything. Such calls take

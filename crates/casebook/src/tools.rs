@@ -1,6 +1,7 @@
 //! The tools, one to a file, and the arguments that several of them share.
 
 mod breakpoints;
+pub(crate) mod chain;
 mod debug;
 mod inspect;
 mod probe;
@@ -25,6 +26,7 @@ pub(crate) fn all() -> Vec<Definition> {
         Definition::of::<probe::Probe>(),
         Definition::of::<trace::Trace>(),
         Definition::of::<think::Think>(),
+        Definition::of::<chain::Chain>(),
         Definition::of::<recall::Recall>(),
         Definition::of::<sessions::Sessions>(),
     ]

@@ -7,14 +7,13 @@
 mod client;
 mod error;
 pub mod frame;
-mod process;
 mod protocol;
 mod requests;
 mod tcp;
 
 pub use client::{Client, Events, Pending};
 pub use error::{Error, Result};
-pub use process::ProcessTree;
+pub use process_tree::ProcessTree;
 pub use protocol::{
     Breakpoint, Capabilities, Evaluation, Event, ExceptionFilter, ExceptionInfo, Scope, Source,
     StackFrame, Stopped, Thread, Variable,

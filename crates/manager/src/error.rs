@@ -28,25 +28,26 @@ pub enum Error {
     /// A call to the reasoning log failed.
     #[error(transparent)]
     Thought(thoughts::Error),
+    /// A call about chains failed.
+    #[error(transparent)]
+    Chain(chain_runs::Error),
     /// The store failed.
     #[error(transparent)]
     Store(#[from] core_store::Error),
 }
 
-impl From<debug_ops::Error> for Error {
-    fn from(error: debug_ops::Error) -> Self {
-        match error {
-            debug_ops::Error::Store(error) => Self::Store(error),
-            error => Self::Debug(error),
+/// A fault of the store is the same fault, whichever part met it.
+macro_rules! from_part {
+    ($($part:ident => $variant:ident),*) => {$(
+        impl From<$part::Error> for Error {
+            fn from(error: $part::Error) -> Self {
+                match error {
+                    $part::Error::Store(error) => Self::Store(error),
+                    error => Self::$variant(error),
+                }
+            }
         }
-    }
+    )*};
 }
 
-impl From<thoughts::Error> for Error {
-    fn from(error: thoughts::Error) -> Self {
-        match error {
-            thoughts::Error::Store(error) => Self::Store(error),
-            error => Self::Thought(error),
-        }
-    }
-}
+from_part!(debug_ops => Debug, thoughts => Thought, chain_runs => Chain);

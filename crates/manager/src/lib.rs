@@ -5,10 +5,12 @@
 
 mod error;
 mod evidence;
+mod runs;
 mod sessions;
 
 use std::sync::{Arc, Mutex};
 
+use chain_runs::{Chains, Shell};
 use core_store::{Clock, IdSource, RandomIds, Store, SystemClock};
 use debug_ops::{Debugger, InProcess, Launcher, Policies};
 use thoughts::{Check, Thoughts};
@@ -56,11 +58,13 @@ pub struct Settings {
     pub debug: debug_ops::Settings,
     /// The limits of the reasoning log.
     pub thoughts: thoughts::Settings,
+    /// The limits of chain runs.
+    pub chains: chain_runs::Settings,
 }
 
 impl From<debug_ops::Settings> for Settings {
     fn from(debug: debug_ops::Settings) -> Self {
-        Self { debug, thoughts: thoughts::Settings::default() }
+        Self { debug, thoughts: Default::default(), chains: Default::default() }
     }
 }
 
@@ -73,6 +77,7 @@ pub struct SessionManager {
     recent: Mutex<sessions::Recent>,
     debugger: Arc<Debugger>,
     thoughts: Arc<Thoughts>,
+    chains: Chains,
 }
 
 impl SessionManager {
@@ -87,12 +92,28 @@ impl SessionManager {
         (debugging.clock, debugging.ids, debugging.launcher) = (clock.clone(), ids, launcher);
         let debugger = Arc::new(Debugger::new(debugging, settings.debug));
 
-        let mut thinking = thoughts::Dependencies::new(store);
-        (thinking.clock, thinking.masker) = (clock, masker);
+        let mut thinking = thoughts::Dependencies::new(store.clone());
+        (thinking.clock, thinking.masker) = (clock.clone(), masker.clone());
         thinking.evidence = Some(Arc::new(evidence::Witness(debugger.clone())));
         thinking.checks.extend(checks);
         let thoughts = Arc::new(Thoughts::new(thinking, settings.thoughts));
-        Self { dependencies, project, fallback, recent: Mutex::default(), debugger, thoughts }
+
+        let mut chaining = chain_runs::Dependencies::new(store.clone());
+        chaining.commands = Arc::new(Shell::new(&debugger.settings().project, masker.clone()));
+        (chaining.clock, chaining.masker) = (clock, masker);
+        let witness = evidence::Witness(debugger.clone());
+        chaining.evidence =
+            Some(Arc::new(evidence::GateWitness { witness, thoughts: thoughts.clone(), store }));
+        let chains = Chains::new(chaining, &project, settings.chains);
+        Self {
+            dependencies,
+            project,
+            fallback,
+            recent: Mutex::default(),
+            debugger,
+            thoughts,
+            chains,
+        }
     }
 
     /// Debug runs and their evidence.
@@ -103,5 +124,10 @@ impl SessionManager {
     /// The reasoning log, which can cite that evidence.
     pub fn thoughts(&self) -> &Thoughts {
         &self.thoughts
+    }
+
+    /// The project's chain runs, whose gates can demand evidence and thoughts.
+    pub fn chains(&self) -> &Chains {
+        &self.chains
     }
 }

@@ -11,13 +11,16 @@ use super::shared::given;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
 use crate::tool::{About, Call, Tool};
-use crate::views::{BranchesView, EvidenceView, Reading, StepView, StepsView, SummaryView};
+use crate::views::{
+    BranchesView, EvidenceView, ExchangeView, Reading, RecordView, StepView, StepsView, SummaryView,
+};
 
+const LISTED_ATTEMPTS: usize = 100;
 const LINE_TOKENS: usize = 1500;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Recall {
-    /// Such as e1 or t1
+    /// e1, t1, NAME#1 or its step NAME#1/2
     id: Option<String>,
     /// Of the reasoning; path and revisions take an id
     view: Option<Aspect>,
@@ -56,8 +59,11 @@ impl Tool for Recall {
 
     async fn run(mut self, call: &Call) -> Outcome<Reply> {
         (self.id, self.branch) = (given(self.id), given(self.branch));
-        let (manager, session) = call.session(self.session.as_deref(), Access::Read).await?;
         let offset = self.offset.unwrap_or(0);
+        if let Some(id) = self.id.as_deref().filter(|id| id.contains('#')) {
+            return chain_run(call, id, offset).await;
+        }
+        let (manager, session) = call.session(self.session.as_deref(), Access::Read).await?;
         match (self.id.as_deref().map(str::trim), self.view) {
             (Some(id), None) if id.starts_with(['t', 'T']) => {
                 let reading = manager.thoughts().step(&session, id.parse()?).await?;
@@ -125,4 +131,30 @@ impl Recall {
             }
         })
     }
+}
+
+/// Runs belong to the project, so this needs no session.
+async fn chain_run(call: &Call, id: &str, offset: usize) -> Outcome<Reply> {
+    let manager = call.app.manager().await?;
+    let chains = manager.chains();
+    let (id, step) = id.split_once('/').map_or((id, None), |(id, step)| (id, Some(step.trim())));
+    let run = chains.find(id).await?;
+    let session = manager.session(Some(&run.session.to_string()), Access::Read).await?;
+    if let Some(step) = step {
+        let named = || run.steps.iter().position(|own| own.name == step).map(|index| index + 1);
+        let number = step.parse().ok().or_else(named).unwrap_or(0);
+        let exchange = chains.exchange(&run.id, number).await?;
+        let id = format!("{}/{number}", run.id);
+        return Ok(call
+            .reply(Some(&session), |room| ExchangeView::new(room, id.clone(), &exchange, offset)));
+    }
+    let mut exchanges = Vec::new();
+    for step in 1..=run.step {
+        exchanges.push(chains.exchange(&run.id, step).await?);
+    }
+    let args = chains.blueprint(&run.id).await?.args.into();
+    let attempts = chains.attempts(&run.id, offset, LISTED_ATTEMPTS).await?;
+    Ok(call.reply(Some(&session), |room| {
+        RecordView::new(room, &run, &args, &exchanges, &attempts, offset)
+    }))
 }

@@ -1,6 +1,6 @@
 //! `sessions`: list, open, close and delete the project's sessions.
 
-use manager::{Access, Error};
+use manager::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -48,14 +48,10 @@ impl Tool for Sessions {
         let manager = call.app.manager().await?;
         let named = shared::given(self.session);
         let found = manager.session(named.as_deref(), Access::Read);
-        // A list and the store's figures are of use before there is any session.
-        let optional = |found| match found {
-            Err(Error::NoSession { .. } | Error::UnknownSession(_)) if named.is_none() => Ok(None),
-            found => found.map(Some),
-        };
         Ok(match self.action.unwrap_or(Action::List) {
             Action::List => {
-                let (current, offset) = (optional(found.await)?, self.offset.unwrap_or(0));
+                let (current, offset) =
+                    (call.session_if_any(named.as_deref()).await?, self.offset.unwrap_or(0));
                 let list = manager.list_sessions(offset, LISTED_SESSIONS).await?;
                 call.reply(current.as_ref(), |room| SessionListView::new(room, &list, offset))
             }
@@ -78,7 +74,7 @@ impl Tool for Sessions {
                 call.reply(Some(&session), |_| SessionChangeView::new(&session, "deleted", &runs))
             }
             Action::Stats => {
-                let session = optional(found.await)?;
+                let session = call.session_if_any(named.as_deref()).await?;
                 let own = match &session {
                     Some(session) => Some((session, manager.session_stats(session).await?)),
                     None => None,

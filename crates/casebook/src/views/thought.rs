@@ -5,7 +5,7 @@ use serde::Serialize;
 use serde_json::json;
 use thoughts::{Details, Finding, Flag, Hint, LooseEnds, Reading, Recorded, Standing, StepId};
 
-use super::{joined, page_of};
+use super::{joined, page_of_both};
 use crate::reply::{More, Room, Text, View};
 
 /// What every view of a step starts with.
@@ -189,14 +189,9 @@ impl StepView {
         let step = &reading.step;
         let mut details = step.details.clone();
         let context = details.context.take().unwrap_or_default();
-        let text = page_of(&step.text, offset, room.percent(60));
-        let mut next = offset.saturating_add(text.len());
-        if let Some(start) = next.checked_sub(step.text.len()) {
-            let page =
-                page_of(&context, start, room.percent(60) - text.len().min(room.percent(55)));
-            next = next.saturating_add(page.len());
-            details.context = Some(page.to_owned()).filter(|page| !page.is_empty());
-        }
+        let ([text, context], next, left) =
+            page_of_both([&step.text, &context], offset, room.percent(60));
+        details.context = Some(context).filter(|page| !page.is_empty());
         details.reason = details.reason.map(|reason| room.shorten(10, &reason));
         for list in [&mut details.concepts, &mut details.preconditions, &mut details.tools] {
             let items = list.iter().map(|item| room.shorten(4, item));
@@ -206,12 +201,11 @@ impl StepView {
             );
             *list = kept;
         }
-        let left = (step.text.len() + context.len()).saturating_sub(next) as u64;
         Self {
             step: Judged::new(room, reading),
             at: step.at.to_string(),
             revised_by: room.take(5, step.revised_by.iter().copied(), |_| 8),
-            text: text.to_owned(),
+            text,
             evidence: details.evidence.drain(..).map(|citation| citation.to_string()).collect(),
             details,
             more: room.more(left, "more bytes", "recall", &json!({"id": step.id, "offset": next})),

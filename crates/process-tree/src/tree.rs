@@ -158,7 +158,7 @@ fn cpu_ticks(pid: Pid) -> Option<u64> {
 }
 
 /// Two numbers of a process's `stat` file, from the field `first` after its name on.
-fn stat_fields(process: &std::path::Path, first: usize) -> Option<[u64; 2]> {
+pub(crate) fn stat_fields(process: &std::path::Path, first: usize) -> Option<[u64; 2]> {
     let stat = std::fs::read(process.join("stat")).ok()?;
     // The command's name comes first and may itself hold spaces and brackets.
     let stat = String::from_utf8_lossy(&stat);

@@ -1,0 +1,10 @@
+//! Supervision of processes.
+//!
+//! A [`ProcessTree`] starts processes that end with their owner, however the owner ends. A
+//! [`ProcessId`] can be stored, and later tells whether its process still lives.
+
+mod id;
+mod tree;
+
+pub use id::ProcessId;
+pub use tree::ProcessTree;
