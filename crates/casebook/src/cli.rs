@@ -16,7 +16,7 @@ use crate::config::{self, Config};
 use crate::failure::{Failure, Outcome};
 use crate::reply::{Format, Hints, Reply};
 use crate::tool::{Call, Definition};
-use crate::{chain_commands, doctor, flags, mcp, reference, tools};
+use crate::{commands, doctor, flags, mcp, reference, tools};
 
 const COULD_NOT: u8 = 2;
 const MAX_STDIN_BYTES: u64 = 16 << 20;
@@ -59,7 +59,7 @@ fn command(tools: &[Definition]) -> Command {
             global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate"),
         ])
         .subcommands(tools.iter().map(flags::subcommand))
-        .mut_subcommand("chain", chain_commands::add_to)
+        .mut_subcommand("chain", commands::chain::add_to)
         .subcommand(
             Command::new("call")
                 .about("Run any tool with its arguments as JSON")
@@ -97,7 +97,7 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             return Ok(ExitCode::SUCCESS);
         }
         "chain" if let Some((name, own)) = own.subcommand() => {
-            return Ok(finish(chain_commands::run(&call(own)?, name, own).await?));
+            return Ok(finish(commands::chain::run(&call(own)?, name, own).await?));
         }
         "call" => {
             (tools::find(&tools, text("tool").unwrap_or_default())?, read_json(text("arguments"))?)

@@ -2,8 +2,9 @@
 
 mod app;
 mod arguments;
-mod chain_commands;
+
 mod cli;
+mod commands;
 mod config;
 mod doctor;
 mod failure;

@@ -1,0 +1,3 @@
+//! The subcommands that are not tools.
+
+pub(crate) mod chain;
