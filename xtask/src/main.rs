@@ -8,6 +8,8 @@ mod layers;
 mod python;
 mod scale;
 mod setup;
+#[cfg(test)]
+mod tokens;
 
 use std::path::Path;
 use std::process::ExitCode;
