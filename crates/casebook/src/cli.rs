@@ -74,6 +74,7 @@ fn command(tools: &[Definition]) -> Command {
                 .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer [default: all]"))
                 .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
         )
+        .subcommand(commands::setup::command())
         .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store"))
         .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
 }
@@ -83,6 +84,7 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
     let text = |id: &str| own.get_one::<String>(id).map(String::as_str);
     let (tool, arguments) = match name {
         "reference" => return Ok(print(reference::page(&tools).trim_end())),
+        "setup" => return Ok(print(&commands::setup::run(own)?)),
         "doctor" => {
             let (report, is_sound) = doctor::examine(&*app(own, Front::Cli, false)?).await;
             let printed = print(&report.body);

@@ -1,3 +1,4 @@
 //! The subcommands that are not tools.
 
 pub(crate) mod chain;
+pub(crate) mod setup;

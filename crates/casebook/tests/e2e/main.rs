@@ -13,5 +13,6 @@ mod python;
 mod python_limits;
 mod secrets;
 mod sessions;
+mod setup;
 mod support;
 mod thoughts;

@@ -1,0 +1,244 @@
+//! `casebook setup`, in a scratch project with a scratch home.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::support::Project;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_casebook");
+
+/// A project whose `home` folder is the user's, with the binary on PATH.
+fn project(files: &[(&str, &str)]) -> Project {
+    let project = Project::without_tools(files);
+    let home = project.root.join("home").display().to_string();
+    project
+        .with_env("HOME", &home)
+        .with_env("XDG_CONFIG_HOME", &format!("{home}/.config"))
+        .with_env("CLAUDE_CONFIG_DIR", "")
+        .with_env("CODEX_HOME", "")
+        .with_env("CASEBOOK_PROJECT", ".")
+        .with_env("PATH", Path::new(BINARY).parent().unwrap().to_str().unwrap())
+}
+
+async fn setup(project: &Project, args: &[&str]) -> Value {
+    project.cli_json(&[&["setup"], args].concat()).await
+}
+
+fn files(project: &Project) -> BTreeMap<String, String> {
+    let (mut files, mut folders) = (BTreeMap::new(), vec![project.root.clone()]);
+    while let Some(folder) = folders.pop() {
+        for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
+            if path.is_dir() {
+                folders.push(path);
+            } else {
+                let name = path.strip_prefix(&project.root).unwrap().display().to_string();
+                files.insert(name, fs::read_to_string(path).unwrap());
+            }
+        }
+    }
+    files
+}
+
+fn parsed(project: &Project, path: &str) -> Value {
+    serde_json::from_str(&files(project)[path]).unwrap()
+}
+
+#[tokio::test]
+async fn every_host_is_set_up_once_and_removed_without_a_trace() {
+    let apps = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
+    let desktop = format!("home/{apps}/Claude/claude_desktop_config.json");
+    let profile = format!("home/{apps}/Code/User/mcp.json");
+    let cases: [(&[&str], &[&str], Option<&str>); 11] = [
+        (&["claude-code"], &[".mcp.json", ".claude/settings.json"], Some(".claude")),
+        (&["codex"], &[".codex/config.toml", ".codex/hooks.json"], Some(".agents")),
+        (&["Cursor"], &[".cursor/mcp.json"], Some(".cursor")),
+        (&["vscode"], &[".vscode/mcp.json"], Some(".github")),
+        (&["gemini"], &[".gemini/settings.json"], Some(".gemini")),
+        (&["claude-desktop"], &[&desktop], None),
+        (
+            &["claude-code", "--user"],
+            &["home/.claude.json", "home/.claude/settings.json"],
+            Some("home/.claude"),
+        ),
+        (
+            &["codex", "--user"],
+            &["home/.codex/config.toml", "home/.codex/hooks.json"],
+            Some("home/.agents"),
+        ),
+        (&["cursor", "--user"], &["home/.cursor/mcp.json"], Some("home/.cursor")),
+        (&["vscode", "--user"], &[&profile], Some("home/.copilot")),
+        (&["gemini", "--user"], &["home/.gemini/settings.json"], Some("home/.gemini")),
+    ];
+    for (args, settings, skills) in cases {
+        let project = project(&[]);
+        let dry = setup(&project, &[args, &["--dry-run"]].concat()).await;
+        assert!(files(&project).is_empty());
+        assert_eq!(setup(&project, args).await["files"], dry["files"]);
+
+        let written = files(&project);
+        let mut expected: Vec<_> = settings.iter().map(|path| path.to_string()).collect();
+        expected.extend(skills.map(|folder| format!("{folder}/skills/casebook/SKILL.md")));
+        expected.sort();
+        assert_eq!(written.keys().cloned().collect::<Vec<_>>(), expected);
+
+        assert_eq!(setup(&project, args).await["files"][0]["change"], "unchanged");
+        assert_eq!(files(&project), written);
+        setup(&project, &[args, &["--remove"]].concat()).await;
+        assert_eq!(files(&project), BTreeMap::new(), "{args:?}");
+    }
+}
+
+#[tokio::test]
+async fn entries_have_the_form_that_each_host_reads() {
+    let project = project(&[]);
+    for host in ["claude-code", "vscode", "gemini", "codex"] {
+        setup(&project, &[host]).await;
+    }
+    let server = json!({"command": "casebook", "args": ["serve"]});
+    assert_eq!(parsed(&project, ".mcp.json"), json!({"mcpServers": {"casebook": server}}));
+    assert_eq!(parsed(&project, ".vscode/mcp.json")["servers"]["casebook"]["type"], "stdio");
+    let codex: Value = toml::from_str(&files(&project)[".codex/config.toml"]).unwrap();
+    assert_eq!(codex, json!({"mcp_servers": {"casebook": server}}));
+
+    let hooks =
+        |timeout| json!([{"type": "command", "command": "casebook hook", "timeout": timeout}]);
+    let claude = parsed(&project, ".claude/settings.json");
+    assert_eq!(claude["hooks"]["SessionStart"], json!([{"hooks": hooks(10)}]));
+    assert_eq!(
+        claude["hooks"]["PostToolUseFailure"],
+        json!([{"matcher": "Bash|Edit|Write|MultiEdit|NotebookEdit", "hooks": hooks(10)}])
+    );
+    let gemini = parsed(&project, ".gemini/settings.json");
+    assert_eq!(gemini["mcpServers"]["casebook"], server);
+    assert_eq!(gemini["hooks"]["PreCompress"], json!([{"hooks": hooks(10_000)}]));
+
+    let desktop = setup(&project, &["claude-desktop"]).await;
+    let file = fs::read(desktop["files"][0]["path"].as_str().unwrap()).unwrap();
+    assert_eq!(
+        serde_json::from_slice::<Value>(&file).unwrap()["mcpServers"]["casebook"],
+        json!({"command": BINARY, "args": ["serve", "--project", project.root]})
+    );
+    assert!(desktop["notes"][0].as_str().unwrap().contains("no hooks"));
+}
+
+#[tokio::test]
+async fn the_rest_of_a_file_is_kept_byte_for_byte() {
+    let json = [
+        "// mine\n{\n\n\t\"mcpServers\": {\n\t\t\"é\": {\"command\": \"x\"} // a, b\n\n\t}\n}\n",
+        "{\n    \"theme\": 1.50, /* dark */\n}",
+        r#"{"mcpServers":{"a":{}},"hooks":{"SessionStart":[{"hooks":[{"command":"x"}]}]}}"#,
+        "{\n  // nothing yet\n}\n",
+    ];
+    let toml = [
+        "# mine\nmodel   = 'x'\n\n[mcp_servers.other] # é\ncommand = \"y\"\n\n[tui]\n# end\n",
+        "model = 'x'",
+        "mcp_servers = { other = { command = 'y' } }\n",
+        "mcp_servers.other.command = 'y'\n",
+    ];
+    let cases = [("gemini", ".gemini/settings.json", json), ("codex", ".codex/config.toml", toml)];
+    for (host, path, texts) in cases {
+        let windows = texts.map(|text| format!("\u{FEFF}{}", text.replace('\n', "\r\n")));
+        for text in texts.into_iter().chain(windows.iter().map(String::as_str)) {
+            let project = project(&[(path, text)]);
+            setup(&project, &[host]).await;
+            let written = files(&project)[path].clone();
+            let mut rest = written.chars();
+            assert!(text.chars().all(|old| rest.any(|new| new == old)), "{written}");
+            assert!(written.contains("\"serve\""), "{written}");
+            if text.contains('\r') {
+                assert!(!written.replace("\r\n", "").contains('\n'), "{written:?}");
+            }
+            assert_eq!(setup(&project, &[host]).await["files"][0]["change"], "unchanged");
+            setup(&project, &[host, "--remove"]).await;
+            assert_eq!(files(&project)[path], text);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_moved_binary_is_followed_and_the_users_additions_stay() {
+    let entry = |command: &str| json!({"command": command, "args": ["serve", "--no-install"]});
+    let wrapper = json!({"command": "nice /bin/casebook hook"});
+    let hooks = |list: Value| json!({"hooks": {"PreCompact": [{"hooks": list}]}});
+    let settings = hooks(json!([{"command": "'/old place/casebook' hook"}, wrapper]));
+    let codex = "[mcp_servers.casebook]\ncommand = 'old'\nargs = ['serve']\n\n# mine\n[tui]\n\n\
+                 [mcp_servers.casebook.env]\nA = 'b'\n";
+    let project = project(&[
+        (".mcp.json", &json!({"mcpServers": {"casebook": entry("old")}}).to_string()),
+        (".claude/settings.json", &settings.to_string()),
+        (".codex/config.toml", codex),
+    ])
+    .with_env("PATH", "");
+    let binary = Path::new(BINARY).canonicalize().unwrap().display().to_string();
+
+    setup(&project, &["claude-code"]).await;
+    assert_eq!(parsed(&project, ".mcp.json")["mcpServers"]["casebook"], entry(&binary));
+    let groups = parsed(&project, ".claude/settings.json")["hooks"]["PreCompact"].clone();
+    assert_eq!(groups.as_array().unwrap().len(), 1);
+    assert!(groups[0]["hooks"][0]["command"].as_str().unwrap().contains(&binary));
+    setup(&project, &["claude-code", "--remove"]).await;
+    assert_eq!(parsed(&project, ".claude/settings.json"), hooks(json!([wrapper])));
+
+    setup(&project, &["codex"]).await;
+    assert_eq!(
+        files(&project)[".codex/config.toml"],
+        codex.replace("'old'", &format!("{binary:?}"))
+    );
+    setup(&project, &["codex", "--remove"]).await;
+    assert_eq!(files(&project)[".codex/config.toml"], "\n# mine\n[tui]\n");
+}
+
+#[tokio::test]
+async fn one_bad_file_leaves_every_file_alone() {
+    let (settings, deep) = (".claude/settings.json", "[".repeat(100_000));
+    for (host, path, text, cause) in [
+        ("claude-code", settings, "{\"a\": 1\n\"b\": 2}", "not JSON"),
+        ("claude-code", settings, &deep, "nesting depth"),
+        ("claude-code", settings, "[]", "does not hold a JSON object"),
+        ("claude-code", settings, r#"{"hooks": []}"#, "`hooks` is not an object"),
+        ("claude-code", settings, r#"{"hooks": {"PreCompact": 1}}"#, "is not a list"),
+        ("claude-code", ".claude/skills/casebook/SKILL.md", "Mine", "did not write"),
+        ("codex", ".codex/config.toml", "a = 1\n[b", "on line 2"),
+        ("codex", ".codex/config.toml", "mcp_servers = 1", "is not a table"),
+    ] {
+        let project = project(&[(path, text)]);
+        let error = project.cli_error(&["setup", host]).await;
+        assert!(error.contains(path) && error.contains(cause), "{error}");
+        assert_eq!(files(&project), BTreeMap::from([(path.to_owned(), text.to_owned())]));
+    }
+}
+
+#[tokio::test]
+async fn removal_spares_what_is_not_ours() {
+    let project = project(&[(".mcp.json", "{}"), (".claude/skills/casebook/SKILL.md", "Mine")]);
+    let before = files(&project);
+    setup(&project, &["claude-code", "--remove"]).await;
+    assert_eq!(files(&project), before);
+}
+
+#[tokio::test]
+async fn a_link_is_followed_and_the_mode_is_kept() {
+    let project = project(&[("dotfiles/mcp.json", "{}\n")]);
+    let (real, link) = (project.root.join("dotfiles/mcp.json"), project.root.join(".mcp.json"));
+    symlink("dotfiles/mcp.json", &link).unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o600)).unwrap();
+    setup(&project, &["claude-code"]).await;
+    assert!(files(&project)["dotfiles/mcp.json"].contains("casebook"));
+    setup(&project, &["claude-code", "--remove"]).await;
+    assert_eq!(files(&project)["dotfiles/mcp.json"], "{}\n");
+    assert!(link.is_symlink());
+    assert_eq!(fs::metadata(&real).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+#[tokio::test]
+async fn a_read_only_file_stops_every_write() {
+    let project = project(&[(".claude/settings.json", "{}")]);
+    let (path, before) = (project.root.join(".claude/settings.json"), files(&project));
+    fs::set_permissions(path, fs::Permissions::from_mode(0o444)).unwrap();
+    assert!(project.cli_error(&["setup", "claude-code"]).await.contains("read-only"));
+    assert_eq!(files(&project), before);
+}
