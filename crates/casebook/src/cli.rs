@@ -75,6 +75,7 @@ fn command(tools: &[Definition]) -> Command {
                 .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
         )
         .subcommand(commands::setup::command())
+        .subcommands([commands::gc::command(), commands::export::command(), commands::import::command()])
         .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store"))
         .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
 }
@@ -95,12 +96,20 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             let tools = tools::pick(tools, sets.as_deref())?;
             let wants_json =
                 text("format").is_some_and(|format| format.eq_ignore_ascii_case("json"));
-            mcp::serve(app(own, Front::Mcp, wants_json)?, tools).await?;
+            let app = app(own, Front::Mcp, wants_json)?;
+            commands::gc::start_in_background(&app);
+            mcp::serve(app, tools).await?;
             return Ok(ExitCode::SUCCESS);
         }
         "chain" if let Some((name, own)) = own.subcommand() => {
             return Ok(finish(commands::chain::run(&call(own)?, name, own).await?));
         }
+        "gc" => return Ok(finish(commands::gc::run(&call(own)?, own).await?)),
+        "export" => {
+            let reply = commands::export::run(&call(own)?, own).await?;
+            return Ok(reply.map_or(ExitCode::SUCCESS, finish));
+        }
+        "import" => return Ok(finish(commands::import::run(&call(own)?, own).await?)),
         "call" => {
             (tools::find(&tools, text("tool").unwrap_or_default())?, read_json(text("arguments"))?)
         }

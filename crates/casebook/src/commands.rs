@@ -1,4 +1,7 @@
 //! The subcommands that are not tools.
 
 pub(crate) mod chain;
+pub(crate) mod export;
+pub(crate) mod gc;
+pub(crate) mod import;
 pub(crate) mod setup;

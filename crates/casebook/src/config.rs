@@ -54,6 +54,9 @@ pub(crate) struct Options {
     run_idle_ms: Option<u64>,
     /// The same for a run that awaits a review. Default: 1800000, which is 30 minutes.
     review_idle_ms: Option<u64>,
+    /// At its start, a server removes the project's closed sessions that are this many days old.
+    /// Default: 0, which is off. Not for a project's file.
+    gc_days: Option<u64>,
     /// Further debug adapters, by name: see [Languages](languages.md#any-other-adapter). Not for a
     /// project's file.
     adapters: Option<BTreeMap<String, Adapter>>,
@@ -90,6 +93,7 @@ pub(crate) struct Config {
     pub(crate) catalog: chain_runs::Catalog,
     pub(crate) allow_commands: bool,
     pub(crate) store: Option<String>,
+    pub(crate) gc_days: Option<u64>,
     pub(crate) reply_bytes: usize,
     pub(crate) wait: Duration,
     /// What a project's file asked for and may not have.
@@ -173,6 +177,7 @@ impl Config {
             catalog,
             allow_commands,
             store: options.store,
+            gc_days: options.gc_days,
             reply_bytes,
             wait,
             warnings,
@@ -193,7 +198,7 @@ pub(crate) fn var(name: &str) -> Option<String> {
 /// A cloned repository is not to be trusted with more than its own code.
 fn is_allowed_in_project(name: &str, value: &Value) -> bool {
     match name {
-        "store" | "adapters" => false,
+        "store" | "adapters" | "gc_days" => false,
         "mask" => value == true,
         "auto_install" | "allow_commands" => value == false,
         _ => true,

@@ -413,7 +413,8 @@ impl<'a> Change<'a> {
                     &part_key(&run.id, step),
                     exchange.version,
                     &exchange.value,
-                )?,
+                )?
+                .searchable(exchange.value.output.as_deref().unwrap_or_default()),
                 &key,
             )?;
         }

@@ -7,6 +7,8 @@
 //! 3. calls [`RecordChange::check_version`] for every record, before changing any;
 //! 4. stores the session, the events and the records.
 
+pub use crate::archive::Import;
+pub use crate::search::{SearchDocument, index_words};
 use crate::{Error, Result, Scope, Session, SessionId};
 
 /// Everything that one commit stores.
@@ -66,6 +68,8 @@ pub struct RecordChange {
     pub group: Option<String>,
     /// The owner that a put gives it. Only project records have one.
     pub owner: Option<SessionId>,
+    /// The search text that a put gives it. With `None` it keeps its own; an empty one removes it.
+    pub search_text: Option<String>,
 }
 
 impl RecordChange {

@@ -23,9 +23,13 @@
 #![allow(clippy::expect_used, clippy::panic, clippy::unwrap_used)]
 
 #[doc(hidden)]
+pub mod archives;
+#[doc(hidden)]
 pub mod concurrency;
 #[doc(hidden)]
 pub mod records;
+#[doc(hidden)]
+pub mod search;
 #[doc(hidden)]
 pub mod sessions;
 #[doc(hidden)]
@@ -87,6 +91,15 @@ macro_rules! conformance_tests {
             the_size_limit_is_exact
             an_edited_draft_is_checked_again
             impossible_queries_find_nothing
+        );
+        $crate::conformance_tests!(@cases $backend, search:
+            hits_are_ranked_and_paged_within_a_project
+            a_search_text_follows_its_record
+            any_query_is_safe_and_any_script_is_found
+        );
+        $crate::conformance_tests!(@cases $backend, archives:
+            an_import_restores_everything
+            a_refused_import_stores_nothing
         );
         $crate::conformance_tests!(@cases $backend, concurrency:
             racing_increments_are_all_counted

@@ -34,6 +34,7 @@
 //! | `mocks` | `MockStore`, `MockClock` and `MockIdSource` |
 //! | `conformance` | The test suite that every back end must pass |
 
+mod archive;
 pub mod backend;
 #[cfg(feature = "conformance")]
 pub mod conformance;
@@ -46,6 +47,7 @@ mod memory;
 mod query;
 mod record;
 mod retry;
+mod search;
 mod session;
 mod short_id;
 #[cfg(feature = "sqlite")]
@@ -56,6 +58,7 @@ mod time;
 mod transaction;
 mod verdict;
 
+pub use archive::{Archive, ArchivedRecord};
 pub use error::{Error, Result};
 pub use fs::create_private_dir;
 pub use ids::{IdSource, RandomIds, SequentialIds, SessionId};
@@ -63,6 +66,7 @@ pub use memory::MemoryStore;
 pub use query::{EventQuery, RecordQuery, SessionQuery};
 pub use record::{Event, Record, Scope, Versioned};
 pub use retry::{MaybeConflict, retry_on_conflict};
+pub use search::{SearchHit, SearchPage, SearchQuery};
 pub use session::{Session, SessionState, SessionSummary};
 pub use short_id::ShortId;
 #[cfg(feature = "sqlite")]

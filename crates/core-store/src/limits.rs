@@ -19,6 +19,16 @@ pub const MAX_DEPTH: usize = 100;
 pub const MAX_NAME_CHARS: usize = 200;
 /// The longest project, kind, key or group, in bytes.
 pub const MAX_KEY_BYTES: usize = 4096;
+/// The most of a record's search text that is kept, in bytes.
+pub const MAX_SEARCH_BYTES: usize = 64 << 10;
+/// The most of a search query that is read, in bytes.
+pub const MAX_QUERY_BYTES: usize = 4096;
+/// The most distinct words of a search query that count.
+pub const MAX_QUERY_WORDS: usize = 32;
+
+pub(crate) fn fit_search_text(text: &str) -> String {
+    text[..text.floor_char_boundary(MAX_SEARCH_BYTES)].replace('\0', " ")
+}
 
 pub(crate) fn check_name(name: &str) -> Result<()> {
     let reason = if name.trim().is_empty() {

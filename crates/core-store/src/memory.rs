@@ -14,10 +14,10 @@ use serde_json::Value;
 use self::journal::Journal;
 use self::records::Records;
 use self::sessions::Sessions;
-use crate::backend::check_session_version;
+use crate::backend::{Import, SearchDocument, check_session_version};
 use crate::{
-    Clock, Error, Event, EventQuery, Record, RecordQuery, Result, Scope, Session, SessionId,
-    SessionQuery, SessionSummary, Store, StoreHealth, Transaction,
+    Archive, Clock, Error, Event, EventQuery, Record, RecordQuery, Result, Scope, SearchPage,
+    SearchQuery, Session, SessionId, SessionQuery, SessionSummary, Store, StoreHealth, Transaction,
 };
 
 const LOCATION: &str = "memory:";
@@ -121,6 +121,61 @@ impl Store for MemoryStore {
             Some(journal) => journal.select(query),
             None => Ok(Vec::new()),
         }
+    }
+
+    async fn search(&self, query: &SearchQuery) -> Result<SearchPage> {
+        let state = self.state()?;
+        let sessions = state.sessions.select(&SessionQuery::project(&query.project));
+        let mut holders = vec![Vec::new(); query.words().len()];
+        let mut texts = HashMap::new();
+        for session in &sessions {
+            for (position, kind, key, text) in state.records.search_texts(session.id) {
+                query.scan(position, text, &mut holders);
+                texts.insert(position, (session, kind, key, text));
+            }
+        }
+        query.page(&holders, |position| {
+            Ok(texts.get(&position).map(|&(session, kind, key, text)| SearchDocument {
+                session: session.id,
+                session_name: session.name.clone(),
+                kind: kind.to_owned(),
+                key: key.to_owned(),
+                text: text.to_owned(),
+            }))
+        })
+    }
+
+    async fn export_session(&self, id: SessionId) -> Result<Option<Archive>> {
+        let state = self.state()?;
+        let Some(session) = state.sessions.get(id) else { return Ok(None) };
+        let events = state.journals.get(&id).map(|journal| journal.select(&EventQuery::new(id)));
+        let events = events.transpose()?.unwrap_or_default();
+        Ok(Some(Archive::new(session.clone(), events, state.records.export(id)?)))
+    }
+
+    async fn import_session(&self, import: Import) -> Result<()> {
+        let mut state = self.state()?;
+        import.check::<Error>(
+            state.sessions.get(import.session.id).is_some(),
+            state.sessions.named(&import.session.project, &import.session.name).is_some(),
+            |change| Ok(state.records.version(change)),
+        )?;
+        for (change, version, at) in import.records {
+            state.records.restore(change, version, at);
+        }
+        for change in import.alongside {
+            state.records.apply(change, import.session.updated_at);
+        }
+        let journal = state.journals.entry(import.session.id).or_default();
+        for (event, at) in import.events {
+            journal.append(event, at);
+        }
+        state.sessions.save(import.session);
+        Ok(())
+    }
+
+    async fn compact(&self) -> Result<u64> {
+        Ok(0)
     }
 
     async fn health(&self) -> Result<StoreHealth> {

@@ -6,6 +6,8 @@ mod open;
 mod plans;
 mod read;
 mod schema;
+mod search;
+mod upkeep;
 mod worker;
 mod write;
 
@@ -16,9 +18,10 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use self::worker::Worker;
+use crate::backend::Import;
 use crate::{
-    Clock, Event, EventQuery, Record, RecordQuery, Result, Scope, Session, SessionId, SessionQuery,
-    SessionSummary, Store, StoreHealth, Transaction,
+    Archive, Clock, Event, EventQuery, Record, RecordQuery, Result, Scope, SearchPage, SearchQuery,
+    Session, SessionId, SessionQuery, SessionSummary, Store, StoreHealth, Transaction,
 };
 
 /// A [`Store`] that syncs each commit to a SQLite file before acknowledging it.
@@ -100,6 +103,23 @@ impl Store for SqliteStore {
     async fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
         let query = query.clone();
         self.worker.run(move |db| read::events(db, &query)).await
+    }
+
+    async fn search(&self, query: &SearchQuery) -> Result<SearchPage> {
+        let query = query.clone();
+        self.worker.run(move |db| search::search(db, &query)).await
+    }
+
+    async fn export_session(&self, id: SessionId) -> Result<Option<Archive>> {
+        self.worker.run(move |db| upkeep::export(db, id)).await
+    }
+
+    async fn import_session(&self, import: Import) -> Result<()> {
+        self.worker.run(move |db| upkeep::import(db, &import)).await
+    }
+
+    async fn compact(&self) -> Result<u64> {
+        self.worker.run(|db| upkeep::compact(db)).await
     }
 
     async fn health(&self) -> Result<StoreHealth> {

@@ -3,9 +3,11 @@
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 
+use crate::backend::Import;
 use crate::{
-    Error, Event, EventQuery, Record, RecordQuery, Result, Scope, Session, SessionId, SessionQuery,
-    SessionState, SessionSummary, Transaction, Versioned, retry_on_conflict,
+    Archive, Error, Event, EventQuery, Record, RecordQuery, Result, Scope, SearchPage, SearchQuery,
+    Session, SessionId, SessionQuery, SessionState, SessionSummary, Transaction, Versioned,
+    retry_on_conflict,
 };
 
 /// Storage for sessions, which any number of tasks and processes may share.
@@ -58,6 +60,25 @@ pub trait Store: Send + Sync {
 
     /// The matching events.
     async fn events(&self, query: &EventQuery) -> Result<Vec<Event>>;
+
+    /// The project's records whose search text holds any of the query's words, best first.
+    async fn search(&self, query: &SearchQuery) -> Result<SearchPage>;
+
+    /// All of a session, from one snapshot.
+    async fn export_session(&self, id: SessionId) -> Result<Option<Archive>>;
+
+    /// Stores all of a session or none of it, with the versions and times that it had.
+    ///
+    /// # Errors
+    ///
+    /// In order of precedence: [`Error::Conflict`] if its id is stored; [`Error::NameTaken`];
+    /// [`Error::Invalid`] if the project has one of its records; [`Error::Conflict`] for a write
+    /// alongside it.
+    async fn import_session(&self, import: Import) -> Result<()>;
+
+    /// Gives unused space back to the file system, and returns how many bytes. Writers may have to
+    /// wait while it rewrites the whole store.
+    async fn compact(&self) -> Result<u64>;
 
     /// Runs a quick integrity check, which may read the whole store, and describes the store.
     ///

@@ -108,6 +108,11 @@ impl Transaction {
             action: write.action,
             group: write.group,
             owner: (write.in_project && write.owned).then_some(self.session.id),
+            // A hit names a session, so a record without one cannot be a hit.
+            search_text: match write.in_project && !write.owned {
+                true => Some(String::new()),
+                false => write.search_text,
+            },
         });
         Ok(())
     }
@@ -182,6 +187,7 @@ pub struct RecordWrite {
     group: Option<String>,
     in_project: bool,
     owned: bool,
+    search_text: Option<String>,
 }
 
 impl RecordWrite {
@@ -211,6 +217,7 @@ impl RecordWrite {
             group: None,
             in_project: false,
             owned: false,
+            search_text: None,
         }
     }
 
@@ -231,10 +238,19 @@ impl RecordWrite {
         self.owned = true;
         self
     }
+
+    /// Gives a put the text by which a search finds the record. A later put without one keeps it,
+    /// and an empty one removes it. A project record is found only while a session owns it.
+    ///
+    /// Text beyond [`MAX_SEARCH_BYTES`](crate::limits::MAX_SEARCH_BYTES) is left out.
+    pub fn searchable(mut self, text: impl Into<String>) -> Self {
+        self.search_text = Some(crate::limits::fit_search_text(&text.into()));
+        self
+    }
 }
 
 /// A draft's fields are public, so they may have changed since it was made.
-fn checked_draft(mut draft: Session) -> Result<Session> {
+pub(crate) fn checked_draft(mut draft: Session) -> Result<Session> {
     check_key("project", &draft.project)?;
     check_name(&draft.name)?;
     encode("session metadata", &draft.metadata, MAX_METADATA_BYTES)?;

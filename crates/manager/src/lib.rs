@@ -3,8 +3,10 @@
 //! It decides which session a call belongs to, and joins the operations crates, which do not know
 //! each other. It knows nothing of MCP, command lines or terminals.
 
+mod archive;
 mod error;
 mod evidence;
+mod housekeeping;
 mod runs;
 mod sessions;
 
@@ -15,7 +17,9 @@ use core_store::{Clock, IdSource, RandomIds, Store, SystemClock};
 use debug_ops::{Debugger, InProcess, Launcher, Policies};
 use thoughts::{Check, Thoughts};
 
+pub use archive::Imported;
 pub use error::{Error, Result};
+pub use housekeeping::Sweep;
 pub use sessions::{Access, Fallback, SessionList, SessionStats};
 
 /// The collaborators of a [`SessionManager`].

@@ -198,7 +198,10 @@ impl<'a> Change<'a> {
         let mut transaction = Transaction::new(self.records.session);
         for (id, (Versioned { value: step, version, .. }, was)) in &self.steps {
             let key = id.to_string();
-            let write = RecordWrite::put(records::STEP, &key, *version, step)?;
+            let mut write = RecordWrite::put(records::STEP, &key, *version, step)?;
+            if *version == 0 {
+                write = write.searchable(self.search_text(step));
+            }
             transaction.write(write.group(branch_key(&step.branch)))?;
             // A step becomes current once and leaves once, so its mark is only ever at version 1.
             match (was, notable_group(step)) {
@@ -232,6 +235,15 @@ impl<'a> Change<'a> {
         }
         let branch = written.into_iter().find(|branch| branch.value.name == ledger.value.branch());
         Ok((transaction, Head { ledger, topic, branch }))
+    }
+
+    /// A branch's hypothesis is found through its first step.
+    fn search_text(&self, step: &Step) -> String {
+        let branch = self.branches.get(&branch_key(&step.branch)).map(|branch| &branch.value);
+        match branch.filter(|branch| branch.steps == 1).and_then(|one| one.hypothesis.as_ref()) {
+            Some(hypothesis) if *hypothesis != step.text => format!("{hypothesis}\n{}", step.text),
+            _ => step.text.clone(),
+        }
     }
 
     /// The name of the branch that the thought goes on, which is opened if need be.

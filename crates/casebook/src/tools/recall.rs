@@ -12,16 +12,20 @@ use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
 use crate::tool::{About, Call, Tool};
 use crate::views::{
-    BranchesView, EvidenceView, ExchangeView, Reading, RecordView, StepView, StepsView, SummaryView,
+    BranchesView, EvidenceView, ExchangeView, Reading, RecordView, SearchView, StepView, StepsView,
+    SummaryView,
 };
 
 const LISTED_ATTEMPTS: usize = 100;
+const LISTED_HITS: usize = 10;
 const LINE_TOKENS: usize = 1500;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Recall {
     /// e1, t1, NAME#1 or its step NAME#1/2
     id: Option<String>,
+    /// Words to find in any session
+    query: Option<String>,
     /// Of the reasoning; path and revisions take an id
     view: Option<Aspect>,
     /// ~For history: only this branch
@@ -60,6 +64,13 @@ impl Tool for Recall {
     async fn run(mut self, call: &Call) -> Outcome<Reply> {
         (self.id, self.branch) = (given(self.id), given(self.branch));
         let offset = self.offset.unwrap_or(0);
+        if let Some(query) = given(self.query.take()) {
+            if self.id.is_some() || self.view.is_some() {
+                return Err(Failure::new("give `query` without an `id` or a `view`"));
+            }
+            let page = call.app.manager().await?.search(&query, offset, LISTED_HITS).await?;
+            return Ok(call.reply(None, |room| SearchView::new(room, &query, &page, offset)));
+        }
         if let Some(id) = self.id.as_deref().filter(|id| id.contains('#')) {
             return chain_run(call, id, offset).await;
         }

@@ -5,6 +5,7 @@ mod chains;
 mod cli;
 mod examples;
 mod fast_path;
+mod housekeeping;
 mod investigations;
 mod keeper;
 mod languages;

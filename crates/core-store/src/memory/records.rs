@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use super::{page, parse};
 use crate::backend::{RecordAction, RecordChange};
-use crate::{Record, RecordQuery, Result, Scope, SessionId, Timestamp};
+use crate::{ArchivedRecord, Record, RecordQuery, Result, Scope, SessionId, Timestamp};
 
 /// A scope, kind and key.
 type Address = (Scope, String, String);
@@ -34,6 +34,7 @@ struct Entry {
     position: u64,
     updated_at: Timestamp,
     json: String,
+    search_text: Option<String>,
 }
 
 impl Records {
@@ -70,10 +71,13 @@ impl Records {
             }
             RecordAction::Check => return,
         };
-        let position = self.retire(&address).unwrap_or_else(|| {
-            self.last_position += 1;
-            self.last_position
-        });
+        let (position, earlier_text) = match self.retire(&address) {
+            Some(earlier) => (earlier.position, earlier.search_text),
+            None => {
+                self.last_position += 1;
+                (self.last_position, None)
+            }
+        };
         if let Some(owner) = change.owner {
             self.owned.entry(owner).or_default().insert(address.clone());
         }
@@ -91,8 +95,49 @@ impl Records {
             position,
             updated_at: at,
             json,
+            search_text: change.search_text.or(earlier_text).filter(|text| !text.is_empty()),
         };
         shelf.by_key.insert(key, entry);
+    }
+
+    /// Creates a record at `version`, whatever versions its key has had.
+    pub(super) fn restore(&mut self, change: RecordChange, version: u64, at: Timestamp) {
+        let shelves = self.shelves.entry(change.scope.clone()).or_default();
+        let shelf = shelves.entry(change.kind.clone()).or_default();
+        shelf.retired.insert(change.key.clone(), version.saturating_sub(1));
+        self.apply(change, at);
+    }
+
+    pub(super) fn export(&self, id: SessionId) -> Result<Vec<ArchivedRecord>> {
+        let mut entries: Vec<_> = self.entries_of(id).collect();
+        entries.sort_unstable_by_key(|(.., entry)| entry.position);
+        let archived = |(kind, key, entry): (_, _, &Entry)| {
+            let record = entry.read(kind, key)?;
+            Ok(ArchivedRecord::new(record, entry.owner.is_some(), entry.search_text.clone()))
+        };
+        entries.into_iter().map(archived).collect()
+    }
+
+    /// The position, kind, key and text of each searchable record of a session.
+    pub(super) fn search_texts(
+        &self,
+        id: SessionId,
+    ) -> impl Iterator<Item = (u64, &str, &str, &str)> {
+        self.entries_of(id).filter_map(|(kind, key, entry)| {
+            Some((entry.position, kind, key, entry.search_text.as_deref()?))
+        })
+    }
+
+    /// The records that a session holds or owns, with their kinds and keys.
+    fn entries_of(&self, id: SessionId) -> impl Iterator<Item = (&str, &str, &Entry)> {
+        let shelves = self.shelves.get(&Scope::Session(id)).into_iter().flatten();
+        let held = shelves.flat_map(|(kind, shelf)| {
+            shelf.by_key.iter().map(move |(key, entry)| (&**kind, &**key, entry))
+        });
+        let owned = self.owned.get(&id).into_iter().flatten().filter_map(|(scope, kind, key)| {
+            Some((&**kind, &**key, self.shelf(scope, kind)?.by_key.get(key)?))
+        });
+        held.chain(owned)
     }
 
     pub(super) fn remove_session(&mut self, id: SessionId) {
@@ -102,13 +147,13 @@ impl Records {
         }
     }
 
-    /// Takes a record out of every index, and returns the position it had.
-    fn retire(&mut self, address: &Address) -> Option<u64> {
+    /// Takes a record out of every index, and returns it.
+    fn retire(&mut self, address: &Address) -> Option<Entry> {
         let (scope, kind, key) = address;
         let shelf = self.shelves.get_mut(scope)?.get_mut(kind)?;
         let entry = shelf.by_key.remove(key)?;
         shelf.retired.insert(key.clone(), entry.version);
-        for listing in [None, entry.group] {
+        for listing in [None, entry.group.clone()] {
             if let Some(keys) = shelf.listings.get_mut(&listing) {
                 keys.remove(&entry.position);
             }
@@ -116,7 +161,7 @@ impl Records {
         if let Some(owned) = entry.owner.and_then(|owner| self.owned.get_mut(&owner)) {
             owned.remove(address);
         }
-        Some(entry.position)
+        Some(entry)
     }
 
     fn shelf(&self, scope: &Scope, kind: &str) -> Option<&Shelf> {
@@ -126,15 +171,20 @@ impl Records {
 
 impl Shelf {
     fn read(&self, kind: &str, key: &str) -> Option<Result<Record>> {
-        let entry = self.by_key.get(key)?;
-        Some(parse(&entry.json).map(|value| Record {
+        Some(self.by_key.get(key)?.read(kind, key))
+    }
+}
+
+impl Entry {
+    fn read(&self, kind: &str, key: &str) -> Result<Record> {
+        Ok(Record {
             kind: kind.to_owned(),
             key: key.to_owned(),
-            group: entry.group.clone(),
-            version: entry.version,
-            position: entry.position,
-            updated_at: entry.updated_at,
-            value,
-        }))
+            group: self.group.clone(),
+            version: self.version,
+            position: self.position,
+            updated_at: self.updated_at,
+            value: parse(&self.json)?,
+        })
     }
 }

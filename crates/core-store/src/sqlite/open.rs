@@ -20,7 +20,7 @@ const PAGE_BYTES: u64 = 4096;
 const LOCK_ATTEMPTS: i32 = 10_000;
 const LOCK_PAUSE: Duration = Duration::from_millis(1);
 /// Room for every statement in this back end.
-const CACHED_STATEMENTS: usize = 48;
+const CACHED_STATEMENTS: usize = 64;
 
 /// `fullfsync` is for macOS, where a plain sync stops at the drive's cache. The size limit gives
 /// back the space that the log took for one large commit.

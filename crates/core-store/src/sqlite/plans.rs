@@ -3,7 +3,7 @@
 use rusqlite::Connection;
 
 use super::failure::Outcome;
-use super::{read, schema, write};
+use super::{read, schema, search, write};
 use crate::{EventQuery, RecordQuery, SequentialIds, SessionId, SessionQuery};
 
 fn plan(sql: &str) -> Outcome<String> {
@@ -54,6 +54,11 @@ fn record_and_event_pages_seek_to_their_first_row() -> Outcome<()> {
         check(&read::events_sql(&query.kind("k")), index)?;
     }
     Ok(())
+}
+
+#[test]
+fn the_search_backlog_is_read_through_its_own_index() -> Outcome<()> {
+    search::backlog_statements().iter().try_for_each(|sql| check(sql, "search_backlog"))
 }
 
 #[test]

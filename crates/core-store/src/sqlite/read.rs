@@ -11,7 +11,8 @@ use crate::{
 };
 
 const SUMMARY_COLUMNS: &str = "id, project, name, state, created_at, updated_at, event_count";
-const RECORD_COLUMNS: &str = "kind, key, group_name, version, position, updated_at, value";
+pub(super) const RECORD_COLUMNS: &str =
+    "kind, key, group_name, version, position, updated_at, value";
 
 pub(super) fn session(db: &Connection, id: SessionId) -> Outcome<Option<Session>> {
     let sql = format!("SELECT {SUMMARY_COLUMNS}, version, metadata FROM sessions WHERE id = ?1");
@@ -76,10 +77,13 @@ pub(super) fn health(db: &Connection, location: String) -> Outcome<StoreHealth> 
     if finding != "ok" {
         return Err(Failure::Damaged(finding.replace('\n', " ")));
     }
+    Ok(StoreHealth::new("sqlite", location, schema::VERSION, size(db)?))
+}
+
+pub(super) fn size(db: &Connection) -> Outcome<u64> {
     let sql = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size";
     let bytes = select(db, sql, [], |row| unsigned(row, 0))?;
-    let bytes = bytes.into_iter().sum();
-    Ok(StoreHealth::new("sqlite", location, schema::VERSION, bytes))
+    Ok(bytes.into_iter().sum())
 }
 
 // Each combination of filters gets its own statement, because SQLite picks the index before it
@@ -135,7 +139,7 @@ fn limit(limit: Option<usize>) -> i64 {
     limit.map_or(i64::MAX, signed)
 }
 
-fn select<T>(
+pub(super) fn select<T>(
     db: &Connection,
     sql: &str,
     values: impl Params,
@@ -172,7 +176,7 @@ fn session_from(row: &Row<'_>) -> Outcome<Session> {
     })
 }
 
-fn record_from(row: &Row<'_>) -> Outcome<Record> {
+pub(super) fn record_from(row: &Row<'_>) -> Outcome<Record> {
     Ok(Record {
         kind: row.get(0)?,
         key: row.get(1)?,

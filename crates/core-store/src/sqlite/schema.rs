@@ -5,7 +5,8 @@ use rusqlite::{Connection, TransactionBehavior};
 use super::failure::{Failure, Outcome};
 
 /// Migration `n` is at index `n - 1`. A released migration is never edited.
-const MIGRATIONS: &[&str] = &[include_str!("migrations/0001_sessions.sql")];
+const MIGRATIONS: &[&str] =
+    &[include_str!("migrations/0001_sessions.sql"), include_str!("migrations/0002_search.sql")];
 
 pub(super) const VERSION: u32 = MIGRATIONS.len() as u32;
 

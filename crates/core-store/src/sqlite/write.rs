@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Params, TransactionBehavior, params};
 
 use super::failure::Outcome;
-use super::{read, schema, scope_text, signed};
+use super::{read, schema, scope_text, search, signed};
 use crate::backend::{RecordAction, RecordChange, check_session_version};
 use crate::{Clock, Error, Session, SessionId, Timestamp, Transaction};
 
@@ -19,7 +19,7 @@ const RENAME_SESSION: &str = "UPDATE sessions SET name = ?2 WHERE id = ?1 AND na
 /// Events go with it, through their foreign key.
 const DELETE_SESSION: &str = "DELETE FROM sessions WHERE id = ?1";
 
-const APPEND_EVENT: &str =
+pub(super) const APPEND_EVENT: &str =
     "INSERT INTO events (session, seq, at, kind, data) VALUES (?1, ?2, ?3, ?4, ?5)";
 
 const RECORD_VERSION: &str =
@@ -96,13 +96,13 @@ pub(super) fn remove_session(
 }
 
 /// Takes the write lock at once: a reader that upgrades later fails instead of waiting.
-fn begin(db: &mut Connection) -> Outcome<rusqlite::Transaction<'_>> {
+pub(super) fn begin(db: &mut Connection) -> Outcome<rusqlite::Transaction<'_>> {
     let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     schema::require_current(&db)?;
     Ok(db)
 }
 
-fn save_session(db: &Connection, session: &Session) -> Outcome<()> {
+pub(super) fn save_session(db: &Connection, session: &Session) -> Outcome<()> {
     let metadata = serde_json::to_string(&session.metadata)
         .map_err(|error| Error::invalid("session metadata", error))?;
     let values = params![
@@ -119,14 +119,14 @@ fn save_session(db: &Connection, session: &Session) -> Outcome<()> {
     execute(db, SAVE_SESSION, values)
 }
 
-fn record_version(db: &Connection, change: &RecordChange) -> Outcome<Option<u64>> {
+pub(super) fn record_version(db: &Connection, change: &RecordChange) -> Outcome<Option<u64>> {
     let address = [&scope_text(&change.scope), &change.kind, &change.key];
     let mut statement = db.prepare_cached(RECORD_VERSION)?;
     let version = statement.query_row(address, |row| row.get(0)).optional()?;
     Ok(version.map(i64::cast_unsigned))
 }
 
-fn change_record(db: &Connection, change: &RecordChange, at: Timestamp) -> Outcome<()> {
+pub(super) fn change_record(db: &Connection, change: &RecordChange, at: Timestamp) -> Outcome<()> {
     let scope = scope_text(&change.scope);
     let (kind, key) = (&change.kind, &change.key);
     match &change.action {
@@ -137,7 +137,9 @@ fn change_record(db: &Connection, change: &RecordChange, at: Timestamp) -> Outco
             };
             let owner = change.owner.map(|owner| owner.to_string());
             let values = params![scope, kind, key, change.group, owner, at.as_millis(), json];
-            execute(db, sql, values)
+            execute(db, sql, values)?;
+            let text = change.search_text.as_ref();
+            text.map_or(Ok(()), |text| search::set_text(db, [&scope, kind, key], text))
         }
         RecordAction::Delete => {
             execute(db, RETIRE_RECORD, [&scope, kind, key])?;
@@ -147,7 +149,7 @@ fn change_record(db: &Connection, change: &RecordChange, at: Timestamp) -> Outco
     }
 }
 
-fn execute(db: &Connection, sql: &str, values: impl Params) -> Outcome<()> {
+pub(super) fn execute(db: &Connection, sql: &str, values: impl Params) -> Outcome<()> {
     db.prepare_cached(sql)?.execute(values)?;
     Ok(())
 }

@@ -59,7 +59,7 @@ async fn a_closed_store_is_one_file_that_opens_again() -> Result<()> {
     let store = open(&path).await?;
     assert!(store.session_named("/src/shop", "a").await?.is_some());
     let health = store.health().await?;
-    assert_eq!((health.backend, health.schema_version), ("sqlite", 1));
+    assert_eq!((health.backend, health.schema_version), ("sqlite", 2));
     assert_eq!(health.bytes, fs::metadata(&path).unwrap().len());
     Ok(())
 }

@@ -21,6 +21,7 @@ const OVER: &str = "over";
 
 const REPORTED_OUTPUT_BYTES: usize = 16 << 10;
 const STORED_OUTPUT_BYTES: usize = 4 << 10;
+const SEARCHED_OUTPUT_BYTES: usize = 2 << 10;
 const LISTED_RUNS: usize = 1000;
 
 /// The id of a run that has not been stored yet.
@@ -247,7 +248,7 @@ impl Debugger {
             output,
             sources,
         );
-        file_evidence(&mut change.transaction, &mut change.ledger, &mut evidence)?;
+        file_evidence(&self.settings, &mut change.transaction, &mut change.ledger, &mut evidence)?;
         Ok(evidence.id)
     }
 
@@ -323,7 +324,7 @@ impl Debugger {
         retry_on_conflict(|| async {
             let Versioned { value: mut ledger, version, .. } = self.load_ledger(session.id).await?;
             let (mut transaction, mut evidence) = (Transaction::new(session), evidence.clone());
-            file_evidence(&mut transaction, &mut ledger, &mut evidence)?;
+            file_evidence(&self.settings, &mut transaction, &mut ledger, &mut evidence)?;
             transaction.put(LEDGER.0, LEDGER.1, version, &ledger)?;
             self.dependencies.store.commit(transaction).await?;
             Ok(evidence)
@@ -346,6 +347,7 @@ impl Debugger {
 }
 
 fn file_evidence(
+    settings: &crate::Settings,
     transaction: &mut Transaction,
     ledger: &mut Ledger,
     evidence: &mut Evidence,
@@ -357,8 +359,28 @@ fn file_evidence(
         "id": id, "kind": evidence.observation.kind(), "run": evidence.run.map(|run| run.to_string()),
         "verdict": evidence.verdict, "summary": evidence.summary,
     });
-    transaction.put(EVIDENCE, &id, 0, &*evidence)?;
+    let write = RecordWrite::put(EVIDENCE, &id, 0, &*evidence)?;
+    transaction.write(write.searchable(search_text(settings, evidence)))?;
     Ok(transaction.append(EVIDENCE, &event)?)
+}
+
+fn search_text(settings: &crate::Settings, evidence: &Evidence) -> String {
+    let stop = match &evidence.observation {
+        Observation::Stop(stop) => Some(stop),
+        Observation::Probe(probed) => probed.course.crash.as_ref(),
+        Observation::Trace(traced) => traced.course.crash.as_ref(),
+        _ => None,
+    };
+    let output = &evidence.output;
+    let start = output.floor_char_boundary(output.len().saturating_sub(SEARCHED_OUTPUT_BYTES));
+    [
+        evidence.summary.clone(),
+        evidence.expectation.clone().unwrap_or_default(),
+        stop.and_then(|stop| stop.exception.as_ref()).map(ToString::to_string).unwrap_or_default(),
+        settings.describe(&evidence.recipe.target.subject),
+        output[start..].to_owned(),
+    ]
+    .join("\n")
 }
 
 /// What a stop or an end says about the tests, if the target is tests.
