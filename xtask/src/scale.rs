@@ -60,6 +60,21 @@ const SUBJECTS: &[Subject] = &[
             )
         })],
     },
+    Subject {
+        name: "recovery",
+        unit: "events",
+        small: 100,
+        large: 100_000,
+        fill: |number, size| match number % 10 {
+            0 => ("note", json!({"decision": format!("Keep row {number} as it is")})),
+            1 => ("note", json!({"done": format!("Checked row {number}")})),
+            _ => think(number, size),
+        },
+        work: &[
+            ("`resume`", |_, _| ("resume", json!({}))),
+            ("Add a note", |number, _| ("note", json!({"checkpoint": {"row": number}}))),
+        ],
+    },
 ];
 
 /// Runs the subjects in `names`, or all.

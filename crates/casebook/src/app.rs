@@ -28,6 +28,8 @@ pub(crate) struct App {
     pub(crate) config: Config,
     pub(crate) front: Front,
     pub(crate) format: Format,
+    /// The session of a call that names none.
+    pub(crate) fallback: Fallback,
     /// Read at the start, because it cannot be after an upgrade has replaced the file.
     executable: PathBuf,
     manager: OnceCell<SessionManager>,
@@ -39,7 +41,14 @@ impl App {
             config.debug.working_folder = std::env::current_dir().ok();
         }
         let executable = std::env::current_exe().unwrap_or_else(|_| "casebook".into());
-        Self { config, front, format, executable, manager: OnceCell::new() }
+        let fallback =
+            match front {
+                Front::Mcp => config::var("CLAUDE_CODE_SESSION_ID")
+                    .map_or(Fallback::LastUsed, Fallback::Agent),
+                Front::Cli => config::var("CASEBOOK_SESSION")
+                    .map_or(Fallback::LatestUnfinished, Fallback::Named),
+            };
+        Self { config, front, format, fallback, executable, manager: OnceCell::new() }
     }
 
     pub(crate) fn hints(&self) -> Hints {
@@ -60,22 +69,25 @@ impl App {
         self.manager.get_or_try_init(|| self.build_manager()).await
     }
 
+    /// The call's own work is stored by now, so a failure here is tried again after the next call.
+    pub(crate) async fn announce_session(&self) {
+        if let Some(manager) = self.manager.get()
+            && let Err(error) = manager.announce_session().await
+        {
+            tracing::warn!(%error, "the agent's hooks may not know its session");
+        }
+    }
+
     async fn build_manager(&self) -> Outcome<SessionManager> {
         let settings = self.config.debug.clone();
         let mut dependencies = Dependencies::new(self.open_store().await?);
         dependencies.policies = settings.policies();
         dependencies.launcher =
             Some(Arc::new(Keepers::new(&self.executable, [KEEPER], settings.clone())));
-        let fallback = match self.front {
-            Front::Mcp => Fallback::LastUsed,
-            Front::Cli => {
-                config::var("CASEBOOK_SESSION").map_or(Fallback::LatestUnfinished, Fallback::Named)
-            }
-        };
         let mut settings = manager::Settings::from(settings);
         settings.thoughts = self.config.thoughts.clone();
         settings.chains = self.config.chains.clone();
-        Ok(SessionManager::new(dependencies, settings, fallback))
+        Ok(SessionManager::new(dependencies, settings, self.fallback.clone()))
     }
 
     async fn open_store(&self) -> Outcome<Arc<dyn Store>> {

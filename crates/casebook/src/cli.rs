@@ -31,7 +31,16 @@ pub(crate) async fn run() -> ExitCode {
     }
     start_logging();
     let tools = tools::all();
-    let matches = command(&tools).get_matches();
+    let matches = match command(&tools).try_get_matches() {
+        Ok(matches) => matches,
+        Err(error)
+            if error.use_stderr()
+                && std::env::args_os().nth(1).is_some_and(|word| word == "hook") =>
+        {
+            commands::hook::run(None).await
+        }
+        Err(error) => error.exit(),
+    };
     dispatch(tools, &matches).await.unwrap_or_else(|failure| fail(&failure.describe(Hints::Cli)))
 }
 
@@ -70,12 +79,13 @@ fn command(tools: &[Definition]) -> Command {
         .subcommand(
             Command::new("serve")
                 .about("Speak MCP on standard input and output")
-                .after_help("Example:\n  claude mcp add casebook -- casebook serve")
+                .after_help("Example:\n  casebook serve --tools debug,recovery")
                 .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer [default: all]"))
                 .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
         )
         .subcommand(commands::setup::command())
         .subcommands([commands::gc::command(), commands::export::command(), commands::import::command()])
+        .subcommand(commands::hook::command())
         .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store"))
         .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
 }
@@ -86,8 +96,9 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
     let (tool, arguments) = match name {
         "reference" => return Ok(print(reference::page(&tools).trim_end())),
         "setup" => return Ok(print(&commands::setup::run(own)?)),
+        "hook" => commands::hook::run(Some(own)).await,
         "doctor" => {
-            let (report, is_sound) = doctor::examine(&*app(own, Front::Cli, false)?).await;
+            let (report, is_sound) = doctor::examine(&app(own, Front::Cli, false)?).await;
             let printed = print(&report.body);
             return Ok(if is_sound { printed } else { fail("the store cannot be used") });
         }
@@ -96,7 +107,7 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             let tools = tools::pick(tools, sets.as_deref())?;
             let wants_json =
                 text("format").is_some_and(|format| format.eq_ignore_ascii_case("json"));
-            let app = app(own, Front::Mcp, wants_json)?;
+            let app = Arc::new(app(own, Front::Mcp, wants_json)?);
             commands::gc::start_in_background(&app);
             mcp::serve(app, tools).await?;
             return Ok(ExitCode::SUCCESS);
@@ -122,7 +133,7 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
 }
 
 fn call(matches: &ArgMatches) -> Outcome<Call> {
-    let app = app(matches, Front::Cli, false)?;
+    let app = Arc::new(app(matches, Front::Cli, false)?);
     Ok(Call { app, cancel: CancellationToken::new(), on_progress: Arc::new(tell) })
 }
 
@@ -133,7 +144,7 @@ fn finish(reply: Reply) -> ExitCode {
     }
 }
 
-fn app(matches: &ArgMatches, front: Front, wants_json: bool) -> Outcome<Arc<App>> {
+pub(crate) fn app(matches: &ArgMatches, front: Front, wants_json: bool) -> Outcome<App> {
     let mut flags = Map::new();
     flags.extend(
         matches.get_one::<String>("store").map(|store| ("store".to_owned(), store.as_str().into())),
@@ -145,7 +156,7 @@ fn app(matches: &ArgMatches, front: Front, wants_json: bool) -> Outcome<Arc<App>
     let config = Config::load(matches.get_one::<PathBuf>("project").map(PathBuf::as_path), flags)?;
     config.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
     let format = if wants_json || matches.get_flag("json") { Format::Json } else { Format::Text };
-    Ok(Arc::new(App::new(config, front, format)))
+    Ok(App::new(config, front, format))
 }
 
 fn read_json(argument: Option<&str>) -> Outcome<Value> {

@@ -3,5 +3,6 @@
 pub(crate) mod chain;
 pub(crate) mod export;
 pub(crate) mod gc;
+pub(crate) mod hook;
 pub(crate) mod import;
 pub(crate) mod setup;

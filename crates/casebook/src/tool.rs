@@ -76,6 +76,7 @@ impl Definition {
             Err(Failure { lost_race: true, .. }) => (self.run)(&self.schema, arguments, call).await,
             outcome => outcome,
         };
+        call.app.announce_session().await;
         tracing::debug!(tool = self.about.name, ok = outcome.is_ok(), "call");
         outcome.map_err(|failure| reply::error(&call.app, &failure))
     }
@@ -96,8 +97,10 @@ impl Call {
     ) -> Outcome<(&SessionManager, Session)> {
         let manager = self.app.manager().await?;
         let session = manager.session(selector, access).await?;
-        if !session.is_draft() {
-            manager.used(&session);
+        match access {
+            _ if session.is_draft() => {}
+            Access::Read => manager.looked_at(&session),
+            _ => manager.used(&session),
         }
         Ok((manager, session))
     }

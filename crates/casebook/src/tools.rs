@@ -4,8 +4,10 @@ mod breakpoints;
 pub(crate) mod chain;
 mod debug;
 mod inspect;
+mod note;
 mod probe;
 mod recall;
+mod resume;
 mod sessions;
 mod shared;
 mod step;
@@ -27,6 +29,8 @@ pub(crate) fn all() -> Vec<Definition> {
         Definition::of::<trace::Trace>(),
         Definition::of::<think::Think>(),
         Definition::of::<chain::Chain>(),
+        Definition::of::<note::Note>(),
+        Definition::of::<resume::Resume>(),
         Definition::of::<recall::Recall>(),
         Definition::of::<sessions::Sessions>(),
     ]

@@ -73,7 +73,7 @@ pub use short_id::ShortId;
 pub use sqlite::SqliteStore;
 pub use store::{Store, StoreExt, StoreHealth};
 pub use text::{decode_text, estimate_tokens, shorten};
-pub use time::{Clock, ManualClock, SystemClock, Timestamp};
+pub use time::{Clock, ManualClock, SystemClock, Timestamp, describe_age};
 pub use transaction::{RecordWrite, Transaction};
 pub use verdict::Verdict;
 #[cfg(feature = "mocks")]

@@ -78,7 +78,8 @@ impl Settings {
         }
     }
 
-    pub(crate) fn describe_location(&self, at: &crate::Location) -> String {
+    /// A location with its file as results show it.
+    pub fn describe_location(&self, at: &crate::Location) -> String {
         let text = at.to_string();
         text.strip_prefix(&format!("{}/", self.project.display())).unwrap_or(&text).to_owned()
     }

@@ -31,6 +31,9 @@ pub enum Error {
     /// A call about chains failed.
     #[error(transparent)]
     Chain(chain_runs::Error),
+    /// A call to recovery failed.
+    #[error(transparent)]
+    Recovery(recovery::Error),
     /// The store failed.
     #[error(transparent)]
     Store(#[from] core_store::Error),
@@ -50,4 +53,12 @@ macro_rules! from_part {
     )*};
 }
 
-from_part!(debug_ops => Debug, thoughts => Thought, chain_runs => Chain);
+from_part!(debug_ops => Debug, thoughts => Thought, chain_runs => Chain, recovery => Recovery);
+
+/// Losing the race to open a session counts too, since a second try finds it.
+impl core_store::MaybeConflict for Error {
+    fn is_conflict(&self) -> bool {
+        use core_store::Error::{Conflict, NameTaken};
+        matches!(self, Self::Store(Conflict { .. } | NameTaken { .. }))
+    }
+}

@@ -3,7 +3,9 @@
 //! It decides which session a call belongs to, and joins the operations crates, which do not know
 //! each other. It knows nothing of MCP, command lines or terminals.
 
+mod agents;
 mod archive;
+mod briefing;
 mod error;
 mod evidence;
 mod housekeeping;
@@ -15,6 +17,7 @@ use std::sync::{Arc, Mutex};
 use chain_runs::{Chains, Shell};
 use core_store::{Clock, IdSource, RandomIds, Store, SystemClock};
 use debug_ops::{Debugger, InProcess, Launcher, Policies};
+use recovery::Recovery;
 use thoughts::{Check, Thoughts};
 
 pub use archive::Imported;
@@ -82,6 +85,7 @@ pub struct SessionManager {
     debugger: Arc<Debugger>,
     thoughts: Arc<Thoughts>,
     chains: Chains,
+    recovery: Recovery,
 }
 
 impl SessionManager {
@@ -104,20 +108,24 @@ impl SessionManager {
 
         let mut chaining = chain_runs::Dependencies::new(store.clone());
         chaining.commands = Arc::new(Shell::new(&debugger.settings().project, masker.clone()));
-        (chaining.clock, chaining.masker) = (clock, masker);
+        (chaining.clock, chaining.masker) = (clock.clone(), masker.clone());
         let witness = evidence::Witness(debugger.clone());
-        chaining.evidence =
-            Some(Arc::new(evidence::GateWitness { witness, thoughts: thoughts.clone(), store }));
+        chaining.evidence = Some(Arc::new(evidence::GateWitness {
+            witness,
+            thoughts: thoughts.clone(),
+            store: store.clone(),
+        }));
         let chains = Chains::new(chaining, &project, settings.chains);
-        Self {
-            dependencies,
-            project,
-            fallback,
-            recent: Mutex::default(),
-            debugger,
-            thoughts,
-            chains,
-        }
+        let mut recovering = recovery::Dependencies::new(store);
+        (recovering.clock, recovering.masker) = (clock, masker);
+        let work = briefing::Work {
+            debugger: debugger.clone(),
+            thoughts: thoughts.clone(),
+            chains: chains.clone(),
+        };
+        recovering.sources.push(Arc::new(work));
+        let (recovery, recent) = (Recovery::new(recovering), Mutex::default());
+        Self { dependencies, project, fallback, recent, debugger, thoughts, chains, recovery }
     }
 
     /// Debug runs and their evidence.
@@ -133,5 +141,10 @@ impl SessionManager {
     /// The project's chain runs, whose gates can demand evidence and thoughts.
     pub fn chains(&self) -> &Chains {
         &self.chains
+    }
+
+    /// Notes, the rolling summary, and briefings that draw on all the rest.
+    pub fn recovery(&self) -> &Recovery {
+        &self.recovery
     }
 }

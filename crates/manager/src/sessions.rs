@@ -24,6 +24,9 @@ const REMEMBERED_DRAFTS: usize = 64;
 pub enum Fallback {
     /// The one that this manager last used; its first write opens a new one. For a server.
     LastUsed,
+    /// Likewise, but it starts with the session of the agent that has this id, which the agent's
+    /// hooks share.
+    Agent(String),
     /// The project's latest unfinished one. For a command that runs once.
     LatestUnfinished,
     /// This name or id.
@@ -69,11 +72,19 @@ pub struct SessionStats {
 #[derive(Default)]
 pub(crate) struct Recent {
     last_used: Option<SessionId>,
+    /// The one that the agent's hooks have been told of.
+    pub(crate) announced: Option<SessionId>,
     /// A draft handed out since then. Its call may have stored it and still be waiting.
     opening: Option<SessionId>,
     /// Calls that overlap must agree on a session that none of them has stored yet. The flag marks
     /// the one whose name was made up.
     drafts: VecDeque<(Session, bool)>,
+}
+
+impl Recent {
+    pub(crate) fn unannounced(&self) -> Option<SessionId> {
+        self.last_used.filter(|id| Some(*id) != self.announced)
+    }
 }
 
 impl SessionManager {
@@ -89,7 +100,8 @@ impl SessionManager {
                 return Err(Error::UnknownSession(name.to_owned()));
             }
             (None, name, Access::Create) | (Some(_), name @ None, Access::Create) => {
-                let draft = self.draft(name)?;
+                let first = self.unused_first_name().await?;
+                let draft = self.draft(name.or(first.as_deref()))?;
                 self.recent().opening = Some(draft.id);
                 return Ok(draft);
             }
@@ -107,6 +119,14 @@ impl SessionManager {
         let mut recent = self.recent();
         (recent.last_used, recent.opening) = (Some(session.id), None);
         recent.drafts.retain(|(draft, _)| draft.id != session.id);
+    }
+
+    /// The same for a call that only read. It does not move an agent, or one
+    /// look at another's work would mix the two.
+    pub fn looked_at(&self, session: &Session) {
+        if !matches!(self.fallback, Fallback::Agent(_)) {
+            self.used(session);
+        }
     }
 
     /// Creates the session called `name`, or makes it active again. Without a name, a new one.
@@ -178,17 +198,28 @@ impl SessionManager {
         let id = match selector.map(|name| (name, name.parse())) {
             Some((_, Ok(id))) => Some(id),
             Some((name, Err(_))) => return Ok(store.session_named(&self.project, name).await?),
-            None if self.fallback == Fallback::LastUsed => {
+            None if matches!(self.fallback, Fallback::LastUsed | Fallback::Agent(_)) => {
                 let opening = self.recent().opening;
-                match opening {
+                let id = match opening {
                     Some(id) if store.session(id).await?.is_some() => Some(id),
                     _ => self.recent().last_used,
+                };
+                match (id, &self.fallback) {
+                    (None, Fallback::Agent(agent)) => return self.agent_session(agent).await,
+                    _ => id,
                 }
             }
             None => self.latest_unfinished().await?.map(|session| session.id),
         };
         let Some(id) = id else { return Ok(None) };
         Ok(store.session(id).await?.filter(|session| session.project == self.project))
+    }
+
+    async fn unused_first_name(&self) -> Result<Option<String>> {
+        let Fallback::Agent(agent) = &self.fallback else { return Ok(None) };
+        let name = crate::agents::first_session_of(agent);
+        let holder = self.dependencies.store.session_named(&self.project, &name).await?;
+        Ok(holder.is_none().then_some(name))
     }
 
     async fn latest_unfinished(&self) -> Result<Option<SessionSummary>> {
@@ -217,7 +248,7 @@ impl SessionManager {
         Ok(draft)
     }
 
-    fn recent(&self) -> MutexGuard<'_, Recent> {
+    pub(crate) fn recent(&self) -> MutexGuard<'_, Recent> {
         self.recent.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

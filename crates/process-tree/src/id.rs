@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::tree::stat_fields;
 
+/// A host runs a command through one shell, or two.
+const MAX_SHELLS: usize = 2;
+
 /// One process on one machine. Unlike a bare pid, it is not taken over by a later process.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ProcessId {
@@ -30,6 +33,20 @@ impl ProcessId {
             ProcessId { host, space, pid, started: start_time(pid).unwrap_or(0) }
         });
         CURRENT.clone()
+    }
+
+    /// The nearest ancestor of this process that is not a shell: the program that had it run.
+    pub fn of_caller() -> Self {
+        let mut pid = std::os::unix::process::parent_id();
+        for _ in 0..MAX_SHELLS {
+            let name = std::fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
+            let is_shell = matches!(name.trim(), "sh" | "bash" | "dash" | "zsh" | "fish");
+            match stat_fields(format!("/proc/{pid}").as_ref(), 1).filter(|_| is_shell) {
+                Some([parent, _]) if parent > 1 => pid = parent as u32,
+                _ => break,
+            }
+        }
+        Self { pid, started: start_time(pid).unwrap_or(0), ..Self::current() }
     }
 
     /// The name of its machine.

@@ -138,9 +138,9 @@ impl Thoughts {
         records.latest(query, self.settings.history_window).await
     }
 
-    /// The latest current steps that cite evidence or depend on others.
-    pub async fn supported_steps(&self, session: &Session) -> Result<Vec<Reading>> {
-        self.notable(session, records::PERISHABLE, self.settings.history_window).await
+    /// The latest `limit` current steps that cite evidence or depend on others.
+    pub async fn supported_steps(&self, session: &Session, limit: usize) -> Result<Vec<Reading>> {
+        self.notable(session, records::PERISHABLE, limit).await
     }
 
     /// The steps from the root to `id`. A long path starts later; ask again for its first parent.

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use thoughts::StepId;
 
+use super::note;
 use super::shared::given;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
@@ -22,11 +23,11 @@ const LINE_TOKENS: usize = 1500;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Recall {
-    /// e1, t1, NAME#1 or its step NAME#1/2
+    /// e1, t1, n1, NAME#1, NAME#1/2
     id: Option<String>,
     /// Words to find in any session
     query: Option<String>,
-    /// Of the reasoning; path and revisions take an id
+    /// ~Default: history. path and revisions take an id
     view: Option<Aspect>,
     /// ~For history: only this branch
     branch: Option<String>,
@@ -48,17 +49,23 @@ enum Aspect {
     Summary,
     Line,
     Stats,
+    Notes,
+    Files,
 }
 
 impl Tool for Recall {
     const ABOUT: About = About {
         name: "recall",
         set: None,
-        description: "Read back evidence or reasoning. Either is stale once its source has changed.",
+        description: "Read back or search what is stored. Evidence is stale once its source has changed.",
         positional: &["id"],
         trailing: None,
         aliases: &[],
-        examples: &["recall e3 --offset 200", "recall t4 --view path", "recall --view branches"],
+        examples: &[
+            "recall e3 --offset 200",
+            "recall t4 --view path",
+            "recall --query 'coupon case'",
+        ],
     };
 
     async fn run(mut self, call: &Call) -> Outcome<Reply> {
@@ -80,19 +87,22 @@ impl Tool for Recall {
                 let reading = manager.thoughts().step(&session, id.parse()?).await?;
                 Ok(call.reply(Some(&session), |room| StepView::new(room, &reading, offset)))
             }
+            (Some(id), None) if id.starts_with(['n', 'N']) => {
+                note::recall(call, manager, &session, id, offset).await
+            }
             (Some(id), None) => {
                 let evidence = manager.debugger().evidence(&session, id.parse()?).await?;
                 let changed = evidence.changed_files(&call.app.config.debug.project);
                 let reading = Reading::Stored(offset, &changed);
                 Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, reading)))
             }
-            (_, view) => self.reasoning(call, manager, &session, view).await,
+            (_, view) => self.view(call, manager, &session, view).await,
         }
     }
 }
 
 impl Recall {
-    async fn reasoning(
+    async fn view(
         &self,
         call: &Call,
         manager: &SessionManager,
@@ -135,6 +145,12 @@ impl Recall {
                     _ => None,
                 };
                 call.reply(shown, |room| SummaryView::new(room, &summary, ends.as_ref()))
+            }
+            (Aspect::Notes, None) => {
+                note::recall_all(call, manager, session, self.offset.unwrap_or(0)).await?
+            }
+            (Aspect::Files, None) => {
+                note::recall_files(call, manager, session, self.offset.unwrap_or(0)).await?
             }
             (Aspect::Revisions, None) => return Err(Failure::new("give the `id` of a step")),
             (_, Some(_)) => {

@@ -59,7 +59,11 @@ impl View for SessionListView {
         for SessionView { name, state, events, idle, .. } in &self.sessions {
             text.line(
                 2,
-                format!("{name} · {state} · {} · {} ago", counted(*events, "event"), age(*idle)),
+                format!(
+                    "{name} · {state} · {} · {} ago",
+                    counted(*events, "event"),
+                    core_store::describe_age(*idle)
+                ),
             );
         }
         text.more(2, self.more.as_ref());
@@ -184,14 +188,5 @@ impl View for StatsView {
             0,
             format!("store: {backend} at {location}, schema {schema_version}, {bytes} bytes"),
         );
-    }
-}
-
-fn age(idle: Duration) -> String {
-    match idle.as_secs() {
-        seconds @ 0..60 => format!("{seconds} s"),
-        seconds @ 60..3600 => format!("{} min", seconds / 60),
-        seconds @ 3600..172_800 => format!("{} h", seconds / 3600),
-        seconds => format!("{} days", seconds / 86_400),
     }
 }

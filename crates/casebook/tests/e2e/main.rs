@@ -12,6 +12,7 @@ mod languages;
 mod protocol;
 mod python;
 mod python_limits;
+mod recovery;
 mod secrets;
 mod sessions;
 mod setup;

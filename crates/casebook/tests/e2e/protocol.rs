@@ -55,7 +55,7 @@ fn assert_flat(schema: &Value) {
     let plain =
         ["type", "description", "enum", "items", "properties", "required", "additionalProperties"];
     assert!(schema.as_object().unwrap().keys().all(|key| plain.contains(&&**key)), "{schema}");
-    match schema["type"].as_str().unwrap() {
+    match schema["type"].as_str().unwrap_or("any") {
         "object" => schema["properties"].as_object().unwrap().values().for_each(assert_flat),
         "array" => assert_flat(&schema["items"]),
         _ => {}

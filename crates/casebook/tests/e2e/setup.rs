@@ -110,7 +110,7 @@ async fn entries_have_the_form_that_each_host_reads() {
     assert_eq!(claude["hooks"]["SessionStart"], json!([{"hooks": hooks(10)}]));
     assert_eq!(
         claude["hooks"]["PostToolUseFailure"],
-        json!([{"matcher": "Bash|Edit|Write|MultiEdit|NotebookEdit", "hooks": hooks(10)}])
+        json!([{"matcher": "*", "hooks": hooks(10)}])
     );
     let gemini = parsed(&project, ".gemini/settings.json");
     assert_eq!(gemini["mcpServers"]["casebook"], server);

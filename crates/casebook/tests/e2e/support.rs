@@ -59,7 +59,7 @@ impl Project {
 
     pub(crate) fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_casebook"));
-        let is_ours = |name: &str| name.starts_with("CASEBOOK_") || name == "CLAUDE_PROJECT_DIR";
+        let is_ours = |name: &str| name.starts_with("CASEBOOK_") || name.starts_with("CLAUDE_");
         for (name, _) in std::env::vars().filter(|(name, _)| is_ours(name)) {
             command.env_remove(name);
         }

@@ -38,7 +38,7 @@ pub(super) struct Hooks {
     pub(super) timeout: u32,
 }
 
-const CLAUDE_TOOLS: Option<&str> = Some("Bash|Edit|Write|MultiEdit|NotebookEdit");
+const CLAUDE_TOOLS: Option<&str> = Some("*");
 const CLAUDE_HOOKS: Hooks = Hooks {
     events: &[
         ("SessionStart", None),
@@ -58,7 +58,7 @@ const GEMINI_HOOKS: Hooks = Hooks {
     events: &[
         ("SessionStart", None),
         ("BeforeAgent", None),
-        ("AfterTool", Some("^(run_shell_command|write_file|replace)$")),
+        ("AfterTool", Some(".*")),
         ("PreCompress", None),
     ],
     timeout: 10_000,
