@@ -80,7 +80,7 @@ fn command(tools: &[Definition]) -> Command {
             Command::new("serve")
                 .about("Speak MCP on standard input and output")
                 .after_help("Example:\n  casebook serve --tools debug,recovery")
-                .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer [default: all]"))
+                .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer: debug, thoughts, chains, recovery (the default is these four), mcp-debugger, sequential-thinking, prompt-engine"))
                 .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
         )
         .subcommand(commands::setup::command())

@@ -7,6 +7,7 @@ mod cli;
 mod commands;
 mod config;
 mod doctor;
+mod dropins;
 mod failure;
 mod flags;
 mod mcp;

@@ -17,9 +17,11 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use crate::app::App;
+use crate::dropins::DropIn;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Hints;
 use crate::tool::{Call, Definition};
+use crate::tools::Offer;
 use crate::{prompts, tools};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -40,17 +42,18 @@ const INSTRUCTIONS: &str = "casebook is a real debugger with a memory that survi
 struct Server {
     app: Arc<App>,
     tools: Vec<Definition>,
+    drop_ins: Vec<Box<dyn DropIn>>,
 }
 
 /// Serves until standard input ends.
-pub(crate) async fn serve(app: Arc<App>, tools: Vec<Definition>) -> Outcome<()> {
+pub(crate) async fn serve(app: Arc<App>, Offer { tools, drop_ins }: Offer) -> Outcome<()> {
     let failed =
         |error: &dyn std::error::Error| Failure::new(format!("the MCP connection failed: {error}"));
     let (reader, output) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
     let input = Input { reader, ended: ended.clone() };
     let serving = async {
-        match (Server { app, tools }).serve((input, output)).await {
+        match (Server { app, tools, drop_ins }).serve((input, output)).await {
             Ok(service) => service.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -88,6 +91,26 @@ impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
 }
 
 impl Server {
+    async fn answer(
+        &self,
+        request: CallToolRequestParams,
+        call: &Call,
+    ) -> Result<CallToolResult, ErrorData> {
+        let (name, arguments) = (&*request.name, request.arguments.unwrap_or_default());
+        let has_tool = |set: &&Box<dyn DropIn>| set.tools().iter().any(|tool| tool.name == name);
+        if let Some(set) = self.drop_ins.iter().find(has_tool) {
+            let result = set.call(name, arguments, call).await;
+            self.app.announce_session().await;
+            return result;
+        }
+        let tool = tools::find(&self.tools, name)
+            .map_err(|failure| ErrorData::invalid_params(failure.describe(Hints::Mcp), None))?;
+        Ok(match tool.call(arguments.into(), call).await {
+            Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply.body)]),
+            Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
+        })
+    }
+
     /// The chains, if the tool that runs them is offered.
     fn catalog(&self) -> Option<&chain_runs::Catalog> {
         self.tools.iter().any(|tool| tool.about.name == "chain").then_some(&self.app.config.catalog)
@@ -111,7 +134,9 @@ impl ServerHandler for Server {
                 crate::schema::for_models(&tool.schema).as_object().cloned().unwrap_or_default();
             Tool::new(tool.about.name, tool.about.description, schema)
         });
-        Ok(ListToolsResult::with_all_items(tools.collect()))
+        Ok(ListToolsResult::with_all_items(
+            tools.chain(self.drop_ins.iter().flat_map(|set| set.tools())).collect(),
+        ))
     }
 
     async fn list_prompts(
@@ -142,20 +167,13 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let tool = tools::find(&self.tools, &request.name)
-            .map_err(|failure| ErrorData::invalid_params(failure.describe(Hints::Mcp), None))?;
         let (sender, messages) = mpsc::channel(16);
         let on_progress = Arc::new(move |message: &str| drop(sender.try_send(message.to_owned())));
         let call = Call { app: self.app.clone(), cancel: context.ct.clone(), on_progress };
-        let outcome = tokio::select! {
-            outcome = tool.call(request.arguments.unwrap_or_default().into(), &call) => outcome,
+        tokio::select! {
+            outcome = self.answer(request, &call) => outcome.map(Into::into),
             never = send_progress(&context, messages) => match never {},
-        };
-        Ok(match outcome {
-            Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply.body)]),
-            Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
         }
-        .into())
     }
 }
 

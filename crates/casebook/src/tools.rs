@@ -15,6 +15,7 @@ mod think;
 mod trace;
 
 use crate::arguments::suggestion;
+use crate::dropins::{self, DropIn};
 use crate::failure::{Failure, Outcome};
 use crate::tool::{About, Definition};
 
@@ -49,20 +50,27 @@ pub(crate) fn find<'a>(tools: &'a [Definition], name: &str) -> Outcome<&'a Defin
     })
 }
 
-/// The tools in the named sets, or in all of them.
-pub(crate) fn pick(
-    mut tools: Vec<Definition>,
-    sets: Option<&[&String]>,
-) -> Outcome<Vec<Definition>> {
-    let Some(sets) = sets else { return Ok(tools) };
+/// What a server offers.
+pub(crate) struct Offer {
+    pub(crate) tools: Vec<Definition>,
+    pub(crate) drop_ins: Vec<Box<dyn DropIn>>,
+}
+
+/// The named sets; by default, all of casebook's own.
+pub(crate) fn pick(mut tools: Vec<Definition>, sets: Option<&[&String]>) -> Outcome<Offer> {
+    let Some(sets) = sets else { return Ok(Offer { tools, drop_ins: Vec::new() }) };
     let sets: Vec<_> = sets.iter().map(|set| set.trim().to_lowercase()).collect();
+    let is_picked = |own: &str| sets.iter().any(|set| set == own);
     let mut known: Vec<_> = tools.iter().filter_map(|tool| tool.about.set).collect();
     known.dedup();
+    let has_own = known.iter().any(|own| is_picked(own));
+    known.extend(dropins::SETS.iter().map(|(name, _)| name));
     if let Some(set) = sets.iter().find(|set| !known.contains(&set.as_str())) {
         return Err(unknown("tool set", set, &known));
     }
-    tools.retain(|tool| tool.about.set.is_none_or(|own| sets.iter().any(|set| set == own)));
-    Ok(tools)
+    tools.retain(|tool| tool.about.set.map_or(has_own, is_picked));
+    let drop_ins = dropins::SETS.iter().filter(|(name, _)| is_picked(name)).map(|(_, make)| make());
+    Ok(Offer { tools, drop_ins: drop_ins.collect() })
 }
 
 fn unknown(what: &str, name: &str, known: &[&str]) -> Failure {

@@ -178,7 +178,7 @@ impl Thoughts {
             };
             findings.push(citation.judge(reader.fact(&citation.id).await?.ok_or_else(missing)?));
         }
-        for check in &self.dependencies.checks {
+        for check in self.dependencies.checks.iter().filter(|_| !thought.skips_checks) {
             findings.extend(check.check(session, &thought).await?);
         }
         if findings.len() > MAX_FINDINGS {

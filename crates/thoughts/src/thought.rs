@@ -31,6 +31,8 @@ pub struct Thought {
     pub question: Option<String>,
     /// Members to set in the session's free metadata.
     pub metadata: Map<String, Value>,
+    /// Run no check on its text. Evidence that it cites is still compared.
+    pub skips_checks: bool,
     /// The rest, which is stored as it is.
     pub details: Details,
 }

@@ -14,6 +14,7 @@ mod python;
 mod python_limits;
 mod recovery;
 mod secrets;
+mod sequential_thinking;
 mod sessions;
 mod setup;
 mod support;
