@@ -8,15 +8,13 @@ use std::sync::Arc;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use crate::app::{App, Front, KEEPER};
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 use crate::reply::{Format, Hints, Reply};
 use crate::tool::{Call, Definition};
-use crate::{commands, doctor, flags, mcp, reference, tools};
+use crate::{commands, doctor, flags, logging, mcp, reference, tools};
 
 const COULD_NOT: u8 = 2;
 const MAX_STDIN_BYTES: u64 = 16 << 20;
@@ -29,7 +27,6 @@ pub(crate) async fn run() -> ExitCode {
             Err(error) => fail(&format!("`{KEEPER}` is for casebook's own use ({error})")),
         };
     }
-    start_logging();
     let tools = tools::all();
     let matches = match command(&tools).try_get_matches() {
         Ok(matches) => matches,
@@ -81,11 +78,15 @@ fn command(tools: &[Definition]) -> Command {
                 .about("Speak MCP on standard input and output")
                 .after_help("Example:\n  casebook serve --tools debug,recovery")
                 .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer: debug, thoughts, chains, recovery (the default is these four), mcp-debugger, sequential-thinking, prompt-engine"))
+                .arg(Arg::new("transport").value_name("TRANSPORT").value_parser(["stdio"]).help("The only one, and the default"))
+                .arg(Arg::new("log-level").long("log-level").short('l').value_parser(["error", "warn", "info", "debug"]).ignore_case(true).help("How much to log [default: CASEBOOK_LOG, or nothing]"))
+                .arg(Arg::new("log-file").long("log-file").value_name("FILE").value_parser(value_parser!(PathBuf)).help("Log to this file, not to standard error"))
                 .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
         )
         .subcommand(commands::setup::command())
         .subcommands([commands::gc::command(), commands::export::command(), commands::import::command()])
         .subcommand(commands::hook::command())
+        .subcommand(commands::mirror::command())
         .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store"))
         .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
 }
@@ -93,6 +94,13 @@ fn command(tools: &[Definition]) -> Command {
 async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitCode> {
     let Some((name, own)) = matches.subcommand() else { return Ok(ExitCode::from(COULD_NOT)) };
     let text = |id: &str| own.get_one::<String>(id).map(String::as_str);
+    match name {
+        "serve" => logging::start(
+            text("log-level"),
+            own.get_one::<PathBuf>("log-file").map(PathBuf::as_path),
+        )?,
+        _ => logging::start(None, None)?,
+    }
     let (tool, arguments) = match name {
         "reference" => return Ok(print(reference::page(&tools).trim_end())),
         "setup" => return Ok(print(&commands::setup::run(own)?)),
@@ -107,7 +115,9 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             let tools = tools::pick(tools, sets.as_deref())?;
             let wants_json =
                 text("format").is_some_and(|format| format.eq_ignore_ascii_case("json"));
-            let app = Arc::new(app(own, Front::Mcp, wants_json)?);
+            let mut app = app(own, Front::Mcp, wants_json)?;
+            tools.drop_ins.iter().for_each(|set| set.configure(&mut app.config));
+            let app = Arc::new(app);
             commands::gc::start_in_background(&app);
             mcp::serve(app, tools).await?;
             return Ok(ExitCode::SUCCESS);
@@ -121,6 +131,10 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             return Ok(reply.map_or(ExitCode::SUCCESS, finish));
         }
         "import" => return Ok(finish(commands::import::run(&call(own)?, own).await?)),
+        "mirror" => {
+            commands::mirror::run(&call(own)?, own).await?;
+            return Ok(ExitCode::SUCCESS);
+        }
         "call" => {
             (tools::find(&tools, text("tool").unwrap_or_default())?, read_json(text("arguments"))?)
         }
@@ -185,16 +199,4 @@ fn print(body: &str) -> ExitCode {
 
 fn tell(message: &str) {
     let _ = writeln!(std::io::stderr(), "{message}");
-}
-
-fn start_logging() {
-    let Some(level) =
-        config::var("CASEBOOK_LOG").and_then(|level| level.parse::<LevelFilter>().ok())
-    else {
-        return;
-    };
-    // The MCP library logs whole requests, secrets included.
-    let targets = Targets::new().with_default(level).with_target("rmcp", LevelFilter::OFF);
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
-    let _ = tracing_subscriber::registry().with(lines.with_filter(targets)).try_init();
 }

@@ -1,5 +1,7 @@
 //! The tools over MCP, on standard input and output.
 
+mod resources;
+
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -7,17 +9,21 @@ use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams,
-    GetPromptResponse, Implementation, ListPromptsResult, ListToolsResult, PaginatedRequestParams,
-    ProgressNotificationParam, ServerCapabilities, ServerConfig, Tool,
+    GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult, ListResourcesResult,
+    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, Prompt, PromptMessage,
+    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents, Role,
+    ServerCapabilities, ServerConfig, SubscribeRequestParams, Tool, UnsubscribeRequestParams,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::io::{AsyncRead, ReadBuf};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use self::resources::Resources;
 use crate::app::App;
-use crate::dropins::DropIn;
+use crate::dropins::{DropIn, FixedPrompt};
 use crate::failure::{Failure, Outcome};
 use crate::reply::Hints;
 use crate::tool::{Call, Definition};
@@ -42,7 +48,8 @@ const INSTRUCTIONS: &str = "casebook is a real debugger with a memory that survi
 struct Server {
     app: Arc<App>,
     tools: Vec<Definition>,
-    drop_ins: Vec<Box<dyn DropIn>>,
+    drop_ins: Vec<Arc<dyn DropIn>>,
+    resources: Resources,
 }
 
 /// Serves until standard input ends.
@@ -52,8 +59,10 @@ pub(crate) async fn serve(app: Arc<App>, Offer { tools, drop_ins }: Offer) -> Ou
     let (reader, output) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
     let input = Input { reader, ended: ended.clone() };
+    let drop_ins: Vec<Arc<dyn DropIn>> = drop_ins.into_iter().map(Arc::from).collect();
+    let (resources, stands_in) = (Resources::new(app.clone(), &drop_ins), !drop_ins.is_empty());
     let serving = async {
-        match (Server { app, tools, drop_ins }).serve((input, output)).await {
+        match (Server { app, tools, drop_ins, resources }).serve((input, output)).await {
             Ok(service) => service.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -66,6 +75,17 @@ pub(crate) async fn serve(app: Arc<App>, Offer { tools, drop_ins }: Offer) -> Ou
     tokio::select! {
         outcome = serving => outcome,
         () = abandoned => Ok(()),
+        // The peers take these signals for a request to leave, and exit with code 0.
+        Some(()) = asked_to_leave(), if stands_in => Ok(()),
+    }
+}
+
+async fn asked_to_leave() -> Option<()> {
+    let mut terminate = signal(SignalKind::terminate()).ok()?;
+    let mut interrupt = signal(SignalKind::interrupt()).ok()?;
+    tokio::select! {
+        asked = terminate.recv() => asked,
+        asked = interrupt.recv() => asked,
     }
 }
 
@@ -97,18 +117,24 @@ impl Server {
         call: &Call,
     ) -> Result<CallToolResult, ErrorData> {
         let (name, arguments) = (&*request.name, request.arguments.unwrap_or_default());
-        let has_tool = |set: &&Box<dyn DropIn>| set.tools().iter().any(|tool| tool.name == name);
+        let has_tool = |set: &&Arc<dyn DropIn>| set.tools().iter().any(|tool| tool.name == name);
         if let Some(set) = self.drop_ins.iter().find(has_tool) {
             let result = set.call(name, arguments, call).await;
             self.app.announce_session().await;
             return result;
         }
-        let tool = tools::find(&self.tools, name)
-            .map_err(|failure| ErrorData::invalid_params(failure.describe(Hints::Mcp), None))?;
+        let tool = tools::find(&self.tools, name).map_err(|failure| {
+            let peers = self.drop_ins.iter().find_map(|set| set.unknown_tool(name));
+            peers.unwrap_or_else(|| ErrorData::invalid_params(failure.describe(Hints::Mcp), None))
+        })?;
         Ok(match tool.call(arguments.into(), call).await {
             Ok(reply) => CallToolResult::success(vec![ContentBlock::text(reply.body)]),
             Err(message) => CallToolResult::error(vec![ContentBlock::text(message)]),
         })
+    }
+
+    fn fixed_prompts(&self) -> impl Iterator<Item = &'static FixedPrompt> {
+        self.drop_ins.iter().flat_map(|set| set.prompts())
     }
 
     /// The chains, if the tool that runs them is offered.
@@ -119,9 +145,54 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_prompts().enable_tools().build())
+        let usual = ServerCapabilities::builder().enable_prompts().enable_tools();
+        let capabilities = match self.resources.are_offered() {
+            true => usual
+                .enable_resources()
+                .enable_resources_subscribe()
+                .enable_resources_list_changed()
+                .build(),
+            false => usual.build(),
+        };
+        let own = (!self.tools.is_empty()).then_some(INSTRUCTIONS);
+        let peers = self.drop_ins.iter().filter_map(|set| set.instructions());
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("casebook", env!("CARGO_PKG_VERSION")))
-            .with_instructions(INSTRUCTIONS)
+            .with_instructions(own.into_iter().chain(peers).collect::<Vec<_>>().join("\n"))
+    }
+
+    async fn list_resources(
+        &self,
+        _request: Option<PaginatedRequestParams>,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::with_all_items(self.resources.list()))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        let text = self.resources.read(&request.uri).await?;
+        Ok(ReadResourceResult::new(vec![ResourceContents::text(text, request.uri)]).into())
+    }
+
+    async fn subscribe(
+        &self,
+        request: SubscribeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.resources.subscribe(request.uri, context.peer).await
+    }
+
+    async fn unsubscribe(
+        &self,
+        request: UnsubscribeRequestParams,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        self.resources.unsubscribe(&request.uri);
+        Ok(())
     }
 
     async fn list_tools(
@@ -145,8 +216,10 @@ impl ServerHandler for Server {
         _context: RequestContext<RoleServer>,
     ) -> Result<ListPromptsResult, ErrorData> {
         let chains = self.catalog().into_iter().flat_map(|catalog| catalog.load().entries);
+        let fixed =
+            self.fixed_prompts().map(|one| Prompt::new(one.name, Some(one.description), None));
         Ok(ListPromptsResult::with_all_items(
-            chains.map(|one| prompts::describe(&one.definition)).collect(),
+            chains.map(|one| prompts::describe(&one.definition)).chain(fixed).collect(),
         ))
     }
 
@@ -155,7 +228,15 @@ impl ServerHandler for Server {
         request: GetPromptRequestParams,
         _context: RequestContext<RoleServer>,
     ) -> Result<GetPromptResponse, ErrorData> {
-        let catalog = self.catalog().ok_or_else(|| "this server offers no chains".to_owned());
+        if let Some(fixed) = self.fixed_prompts().find(|one| one.name == request.name) {
+            let mut prompt =
+                GetPromptResult::new(vec![PromptMessage::new_text(Role::User, fixed.text)]);
+            prompt.description = Some(fixed.description.to_owned());
+            return Ok(prompt.into());
+        }
+        let catalog = self
+            .catalog()
+            .ok_or_else(|| "there is no such prompt, and this server offers no chains".to_owned());
         let chain = catalog.and_then(|catalog| catalog.find(&request.name));
         let prompt =
             chain.and_then(|chain| prompts::get(&chain, request.arguments.unwrap_or_default()));
@@ -170,10 +251,16 @@ impl ServerHandler for Server {
         let (sender, messages) = mpsc::channel(16);
         let on_progress = Arc::new(move |message: &str| drop(sender.try_send(message.to_owned())));
         let call = Call { app: self.app.clone(), cancel: context.ct.clone(), on_progress };
-        tokio::select! {
+        let resources = self.resources.list();
+        let outcome = tokio::select! {
             outcome = self.answer(request, &call) => outcome.map(Into::into),
             never = send_progress(&context, messages) => match never {},
+        };
+        if resources != self.resources.list() {
+            // A client that has gone needs no news.
+            let _ = context.peer.notify_resource_list_changed().await;
         }
+        outcome
     }
 }
 

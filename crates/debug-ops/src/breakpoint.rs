@@ -167,6 +167,9 @@ pub struct Breakpoint {
     pub line: Option<u32>,
     /// The line that was asked for, if it had no code and the breakpoint moved.
     pub moved_from: Option<u32>,
+    /// The file and line of a function, if the debugger has said where it is.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub function_at: Option<(PathBuf, u32)>,
     /// Why it cannot be hit, if that is known.
     pub problem: Option<String>,
     /// How often it stopped the program or logged, since the launch.
@@ -175,7 +178,16 @@ pub struct Breakpoint {
 
 impl Breakpoint {
     pub(crate) fn unplaced(id: BreakpointId, spec: BreakpointSpec, file: Option<PathBuf>) -> Self {
-        Self { id, spec, file, line: None, moved_from: None, problem: None, hits: 0 }
+        Self {
+            id,
+            spec,
+            file,
+            line: None,
+            moved_from: None,
+            function_at: None,
+            problem: None,
+            hits: 0,
+        }
     }
 
     /// Finds the place of a new breakpoint.

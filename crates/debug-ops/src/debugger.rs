@@ -88,12 +88,14 @@ pub struct Wait {
     pub cancel: CancellationToken,
     /// Told of slow work before the program starts, such as an installation.
     pub on_progress: Option<Listener>,
+    /// When the limit is reached, pause the program for a moment to see where it is. On by default.
+    pub look: bool,
 }
 
 impl Wait {
     /// Waits up to `limit`.
     pub fn up_to(limit: Duration) -> Self {
-        Self { limit, cancel: CancellationToken::new(), on_progress: None }
+        Self { limit, cancel: CancellationToken::new(), on_progress: None, look: true }
     }
 
     pub(crate) fn deadline(&self) -> Instant {
@@ -133,7 +135,7 @@ pub struct Report {
 /// The live half of one launch, or what it left behind.
 pub(crate) struct Link {
     launch: Uuid,
-    folder: PathBuf,
+    pub(crate) folder: PathBuf,
     proxy: Option<Arc<dyn RunProxy>>,
 }
 
@@ -207,7 +209,7 @@ impl RunHandle<'_> {
         self.debugger.refreshed(self.session.id, run).await
     }
 
-    async fn open(&self) -> Result<(Run, Link)> {
+    pub(crate) async fn open(&self) -> Result<(Run, Link)> {
         let run = self.debugger.load_run(self.session, self.id).await?.value;
         let link = self.debugger.link(self.session.id, &run)?;
         Ok((run, link))
@@ -229,7 +231,7 @@ impl Link {
         }
     }
 
-    async fn peek(&self) -> Result<Snapshot> {
+    pub(crate) async fn peek(&self) -> Result<Snapshot> {
         self.snapshot(Command::Wait { limit: Duration::ZERO, starting_notes: None }).await
     }
 
@@ -250,7 +252,10 @@ impl Link {
     /// Adds a look at the program to a snapshot for which the wait ran out.
     pub(crate) async fn look(&self, wait: &Wait, snapshot: Snapshot) -> Result<Snapshot> {
         // Whoever does not wait has no reason to think that the program hangs.
-        if snapshot.status != Status::Running || wait.limit.is_zero() || wait.cancel.is_cancelled()
+        if !wait.look
+            || snapshot.status != Status::Running
+            || wait.limit.is_zero()
+            || wait.cancel.is_cancelled()
         {
             return Ok(snapshot);
         }

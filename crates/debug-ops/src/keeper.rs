@@ -106,7 +106,9 @@ struct Connection {
 impl RunProxy for Connection {
     async fn call(&self, command: Command) -> Result<Reply> {
         let limit = match command {
-            Command::Wait { limit, .. } => limit.saturating_add(self.patience),
+            Command::Wait { limit, .. } | Command::Watch { limit, .. } => {
+                limit.saturating_add(self.patience)
+            }
             _ => self.patience,
         };
         let exchange = async {

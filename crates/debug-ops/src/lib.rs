@@ -17,12 +17,14 @@ pub mod keeper;
 mod live;
 mod location;
 mod look;
+mod mirror;
 mod output;
 mod proxy;
 mod run;
 mod settings;
 mod source;
 mod stop;
+mod transcript;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
 pub use core_store::{Verdict, shorten};
@@ -37,6 +39,7 @@ pub use investigate::{
 };
 pub use location::Location;
 pub use look::{Group, Look};
+pub use mirror::Mirror;
 pub use output::OutputPage;
 pub use policies::{
     Custom, Exceptions, Policies, Subject, Support, Target, TestResult, TestStatus, Toolchain,
@@ -48,7 +51,8 @@ pub use proxy::{
 pub use proxy::{MockLauncher, MockRunProxy};
 pub use run::{Execution, Lifecycle, Recipe, Run, State};
 pub use settings::Settings;
-pub use source::{Excerpt, SourceHash};
+pub use source::{Excerpt, SourceHash, source_lines};
 pub use stop::{
     Change, End, EndCause, Exception, Frame, Scope, Stack, Stop, StopReason, Thread, Variable,
 };
+pub use transcript::{Entry, Stream, Transcript};

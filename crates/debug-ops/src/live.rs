@@ -83,7 +83,9 @@ impl Live {
             if spec.recipe.target.subject.is_attach() { DETACH_GRACE } else { Duration::ZERO };
         let shared = Shared {
             tree: Arc::new(ProcessTree::new(grace)),
-            output: Arc::new(OutputLog::new(&spec.folder, &masker)),
+            output: Arc::new(
+                OutputLog::new(&spec.folder, &masker).split_if(spec.recipe.target.split_output),
+            ),
             sources: std::sync::Mutex::new(Sources::at_launch(
                 &spec.settings,
                 &spec.recipe,
@@ -133,11 +135,22 @@ impl Live {
                 };
                 let _ = timeout(limit, shared.until(is_news)).await;
             }
+            Command::Watch { stop, limit } => {
+                let has_moved = |state: &Snapshot| match &state.status {
+                    Status::Paused(now) => stop != Some(now.number),
+                    Status::Ended(_) => true,
+                    _ => stop.is_some(),
+                };
+                let _ = timeout(limit, shared.until(has_moved)).await;
+            }
             Command::End { cause } => {
                 self.request_end(cause.into());
                 self.ended().await;
             }
             Command::Look => return Ok(Reply::Snapshot(Box::new(self.look().await?))),
+            Command::Transcript { after, limit } => {
+                return Ok(Reply::Transcript(shared.output.transcript(after, limit)));
+            }
             Command::Keep => {
                 self.kept.store(true, Ordering::Relaxed);
                 return Ok(Reply::Done);
@@ -414,7 +427,7 @@ impl Shared {
                 &bytes,
             )
         });
-        if let Err(error) = saved {
+        if let Err(error) = saved.and_then(|()| self.output.save_transcript()) {
             tracing::warn!(%error, "cannot save how the run ended");
         }
         self.set_status(Status::Ended(end));

@@ -13,8 +13,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use core_store::mask::{Masker, StreamMasker};
 use tokio::net::unix::pipe::Receiver;
 
+use crate::{Stream, Transcript};
+
 const SEGMENT_BYTES: u64 = 32 << 20;
 const KEPT_SEGMENTS: u64 = 8;
+const STREAMS: [Stream; 3] = [Stream::Stdout, Stream::Stderr, Stream::Console];
 const CHUNK_BYTES: usize = 64 << 10;
 
 /// More than a pipe holds, so that a program that never stops printing cannot hold up a reply.
@@ -36,8 +39,10 @@ pub(crate) struct OutputLog(Mutex<Writer>);
 
 struct Writer {
     folder: PathBuf,
-    masker: StreamMasker,
-    pipes: Vec<Arc<Receiver>>,
+    /// By [`Stream`]. Without a transcript, all output counts as standard output.
+    maskers: [StreamMasker; STREAMS.len()],
+    transcript: Option<Transcript>,
+    pipes: Vec<(Stream, Arc<Receiver>)>,
     segment: Option<File>,
     length: u64,
     failure: Option<io::Error>,
@@ -47,7 +52,8 @@ impl OutputLog {
     pub(crate) fn new(folder: &Path, masker: &Masker) -> Self {
         Self(Mutex::new(Writer {
             folder: folder.to_owned(),
-            masker: masker.stream(),
+            maskers: STREAMS.map(|_| masker.stream()),
+            transcript: None,
             pipes: Vec::new(),
             segment: None,
             length: 0,
@@ -55,24 +61,43 @@ impl OutputLog {
         }))
     }
 
+    /// Keeps a transcript too, if `is_split`.
+    pub(crate) fn split_if(self, is_split: bool) -> Self {
+        self.lock().transcript = is_split.then(Transcript::default);
+        self
+    }
+
     /// Adds text after whatever is already waiting in the pipes.
-    pub(crate) fn write(&self, text: &str) {
+    pub(crate) fn write_to(&self, stream: Stream, text: &str) {
         let mut writer = self.lock();
         writer.drain_pipes();
-        writer.push(text.as_bytes());
+        writer.push(stream, text.as_bytes());
+    }
+
+    /// Up to `limit` entries that follow the one numbered `after`.
+    pub(crate) fn transcript(&self, after: u64, limit: usize) -> Transcript {
+        let mut writer = self.lock();
+        writer.drain_pipes();
+        writer.transcript.as_ref().map(|all| all.page(after, limit)).unwrap_or_default()
+    }
+
+    pub(crate) fn save_transcript(&self) -> io::Result<()> {
+        let writer = self.lock();
+        writer.transcript.iter().try_for_each(|transcript| transcript.save(&writer.folder))
     }
 
     /// Copies from the read end of a pipe until it closes.
     pub(crate) fn follow(
         self: &Arc<Self>,
+        stream: Stream,
         pipe: OwnedFd,
     ) -> io::Result<impl Future<Output = ()> + use<>> {
         let pipe = Arc::new(Receiver::from_owned_fd(pipe)?);
-        self.lock().pipes.push(pipe.clone());
+        self.lock().pipes.push((stream, pipe.clone()));
         let log = self.clone();
         Ok(async move {
             while pipe.readable().await.is_ok() {
-                match pipe.try_io(|| log.lock().copy(&pipe)) {
+                match pipe.try_io(|| log.lock().copy(stream, &pipe)) {
                     Ok(1..) => tokio::task::yield_now().await,
                     Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
                     _ => break,
@@ -87,8 +112,10 @@ impl OutputLog {
         let mut writer = self.lock();
         writer.drain_pipes();
         if !is_running {
-            let held = writer.masker.flush();
-            writer.append(&held);
+            for stream in STREAMS {
+                let held = writer.maskers[stream as usize].flush();
+                writer.append(stream, &held);
+            }
         }
         (writer.length, writer.failure.as_ref().map(ToString::to_string))
     }
@@ -100,27 +127,31 @@ impl OutputLog {
 
 impl Writer {
     fn drain_pipes(&mut self) {
-        for pipe in self.pipes.clone() {
+        for (stream, pipe) in self.pipes.clone() {
             for _ in 0..MAX_DRAINED_CHUNKS {
-                let Ok(1..) = self.copy(&pipe) else { break };
+                let Ok(1..) = self.copy(stream, &pipe) else { break };
             }
         }
     }
 
-    fn copy(&mut self, pipe: &Receiver) -> io::Result<usize> {
+    fn copy(&mut self, stream: Stream, pipe: &Receiver) -> io::Result<usize> {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
         let read = rustix::io::read(pipe, rustix::buffer::spare_capacity(&mut chunk))?;
-        self.push(&chunk);
+        self.push(stream, &chunk);
         Ok(read)
     }
 
-    fn push(&mut self, bytes: &[u8]) {
-        let masked = self.masker.push(bytes);
-        self.append(&masked);
+    fn push(&mut self, stream: Stream, bytes: &[u8]) {
+        let stream = if self.transcript.is_some() { stream } else { Stream::Stdout };
+        let masked = self.maskers[stream as usize].push(bytes);
+        self.append(stream, &masked);
     }
 
     /// After a failure the pipes are still read, so that the program is not blocked.
-    fn append(&mut self, text: &str) {
+    fn append(&mut self, stream: Stream, text: &str) {
+        if let Some(transcript) = &mut self.transcript {
+            transcript.add(stream, text);
+        }
         if self.failure.is_none() {
             self.failure = self.try_append(text.as_bytes()).err();
         }

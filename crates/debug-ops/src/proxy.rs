@@ -82,12 +82,15 @@ pub struct Focus {
     pub thread: Option<i64>,
     /// The position among the thread's user frames, from 0.
     pub frame: usize,
+    /// The debugger's id of any of the thread's frames, instead of a position.
+    #[serde(default)]
+    pub id: Option<i64>,
 }
 
 impl Focus {
     /// A frame of a thread.
     pub fn new(thread: Option<i64>, frame: usize) -> Self {
-        Self { thread, frame }
+        Self { thread, frame, id: None }
     }
 }
 
@@ -99,12 +102,18 @@ pub struct Window {
     pub depth: u8,
     /// The first child to list, or the first character of a long text.
     pub offset: u64,
+    /// Cut each value at 128 KiB, not at the length of a preview.
+    #[serde(default)]
+    pub long_values: bool,
+    /// List what the runtime has added to a scope too.
+    #[serde(default)]
+    pub noise: bool,
 }
 
 impl Window {
     /// `depth` levels, from `offset` on.
     pub fn new(depth: u8, offset: u64) -> Self {
-        Self { depth, offset }
+        Self { depth, offset, ..Self::default() }
     }
 }
 
@@ -116,6 +125,9 @@ pub enum Command {
     /// Replies with a snapshot when the program stops or ends, or after `limit`. With
     /// `starting_notes`, it also replies when the program has started or has more notes than that.
     Wait { limit: Duration, starting_notes: Option<usize> },
+    /// Replies with a snapshot when the program ends, when it is no longer at the stop numbered
+    /// `stop` (or running, for `None`), or after `limit`.
+    Watch { stop: Option<u64>, limit: Duration },
     /// Resumes, `count` times over, unless there has been a stop since the one numbered `after`.
     /// `until` is a breakpoint that lasts to the next stop.
     Resume {
@@ -147,6 +159,8 @@ pub enum Command {
     Look,
     /// Gives `count` lines of a frame's file, from line `first` or else around the frame.
     Source { focus: Focus, first: Option<u32>, count: usize },
+    /// Gives up to `limit` entries of the transcript that follow the one numbered `after`.
+    Transcript { after: u64, limit: usize },
     /// Gives back the spec, with today's breakpoints and nothing masked.
     Spec,
     /// Lets the run outlive the process that launched it.
@@ -175,6 +189,8 @@ pub enum Reply {
     Truth(std::result::Result<bool, String>),
     /// Lines of source.
     Source(Excerpt),
+    /// Part of the transcript.
+    Transcript(crate::Transcript),
     /// The spec.
     Spec(Box<RunSpec>),
 }
@@ -278,7 +294,7 @@ impl Drop for InProcess {
 #[async_trait]
 impl RunProxy for Arc<Live> {
     async fn call(&self, command: Command) -> Result<Reply> {
-        if matches!(command, Command::Wait { .. }) {
+        if matches!(command, Command::Wait { .. } | Command::Watch { .. }) {
             return self.execute(command).await;
         }
         // A task of its own, so that a caller who gives up cannot leave a command half done.

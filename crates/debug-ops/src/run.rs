@@ -43,6 +43,13 @@ impl Recipe {
         for (name, value) in &mut self.target.env {
             *value = masker.env(name, value).into_owned();
         }
+        for (name, value) in &mut self.target.adapter_arguments {
+            let plain = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+            let masked = masker.env(name, &plain);
+            if masked != plain {
+                *value = masked.into();
+            }
+        }
         for text in self.watch.iter_mut().chain(&mut self.target.stdin) {
             *text = masker.text(text).into_owned();
         }
@@ -52,7 +59,10 @@ impl Recipe {
     /// Refuses a recipe that masking has made unusable. `owner` is the run or the evidence that it
     /// is from, and `verb` is what was asked of it.
     pub(crate) fn check_unmasked(&self, owner: &dyn std::fmt::Display, verb: &str) -> Result<()> {
+        let extras: Vec<_> =
+            self.target.adapter_arguments.values().map(ToString::to_string).collect();
         let parts = [
+            ("adapter arguments", &extras[..]),
             ("args", &self.target.args[..]),
             ("stdin", self.target.stdin.as_slice()),
             ("watch", &self.watch),

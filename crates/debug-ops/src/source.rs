@@ -99,6 +99,11 @@ impl SourceFile {
     }
 }
 
+/// The lines of a source file of up to 32 MiB, as a debugger counts them. Nothing is masked.
+pub fn source_lines(path: &Path) -> crate::Result<Vec<String>> {
+    SourceFile::load(path).map(|file| file.lines).map_err(|error| crate::Error::file(path, &error))
+}
+
 /// The number of the line at `index`.
 pub(crate) fn line_number(index: usize) -> u32 {
     u32::try_from(index + 1).unwrap_or(u32::MAX)

@@ -108,6 +108,7 @@ impl Policy for Node {
             let cwd = target.cwd.clone().unwrap_or_else(|| host.project());
             json!({
                 "runtime": toolchain.executable.to_string_lossy(), "args": args,
+                "splitOutput": request.target.split_output,
                 "cwd": cwd.to_string_lossy(), "env": target.env, "stdin": target.stdin,
                 "stopOnEntry": request.stop_on_entry, "laterTests": later_tests,
                 "tracing": request.traced_function.is_some(),

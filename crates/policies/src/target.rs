@@ -115,6 +115,12 @@ pub struct Target {
     pub core: Option<PathBuf>,
     /// Source folders here, each with its path as the program knows it.
     pub path_map: BTreeMap<PathBuf, PathBuf>,
+    /// Tell standard output from standard error, at the price of their exact order.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub split_output: bool,
+    /// Arguments for the adapter's `launch` or `attach` request, which replace the policy's own.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub adapter_arguments: BTreeMap<String, serde_json::Value>,
 }
 
 impl Target {
@@ -130,6 +136,8 @@ impl Target {
             runtime: None,
             core: None,
             path_map: BTreeMap::new(),
+            split_output: false,
+            adapter_arguments: BTreeMap::new(),
         }
     }
 

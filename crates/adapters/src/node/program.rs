@@ -34,7 +34,8 @@ pub(super) const PREPARATION: &str = "{
 
 pub(super) struct Program {
     child: Child,
-    flushes: mpsc::Sender<oneshot::Sender<()>>,
+    /// One for each pipe.
+    flushes: Vec<mpsc::Sender<oneshot::Sender<()>>>,
     _tasks: JoinSet<()>,
 }
 
@@ -46,7 +47,7 @@ impl Program {
         tree: &ProcessTree,
     ) -> Result<(Self, Inspector)> {
         let runtime = text(&arguments["runtime"]);
-        let (mut child, mut pipe) =
+        let (mut child, mut pipe, stdout) =
             spawn(arguments, tree).map_err(|error| format!("cannot start {runtime}: {error}"))?;
         let mut greeting = Vec::new();
         let _ = timeout(START_LIMIT, read_greeting(&mut pipe, &mut greeting)).await;
@@ -68,9 +69,17 @@ impl Program {
         banners.extend(help.map(|line| format!("{line}\n")));
 
         let mut tasks = JoinSet::new();
-        let (flushes, requests) = mpsc::channel(1);
-        let relay = Relay { client: client.clone(), banners, unsent: greeting };
-        tasks.spawn(relay.run(pipe, requests));
+        let mut flushes = Vec::new();
+        let mut relay = |pipe, category, banners, unsent| {
+            let (flush, requests) = mpsc::channel(1);
+            let relay = Relay { client: client.clone(), category, banners, unsent };
+            tasks.spawn(relay.run(pipe, requests));
+            flushes.push(flush);
+        };
+        relay(pipe, if stdout.is_some() { "stderr" } else { "stdout" }, banners, greeting);
+        if let Some(stdout) = stdout {
+            relay(stdout, "stdout", Vec::new(), Vec::new());
+        }
         if let Some(mut stdin) = child.stdin.take() {
             let input = text(&arguments["stdin"]).to_owned();
             // A program need not read all of its input.
@@ -81,9 +90,11 @@ impl Program {
 
     /// Returns once everything printed so far has been sent to the client.
     pub(super) async fn flush(&self) {
-        let (done, flushed) = oneshot::channel();
-        if self.flushes.send(done).await.is_ok() {
-            let _ = flushed.await;
+        for flush in &self.flushes {
+            let (done, flushed) = oneshot::channel();
+            if flush.send(done).await.is_ok() {
+                let _ = flushed.await;
+            }
         }
     }
 }
@@ -97,8 +108,13 @@ pub(super) async fn exit(program: &mut Option<Program>) -> Option<i32> {
 }
 
 /// Standard output and error share one pipe, which keeps them in the order they were written.
-fn spawn(arguments: &Value, tree: &ProcessTree) -> io::Result<(Child, Receiver)> {
+/// With `splitOutput`, standard output has the second.
+fn spawn(arguments: &Value, tree: &ProcessTree) -> io::Result<(Child, Receiver, Option<Receiver>)> {
     let (printed, printer) = io::pipe()?;
+    let (apart, stdout) = match arguments["splitOutput"] == true {
+        true => io::pipe().map(|(reader, writer)| (Some(reader), writer))?,
+        false => (None, printer.try_clone()?),
+    };
     let mut command = Command::new(text(&arguments["runtime"]));
     command.arg("--inspect-brk=127.0.0.1:0").args(items(&arguments["args"]).iter().map(text));
     if let Some(cwd) = arguments["cwd"].as_str() {
@@ -108,8 +124,9 @@ fn spawn(arguments: &Value, tree: &ProcessTree) -> io::Result<(Child, Receiver)>
         command.env(name, text(value));
     }
     command.stdin(if arguments["stdin"].is_string() { Stdio::piped() } else { Stdio::null() });
-    let child = tree.spawn(command.stdout(printer.try_clone()?).stderr(printer))?;
-    Ok((child, Receiver::from_owned_fd(printed.into())?))
+    let child = tree.spawn(command.stdout(stdout).stderr(printer))?;
+    let apart = apart.map(|pipe| Receiver::from_owned_fd(pipe.into())).transpose()?;
+    Ok((child, Receiver::from_owned_fd(printed.into())?, apart))
 }
 
 /// Reads to the end of the line that follows the inspector's URL.
@@ -126,6 +143,7 @@ async fn read_greeting(pipe: &mut Receiver, greeting: &mut Vec<u8>) {
 
 struct Relay {
     client: Client,
+    category: &'static str,
     /// The inspector's own lines.
     banners: Vec<String>,
     /// Between sends, the start of a character whose end has not arrived.
@@ -165,7 +183,7 @@ impl Relay {
             }
         }
         if !output.is_empty() {
-            self.client.event("output", json!({"category": "stdout", "output": output})).await;
+            self.client.event("output", json!({"category": self.category, "output": output})).await;
         }
     }
 }

@@ -110,7 +110,11 @@ impl Project {
 
     /// A JSON server with no client library in between, before any handshake.
     pub(crate) fn wire(&self) -> Wire {
-        let mut process = self.spawn_server(&["--format", "json"]);
+        self.wire_with(&["--format", "json"])
+    }
+
+    pub(crate) fn wire_with(&self, args: &[&str]) -> Wire {
+        let mut process = self.spawn_server(args);
         Wire { lines: BufReader::new(process.stdout.take().unwrap()).lines(), process }
     }
 

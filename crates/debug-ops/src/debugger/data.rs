@@ -2,8 +2,8 @@
 
 use super::{RunHandle, unexpected_reply};
 use crate::{
-    Command, Error, Excerpt, Focus, OutputPage, Reply, Result, Scope, Stack, Thread, Variable,
-    Window, output,
+    Command, Error, Excerpt, Focus, OutputPage, Reply, Result, Scope, Stack, Thread, Transcript,
+    Variable, Window, output,
 };
 
 const MAX_EXPRESSION_BYTES: usize = 64 << 10;
@@ -77,6 +77,18 @@ impl RunHandle<'_> {
         let (_, link) = self.open().await?;
         let total = link.peek().await?.output_length;
         Ok(output::read(&link.folder, total, offset, limit.min(MAX_OUTPUT_BYTES)))
+    }
+
+    /// Up to `limit` entries of the latest launch's transcript that follow the one numbered `after`.
+    /// It works after the end too.
+    pub async fn transcript(&self, after: u64, limit: usize) -> Result<Transcript> {
+        let (_, link) = self.open().await?;
+        match link.call(Command::Transcript { after, limit }).await {
+            Ok(Reply::Transcript(transcript)) => Ok(transcript),
+            Ok(_) => Err(unexpected_reply()),
+            Err(Error::Ended(_)) => Ok(Transcript::left_in(&link.folder).page(after, limit)),
+            Err(error) => Err(error),
+        }
     }
 
     async fn ask(&self, command: Command) -> Result<Reply> {

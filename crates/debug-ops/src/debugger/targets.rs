@@ -41,6 +41,15 @@ impl Debugger {
         diagnoses
     }
 
+    /// Looks for the toolchain of one language, with `runtime` if that is given.
+    pub async fn toolchain(&self, language: &str, runtime: Option<String>) -> Result<Toolchain> {
+        let host =
+            RunHost { settings: &self.settings, scratch: &self.settings.state, notify: &|_| {} };
+        let mut target = Target::program(&self.settings.project);
+        target.runtime = runtime;
+        Ok(self.dependencies.policies.named(language)?.validate(&host, &target).await?)
+    }
+
     /// Makes the target's paths canonical, and checks that what it names exists.
     pub(super) fn locate(&self, target: &mut Target) -> Result<()> {
         let settings = &self.settings;

@@ -129,7 +129,7 @@ impl Listener<'_, '_> {
         process.stdin(Stdio::piped()).stdout(printer.try_clone().map_err(failed)?).stderr(printer);
         let mut child = tree.spawn(&mut process).map_err(failed)?;
         drop(process);
-        tasks.spawn(output.follow(printed.into()).map_err(failed)?);
+        tasks.spawn(output.follow(crate::Stream::Stdout, printed.into()).map_err(failed)?);
         if let (Some(mut pipe), Some(input)) =
             (child.stdin.take(), self.outing.run.recipe.target.stdin.clone())
         {

@@ -108,9 +108,11 @@ impl Control {
                 })?)
             }
             Command::Wait { .. }
+            | Command::Watch { .. }
             | Command::Look
             | Command::Spec
             | Command::Keep
+            | Command::Transcript { .. }
             | Command::End { .. } => Reply::Done,
         })
     }

@@ -58,6 +58,14 @@ impl Control {
     }
 
     pub(super) async fn frame(&mut self, focus: Focus) -> Result<Frame> {
+        if let Some(id) = focus.id {
+            let found = self.frames_of(focus.thread).await?.into_iter().find(|one| one.id == id);
+            return found.ok_or_else(|| {
+                Error::Invalid(format!(
+                    "no frame has the id {id} at this stop; list the stack again"
+                ))
+            });
+        }
         let stack = list(&self.frames_of(focus.thread).await?, focus.frame, false);
         stack.frames.into_iter().next().ok_or_else(|| {
             Error::Invalid(format!(

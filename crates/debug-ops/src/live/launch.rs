@@ -21,7 +21,7 @@ use tokio::time::timeout;
 use super::Shared;
 use super::control::{Control, optional};
 use super::host::{RunHost, process_for};
-use crate::{Breakpoint, Error, Recipe, Result, RunSpec, output};
+use crate::{Breakpoint, Error, Recipe, Result, RunSpec, Stream, output};
 
 /// Loading a large binary's symbols takes far longer than any later request.
 const START_PATIENCE: u32 = 6;
@@ -60,8 +60,11 @@ pub(super) async fn plan(shared: &Shared) -> Result<Plan> {
     let host = RunHost { settings: &spec.settings, scratch: &spec.folder, notify: &notify };
     let toolchain = shared.policy.validate(&host, &spec.recipe.target).await?;
     toolchain.warnings.iter().for_each(|warning| shared.note(warning));
-    let plan =
+    let mut plan =
         shared.policy.plan(&host, &spec.recipe.request(&spec.breakpoints), &toolchain).await?;
+    if let Some(arguments) = plan.arguments.as_object_mut() {
+        arguments.extend(spec.recipe.target.adapter_arguments.clone());
+    }
     plan.sources.iter().for_each(|file| shared.sources().involve(file));
     shared.state.send_modify(|state| state.toolchain = Some(toolchain));
     Ok(plan)
@@ -229,7 +232,8 @@ pub(crate) fn with_port(command: &CommandLine, port: u16) -> CommandLine {
     command
 }
 
-/// Standard output and error share one pipe, which keeps them in the order they were written.
+/// Standard output and error share one pipe, which keeps them in the order they were written,
+/// unless the target asks for them apart.
 fn spawn(
     shared: &Shared,
     line: &CommandLine,
@@ -244,9 +248,14 @@ fn spawn(
     } else {
         let stdin = if input.is_some() { Stdio::piped() } else { Stdio::null() };
         command.stdin(stdin).stdout(printer.try_clone()?);
+        if shared.spec.recipe.target.split_output {
+            let (apart, stdout) = io::pipe()?;
+            command.stdout(stdout);
+            tasks.spawn(shared.output.follow(Stream::Stdout, apart.into())?);
+        }
     }
     let mut child = shared.tree.spawn(command.stderr(printer))?;
-    tasks.spawn(shared.output.follow(printed.into())?);
+    tasks.spawn(shared.output.follow(Stream::Stderr, printed.into())?);
     if let Some((input, mut pipe)) = input.and_then(|input| Some((input, child.stdin.take()?))) {
         // A program need not read all of its input.
         tasks.spawn(async move { drop(pipe.write_all(input.as_bytes()).await) });
@@ -260,7 +269,10 @@ async fn sort_events(shared: Arc<Shared>, mut events: Events, signals: mpsc::Sen
     while let Some(event) = events.recv().await {
         match event {
             Event::Output { category, text } => match shared.policy.chatter(&category, &text) {
-                Chatter::Output(text) => shared.output.write(&text),
+                Chatter::Output(text) => {
+                    let stream = if category == "stderr" { Stream::Stderr } else { Stream::Stdout };
+                    shared.output.write_to(stream, &text);
+                }
                 Chatter::Note(text) => shared.note(&text),
                 Chatter::Loaded(files) => {
                     files.iter().for_each(|file| shared.sources().loaded(&*shared.policy, file))

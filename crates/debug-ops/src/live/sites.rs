@@ -235,7 +235,7 @@ impl Control {
                 message += &if value.failed { format!("<{}>", value.value) } else { value.value };
             }
         }
-        self.shared.output.write(&(message + "\n"));
+        self.shared.output.write_to(crate::Stream::Console, &(message + "\n"));
         Ok(())
     }
 
@@ -409,6 +409,10 @@ impl Control {
             for breakpoint in breakpoints.iter_mut().filter(|one| site.members.contains(&one.id)) {
                 // An earlier program of the same run may have had the code.
                 breakpoint.problem = problem.clone().filter(|_| breakpoint.hits == 0);
+                if breakpoint.file.is_none() {
+                    let file = answer.source.as_ref().and_then(|source| source.path.as_ref());
+                    breakpoint.function_at = file.map(PathBuf::from).zip(line);
+                }
                 if let Some(line) = line.filter(|_| answer.verified && breakpoint.file.is_some()) {
                     breakpoint.move_to(line);
                 }

@@ -14,9 +14,10 @@ pub(crate) const RETURNED: &str = "(returned)";
 
 const MAX_DEPTH: u8 = 6;
 const PAGE_ITEMS: usize = 200;
-const NESTED: Slice = Slice { offset: 0, count: 20, is_cut: false };
+const NESTED: Slice = Slice { offset: 0, count: 20, is_cut: false, value_bytes: PREVIEW_BYTES };
 const PAGE_CHARS: usize = 32_000;
 const PREVIEW_BYTES: usize = 1000;
+const LONG_VALUE_BYTES: usize = 128 << 10;
 const NAME_BYTES: usize = 200;
 
 /// How many containers one command may open. It also ends a walk round a cycle.
@@ -41,6 +42,14 @@ struct Slice {
     count: usize,
     /// The value was already cut to start at `offset`.
     is_cut: bool,
+    /// Where the value's own rendering is cut.
+    value_bytes: usize,
+}
+
+impl Slice {
+    fn of(window: Window) -> Self {
+        if window.long_values { Self { value_bytes: LONG_VALUE_BYTES, ..NESTED } } else { NESTED }
+    }
 }
 
 impl Control {
@@ -115,6 +124,7 @@ impl Control {
                 match self.role(&entry, false) {
                     Role::Data if entries[..outer].iter().all(|inner| inner.name != entry.name) => {
                     }
+                    Role::Noise if window.noise => {}
                     Role::Returned
                         if returned
                             .is_some_and(|function| policy.is_result_of(&entry.name, function)) =>
@@ -135,7 +145,8 @@ impl Control {
         };
         let mut budget = MAX_EXPANSIONS;
         for entry in entries.into_iter().skip(as_index(window.offset)).take(PAGE_ITEMS) {
-            list.children.push(self.present(entry, window.depth, NESTED, &mut budget).await?);
+            list.children
+                .push(self.present(entry, window.depth, Slice::of(window), &mut budget).await?);
         }
         Ok(list)
     }
@@ -162,7 +173,12 @@ impl Control {
         if entry.variables_reference == 0 || self.shared.policy.is_text(type_of(&entry)) {
             return Ok(self.text_page(entry, window.offset));
         }
-        let slice = Slice { offset: window.offset, count: PAGE_ITEMS, is_cut: paged.is_some() };
+        let slice = Slice {
+            offset: window.offset,
+            count: PAGE_ITEMS,
+            is_cut: paged.is_some(),
+            ..Slice::of(window)
+        };
         let depth = window.depth.max(u8::from(window.offset > 0));
         self.present(entry, depth, slice, &mut { MAX_EXPANSIONS }).await
     }
@@ -244,7 +260,7 @@ impl Control {
         let is_secret =
             masked != entry.value && masked.starts_with("<redacted") && is_masked(&masked);
         let mut variable = Variable {
-            value: shorten(&masked, PREVIEW_BYTES).into_owned(),
+            value: shorten(&masked, slice.value_bytes).into_owned(),
             reference: if is_secret { 0 } else { entry.variables_reference },
             ..self.label(&entry)
         };

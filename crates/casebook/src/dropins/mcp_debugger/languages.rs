@@ -1,0 +1,102 @@
+//! The peer's languages, and which of them can be debugged here.
+
+use rmcp::model::ErrorCode;
+use serde_json::{Value, json};
+
+use super::Request;
+use super::answer::{Answer, Fault, protocol_error};
+use super::options::Options;
+use crate::config::var;
+
+pub(super) struct Language {
+    pub(super) id: &'static str,
+    title: &'static str,
+    executable: Option<&'static str>,
+    /// The variables that name its runtime. Without any, the runtime cannot be chosen.
+    variables: &'static [&'static str],
+}
+
+const LANGUAGES: [Language; 7] = [
+    language("javascript", "JavaScript/TypeScript", Some("node"), &[]),
+    language("python", "Python", Some("python"), &["PYTHON_PATH", "PYTHON_EXECUTABLE"]),
+    language("mock", "Mock", None, &[]),
+    language("ruby", "Ruby", Some("ruby"), &["RUBY_PATH", "RUBY_EXECUTABLE"]),
+    language("go", "Go", Some("dlv"), &["DLV_PATH"]),
+    language("rust", "Rust", Some("cargo"), &[]),
+    language("cpp", "C/C++", Some("g++"), &[]),
+];
+
+const UNSUPPORTED: [(&str, &str); 2] = [("java", "Java"), ("dotnet", ".NET")];
+
+const fn language(
+    id: &'static str,
+    title: &'static str,
+    executable: Option<&'static str>,
+    variables: &'static [&'static str],
+) -> Language {
+    Language { id, title, executable, variables }
+}
+
+impl Language {
+    /// The interpreter or debugger to use. For a compiled language the peer is given a compiler,
+    /// which is not what casebook means by a runtime.
+    pub(super) fn runtime(&self, given: Option<String>) -> Option<String> {
+        let is_compiler = |path: &String| {
+            matches!(self.id, "rust" | "cpp" | "mock") || path.rsplit('/').next() == Some("go")
+        };
+        let given = given.filter(|path| !is_compiler(path));
+        given.or_else(|| self.variables.iter().find_map(|name| var(name)))
+    }
+}
+
+pub(super) fn offered(options: &Options) -> impl Iterator<Item = &'static Language> {
+    LANGUAGES.iter().filter(|language| options.allows(language.id))
+}
+
+pub(super) fn ids(options: &Options) -> Vec<&'static str> {
+    offered(options).map(|language| language.id).collect()
+}
+
+pub(super) fn find(options: &Options, name: &str) -> Answer<&'static Language> {
+    offered(options).find(|language| language.id.eq_ignore_ascii_case(name.trim())).ok_or_else(
+        || {
+            let (name, ids) = (debug_ops::shorten(name, 80), ids(options));
+            let message =
+                format!("language `{name}` is not supported here; use one of: {}", ids.join(", "));
+            let data = json!({"language": name, "availableLanguages": ids});
+            Fault::Protocol(protocol_error(ErrorCode::INVALID_PARAMS, &message, Some(data)))
+        },
+    )
+}
+
+pub(super) async fn list(request: &Request<'_>) -> Value {
+    let mode = |supported: bool, reason: Option<&str>| json!({"supported": supported, "available": supported && reason.is_none(), "reason": reason});
+    let entry = |id: &str, installed: bool, title: &str, launch: Value, attach: Value| {
+        json!({
+            "language": id, "package": "casebook", "installed": installed,
+            "description": format!("Debugs {title}"), "modes": {"launch": launch, "attach": attach},
+        })
+    };
+    let policies = request.debugger.settings().policies();
+    let (mut available, mut languages) = (Vec::new(), Vec::new());
+    for language in offered(request.options) {
+        let found = request.debugger.toolchain(language.id, language.runtime(None)).await;
+        let reason = found.err().map(|error| error.to_string());
+        let support = policies.named(language.id).map(|policy| policy.support());
+        let attaches = support.is_ok_and(|support| support.attach_pid || support.attach_port);
+        let (launch, attach) = (mode(true, reason.as_deref()), mode(attaches, None));
+        available.push(entry(language.id, true, language.title, launch, attach));
+        languages.push(json!({
+            "id": language.id, "displayName": language.title, "version": env!("CARGO_PKG_VERSION"),
+            "requiresExecutable": language.executable.is_some(), "defaultExecutable": language.executable,
+        }));
+    }
+    for (id, title) in UNSUPPORTED.into_iter().filter(|(id, _)| request.options.allows(id)) {
+        let absent = mode(false, Some(&format!("casebook has no debugger for {title}")));
+        available.push(entry(id, false, title, absent.clone(), absent));
+    }
+    json!({
+        "installed": ids(request.options), "available": available, "count": languages.len(),
+        "languages": languages,
+    })
+}
