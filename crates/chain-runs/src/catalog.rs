@@ -1,6 +1,6 @@
 //! The chains on offer: files in folders, then the built-in ones.
 
-mod files;
+pub(crate) mod files;
 #[cfg(test)]
 mod tests;
 
@@ -8,6 +8,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use crate::arguments::canonical;
+use crate::claude_prompts::Library;
 use crate::definition::Definition;
 use crate::fault::{Fault, unknown};
 use crate::parse::Refusal;
@@ -49,7 +51,8 @@ pub struct Entry {
 
 /// A listing in the making.
 #[derive(Default)]
-struct Survey {
+pub(crate) struct Survey {
+    pub(crate) library: Library,
     listing: Listing,
     /// Every name that a file has claimed, with the faults that keep it from being used.
     claims: BTreeMap<String, Vec<Fault>>,
@@ -70,14 +73,11 @@ impl Catalog {
     /// faults: another chain of that name, with other gates, never stands in for it.
     pub fn find(&self, name: &str) -> Result<Definition, String> {
         let name = name.trim().to_lowercase();
-        let Survey { listing, claims } = self.survey();
-        if let Some(entry) = listing.entries.iter().find(|entry| entry.definition.name == name) {
-            return Ok(entry.definition.clone());
+        let survey = self.survey();
+        if let Some(found) = survey.named(&name) {
+            return found;
         }
-        if let Some(faults) = claims.get(&name) {
-            let faults: Vec<_> = faults.iter().map(Fault::to_string).collect();
-            return Err(format!("chain `{name}` has faults:\n{}", faults.join("\n")));
-        }
+        let Survey { listing, claims, .. } = survey;
         let message =
             unknown("chain", &name, &claims.keys().map(String::as_str).collect::<Vec<_>>());
         Err(match listing.faults.first() {
@@ -89,18 +89,33 @@ impl Catalog {
     /// The chains and faults of one file or folder, without the built-in chains.
     pub fn check(path: &Path) -> Listing {
         let mut survey = Survey::default();
-        survey.add(path);
+        let files = files::list(path, &mut survey.listing.faults);
+        files.iter().for_each(|file| survey.library.add(file));
+        // A prompt may refer to others, and to gates, anywhere in its tree.
+        let whole = path.canonicalize().unwrap_or_default();
+        let root = ["chains", "resources"]
+            .iter()
+            .find_map(|name| whole.ancestors().find(|above| above.ends_with(name)));
+        let own = whole.parent().filter(|_| whole.ends_with("prompt.yaml"));
+        for file in root.or(own).map(|root| files::list(root, &mut Vec::new())).unwrap_or_default()
+        {
+            survey.library.add(&file);
+        }
+        survey.add(files);
         survey.listing
     }
 
-    fn survey(&self) -> Survey {
+    pub(crate) fn survey(&self) -> Survey {
         let mut survey = Survey::default();
         let mut seen = HashSet::new();
+        let mut lists = Vec::new();
         for folder in &self.folders {
             if !matches!(folder.try_exists(), Ok(false)) && seen.insert(folder) {
-                survey.add(folder);
+                lists.push(files::list(folder, &mut survey.listing.faults));
             }
         }
+        lists.iter().flatten().for_each(|file| survey.library.add(file));
+        lists.into_iter().for_each(|files| survey.add(files));
         for built_in in &*BUILT_IN {
             match built_in {
                 Ok(definition) => {
@@ -114,11 +129,28 @@ impl Catalog {
 }
 
 impl Survey {
-    fn add(&mut self, path: &Path) {
+    /// The chain that has claimed `id`, where `-` and `_` are the same, or its faults.
+    pub(crate) fn claimed(&self, id: &str) -> Option<Result<Definition, String>> {
+        let alike = || self.claims.keys().find(|name| canonical(name) == canonical(id));
+        self.named(&id.to_lowercase()).or_else(|| self.named(alike()?))
+    }
+
+    fn named(&self, name: &str) -> Option<Result<Definition, String>> {
+        if let Some(entry) = self.listing.entries.iter().find(|entry| entry.definition.name == name)
+        {
+            return Some(Ok(entry.definition.clone()));
+        }
+        let faults: Vec<_> = self.claims.get(name)?.iter().map(Fault::to_string).collect();
+        Some(Err(format!("chain `{name}` has faults:\n{}", faults.join("\n"))))
+    }
+
+    fn add(&mut self, files: Vec<PathBuf>) {
         let mut valid: BTreeMap<String, (Definition, PathBuf)> = BTreeMap::new();
-        for file in files::list(path, &mut self.listing.faults) {
-            let refusal = match files::read(&file) {
-                Ok(definition) => match valid.get(&definition.name) {
+        for file in files {
+            let read = self.library.read(&file).unwrap_or_else(|| files::read(&file).map(Some));
+            let refusal = match read {
+                Ok(None) => continue,
+                Ok(Some(definition)) => match valid.get(&definition.name) {
                     None => {
                         valid.insert(definition.name.clone(), (definition, file));
                         continue;

@@ -269,7 +269,7 @@ impl Chains {
         self.0.live.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn blueprint_of(
+    pub(crate) fn blueprint_of(
         &self,
         mut definition: Definition,
         args: Map<String, Value>,
@@ -282,6 +282,13 @@ impl Chains {
         masker.json(&mut args);
         for step in &mut definition.steps {
             step.prompt = masker.text(&step.prompt).into_owned();
+            if let Some(bindings) = &mut step.nunjucks {
+                for values in [&mut step.args, &mut bindings.defaults] {
+                    let mut masked = Value::Object(std::mem::take(values));
+                    masker.json(&mut masked);
+                    *values = masked.as_object().cloned().unwrap_or_default();
+                }
+            }
         }
         let args = if let Value::Object(args) = args { args } else { Map::new() };
         Ok(Blueprint { definition, args })

@@ -388,9 +388,10 @@ impl<'a> Change<'a> {
             transaction.write(write.in_project().owned_by_session().group(group))
         };
         write(RecordWrite::put(records::RUN, &key, self.stored.version, run)?, &run.id.chain)?;
-        if self.stored.version == 0 {
+        // An imported run may be complete from the start.
+        if self.stored.version == 0 && !run.state.is_final() {
             write(RecordWrite::put(records::OPEN, &key, 0, &run.id)?, &run.id.chain)?;
-        } else if run.state.is_final() {
+        } else if run.state.is_final() && self.stored.version > 0 {
             write(RecordWrite::delete(records::OPEN, &key, 1), &run.id.chain)?;
         }
         if self.is_blueprint_changed {
@@ -442,7 +443,7 @@ impl<'a> Change<'a> {
         }
     }
 
-    async fn pass(&mut self) -> Result<()> {
+    pub(crate) async fn pass(&mut self) -> Result<()> {
         let now = self.now;
         self.progress().move_to(StepState::Completed, now)?;
         self.journal("chain.passed", json!({}));

@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::template::nunjucks::Bindings;
+
 /// A chain that has passed validation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -81,6 +83,9 @@ pub struct StepDefinition {
     pub outputs: Vec<String>,
     /// What must hold before the run moves on. They are judged in order, and approvals come last.
     pub gates: Vec<Gate>,
+    /// Set if the prompt is one of claude-prompts, with its variables and its quirks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) nunjucks: Option<Bindings>,
 }
 
 /// A condition on a step.

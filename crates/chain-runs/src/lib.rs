@@ -10,6 +10,7 @@ mod arguments;
 mod catalog;
 mod chains;
 mod change;
+pub mod claude_prompts;
 mod command;
 mod content;
 mod definition;

@@ -58,6 +58,13 @@ pub(crate) fn read_yaml(text: &str, default_name: &str) -> Result<Definition, Re
     }
 }
 
+/// YAML as plain data, for formats other than ours.
+pub(crate) fn yaml_value(text: &str) -> Result<Value, Fault> {
+    let mut faults = Vec::new();
+    let root = Node::from_yaml(text, &mut faults)?;
+    faults.into_iter().next().map_or_else(|| Ok(root.to_json()), Err)
+}
+
 pub(crate) fn too_large() -> Fault {
     Fault::new(None, "the definition is over 1 MiB; shorten it")
 }

@@ -16,6 +16,8 @@ pub(crate) const OPEN: &str = "chain_open";
 pub(crate) const MEMBER: &str = "chain_member";
 /// The last number of each chain. It has no owner, so it outlives every run.
 pub(crate) const COUNTER: &str = "chain_counter";
+/// The id of each imported run, keyed by what its source called it.
+pub(crate) const ORIGIN: &str = "chain_origin";
 /// These three are grouped by run.
 pub(crate) const BLUEPRINT: &str = "chain_blueprint";
 pub(crate) const EXCHANGE: &str = "chain_exchange";

@@ -1,5 +1,6 @@
 //! Rendering a step's prompt, within limits.
 
+pub(crate) mod nunjucks;
 mod references;
 #[cfg(test)]
 mod tests;
@@ -31,9 +32,12 @@ pub(crate) fn render(
     let Some(step) = definition.steps.get(outputs.len()) else {
         return Err(format!("chain `{}` has no step {}", definition.name, outputs.len() + 1));
     };
-    let context = context(definition, step, run, args, outputs);
+    let context = match &step.nunjucks {
+        Some(bindings) => nunjucks::context(definition, (step, bindings), run, args, outputs),
+        None => Serde(&context(definition, step, run, args, outputs)).into(),
+    };
     let rendered = isolated(step, || {
-        environment().render_str(&step.prompt, Serde(&context)).map_err(|e| explain(&e))
+        environment(step).render_str(&step.prompt, context).map_err(|e| explain(&e))
     });
     match rendered.flatten() {
         Ok(prompt) if prompt.len() <= MAX_PROMPT_BYTES => Ok(prompt),
@@ -51,7 +55,7 @@ pub(crate) fn check(
 ) -> Vec<Finding> {
     let offset = |error: &Error| error.range().map(|range| range.start);
     let findings = isolated(step, || {
-        let environment = environment();
+        let environment = environment(step);
         let template = match environment.template_from_str(&step.prompt) {
             Ok(template) => template,
             Err(error) => {
@@ -61,7 +65,11 @@ pub(crate) fn check(
         };
         let mut paths = template.undeclared_variables(true);
         paths.retain(|path| !environment.globals().any(|(name, _)| name == path));
-        let mut findings = references::check(definition, step, earlier, paths);
+        let mut findings = match step.nunjucks {
+            // There, a name that nothing defines is empty.
+            Some(_) => Vec::new(),
+            None => references::check(definition, step, earlier, paths),
+        };
         // The engine looks a filter up only when it runs, and loading a file must run no template.
         for (offset, name) in references::filters(&step.prompt) {
             if environment
@@ -112,7 +120,7 @@ fn context(
 }
 
 /// It has no loader, so a template can reach no file.
-fn environment() -> Environment<'static> {
+fn environment(step: &StepDefinition) -> Environment<'static> {
     let mut environment = Environment::new();
     environment.set_fuel(Some(FUEL));
     environment.set_debug(true);
@@ -133,6 +141,9 @@ fn environment() -> Environment<'static> {
             Error::new(ErrorKind::InvalidOperation, format!("a {} has no length", value.kind()))
         })
     });
+    if step.nunjucks.is_some() {
+        nunjucks::extend(&mut environment);
+    }
     environment
 }
 

@@ -9,6 +9,7 @@ mod briefing;
 mod error;
 mod evidence;
 mod housekeeping;
+mod imports;
 mod runs;
 mod sessions;
 
@@ -23,6 +24,7 @@ use thoughts::{Check, Thoughts};
 pub use archive::Imported;
 pub use error::{Error, Result};
 pub use housekeeping::Sweep;
+pub use imports::Arrival;
 pub use sessions::{Access, Fallback, SessionList, SessionStats};
 
 /// The collaborators of a [`SessionManager`].

@@ -11,6 +11,7 @@ mod debounce;
 mod dossier;
 mod entry;
 mod error;
+mod guide;
 mod recorder;
 mod summary;
 
@@ -21,5 +22,6 @@ pub use dossier::MockBriefingSource;
 pub use dossier::{BriefingSource, Dossier, Section, Topic};
 pub use entry::{Entry, Note, NoteId, NoteKind, ToolCall};
 pub use error::{Error, Result};
+pub use guide::{GuideSession, parse_guide_session};
 pub use recorder::{Dependencies, Recovery};
 pub use summary::{Candidate, PlanItem, Summary, TouchedFile};

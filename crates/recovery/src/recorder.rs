@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use core_store::mask::Masker;
 use core_store::{
-    Clock, RecordWrite, Session, SessionId, Store, StoreExt, SystemClock, Timestamp, Transaction,
-    Versioned, retry_on_conflict, shorten,
+    Clock, RecordWrite, Scope, Session, SessionId, Store, StoreExt, SystemClock, Timestamp,
+    Transaction, Versioned, retry_on_conflict, shorten,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use crate::{BriefingSource, Entry, Note, NoteId, NoteKind, PlanItem, Result, TouchedFile};
+use crate::{
+    BriefingSource, Entry, GuideSession, Note, NoteId, NoteKind, PlanItem, Result, TouchedFile,
+};
 
 /// Keyed by id, and grouped by kind.
 pub(crate) const NOTE: &str = "note";
@@ -22,6 +24,8 @@ pub(crate) const TOOL: &str = "tool";
 /// Every write goes through the tally, so its version check alone keeps rivals in order.
 const TALLY: (&str, &str) = ("summary", "tally");
 pub(crate) const PLAN: (&str, &str) = ("summary", "plan");
+/// The id of each imported session, in the project, keyed by the name that its source gives.
+const ORIGIN: &str = "session_origin";
 
 const SEARCHED_BYTES: usize = 64 << 10;
 
@@ -84,21 +88,47 @@ impl Recovery {
         self.store_clean(session, &entries.collect::<Result<Vec<_>>>()?).await
     }
 
+    /// The name of the session of `project` that `old` was imported as, if it was.
+    pub async fn imported_as(&self, project: &str, old: &GuideSession) -> Result<Option<String>> {
+        let store = &self.dependencies.store;
+        match store.load::<SessionId>(Scope::Project(project.into()), ORIGIN, &old.name).await? {
+            Some(id) => Ok(store.session(id.value).await?.map(|session| session.name)),
+            None => Ok(None),
+        }
+    }
+
+    /// Stores all of `old` in `session`, or nothing. A project takes each only once.
+    pub async fn import(&self, session: &Session, old: &GuideSession) -> Result<()> {
+        let mut batch = self.batch(session).await?;
+        for entry in &old.entries {
+            batch.add(&entry.clone().cleaned(&self.dependencies.masker)?).await?;
+        }
+        (batch.tally.value.tool_calls, batch.tally.value.rotations) =
+            (old.tool_calls, old.rotations);
+        let origin = RecordWrite::put(ORIGIN, &old.name, 0, &session.id)?;
+        batch.transaction.write(origin.in_project().owned_by_session())?;
+        batch.commit().await.map(drop)
+    }
+
+    async fn batch(&self, session: &Session) -> Result<Batch<'_>> {
+        Ok(Batch {
+            store: &*self.dependencies.store,
+            now: self.dependencies.clock.now(),
+            transaction: Transaction::new(session),
+            tally: self.tally(session.id).await?,
+            plan: None,
+            files: Vec::new(),
+            notes: Vec::new(),
+        })
+    }
+
     pub(crate) async fn store_clean(
         &self,
         session: &Session,
         entries: &[Entry],
     ) -> Result<Vec<Note>> {
         retry_on_conflict(|| async {
-            let mut batch = Batch {
-                store: &*self.dependencies.store,
-                now: self.dependencies.clock.now(),
-                transaction: Transaction::new(session),
-                tally: self.tally(session.id).await?,
-                plan: None,
-                files: Vec::new(),
-                notes: Vec::new(),
-            };
+            let mut batch = self.batch(session).await?;
             for entry in entries {
                 batch.add(entry).await?;
             }

@@ -1,4 +1,6 @@
-//! `casebook import`: adds an exported session to the project.
+//! `casebook import`: adds an exported session, or the stored work of another tool, to the project.
+
+mod peers;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -16,24 +18,32 @@ const MAX_FILE_BYTES: u64 = 1 << 30;
 
 pub(crate) fn command() -> Command {
     Command::new("import")
-        .about("Add an exported session to this project")
+        .about("Add an exported session, the runs of claude-prompts or the sessions of guIDE")
         .after_help("Example:\n  casebook import flaky-checkout.jsonl --name from-ci")
         .args([
             Arg::new("path")
                 .value_name("PATH")
                 .required(true)
                 .value_parser(value_parser!(PathBuf))
-                .help("The file, or - for standard input"),
+                .help("A file, a folder of either tool, or - for standard input"),
             Arg::new("name").long("name").value_name("NAME").help("Another name for the session"),
         ])
 }
 
 pub(crate) async fn run(call: &Call, matches: &ArgMatches) -> Outcome<Reply> {
     let project = &call.app.config.debug.project;
-    let bytes = read(matches.get_one::<PathBuf>("path").map_or(Path::new("-"), PathBuf::as_path))?;
+    let path = matches.get_one::<PathBuf>("path").map_or(Path::new("-"), PathBuf::as_path);
+    let name = matches.get_one::<String>("name").map(|name| name.trim());
+    if path != "-" && path.is_dir() {
+        return peers::folder(call, path, name).await;
+    }
+    let bytes = read(path)?;
+    if let Some(reply) = peers::file(call, path, &bytes, name).await? {
+        return Ok(reply);
+    }
     let mut archive = Archive::read_lines(&bytes, &project.to_string_lossy())?;
-    if let Some(name) = matches.get_one::<String>("name") {
-        name.trim().clone_into(&mut archive.session.name);
+    if let Some(name) = name {
+        name.clone_into(&mut archive.session.name);
     }
     let imported = match call.app.manager().await?.import_session(archive).await {
         Err(manager::Error::Store(core_store::Error::NameTaken { name, .. })) => {

@@ -62,12 +62,18 @@ pub(super) fn list(root: &Path, faults: &mut Vec<Fault>) -> Vec<PathBuf> {
 
 pub(super) fn read(file: &Path) -> Result<Definition, Refusal> {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy().to_lowercase();
-    let fault = match bytes(file) {
-        Ok(bytes) if bytes.len() <= MAX_BYTES => return read_yaml(&decode_text(&bytes), &stem),
-        Ok(_) => too_large(),
-        Err(error) => Fault::new(None, format!("cannot read it: {error}")),
-    };
-    Err(Refusal { names: vec![stem], faults: vec![fault] })
+    match read_text(file) {
+        Ok(text) => read_yaml(&text, &stem),
+        Err(fault) => Err(Refusal { names: vec![stem], faults: vec![fault] }),
+    }
+}
+
+pub(crate) fn read_text(file: &Path) -> Result<String, Fault> {
+    match bytes(file) {
+        Ok(bytes) if bytes.len() <= MAX_BYTES => Ok(decode_text(&bytes)),
+        Ok(_) => Err(too_large()),
+        Err(error) => Err(Fault::new(None, format!("cannot read it: {error}"))),
+    }
 }
 
 fn bytes(file: &Path) -> io::Result<Vec<u8>> {

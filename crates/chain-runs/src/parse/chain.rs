@@ -168,7 +168,7 @@ impl<'a> ChainReader<'a> {
                 .iter()
                 .map(|name| name.trim().to_owned())
                 .collect(),
-            gates: Vec::new(),
+            ..StepDefinition::default()
         };
         let mut gates = Vec::new();
         for node in fields.get("gates").into_iter().flat_map(Node::items) {
