@@ -240,7 +240,10 @@ impl ServerHandler for Server {
         let chain = catalog.and_then(|catalog| catalog.find(&request.name));
         let prompt =
             chain.and_then(|chain| prompts::get(&chain, request.arguments.unwrap_or_default()));
-        prompt.map(Into::into).map_err(|message| ErrorData::invalid_params(message, None))
+        let code = if self.tools.is_empty() { "MCP error -32602: " } else { "" };
+        prompt
+            .map(Into::into)
+            .map_err(|message| ErrorData::invalid_params(format!("{code}{message}"), None))
     }
 
     async fn call_tool(

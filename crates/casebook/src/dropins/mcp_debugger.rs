@@ -169,11 +169,14 @@ fn unknown_tool(name: &str) -> ErrorData {
 fn unknown_session(tool: &str, id: &str) -> Fault {
     let id = debug_ops::shorten(id, 80);
     let why = format!("Session not found: {id}; list_debug_sessions shows the open ones");
+    let coded = answer::coded(ErrorCode::INVALID_PARAMS, &why);
     match tool {
         "close_debug_session" => Fault::Failed(json!({"message": why})),
+        "get_output" => Fault::failed(why),
+        "get_local_variables" => Fault::Failed(json!({"error": coded, "message": why})),
         "start_debugging" | "attach_to_process" | "detach_from_process" => {
-            Fault::Failed(json!({"error": why, "state": "stopped"}))
+            Fault::Failed(json!({"error": coded, "state": "stopped"}))
         }
-        _ => Fault::failed(why),
+        _ => Fault::failed(coded),
     }
 }

@@ -279,7 +279,7 @@ async fn breakpoints_outlast_a_launch_and_follow_their_statements() {
     );
     assert_eq!(client.printed("console").await, "x=42\n");
     client.ok("remove_breakpoint", json!({"breakpointId": twin["breakpointId"]})).await;
-    assert_eq!(client.ask("list_breakpoints").await["breakpoints"][0]["verified"], true);
+    assert_eq!(client.ask("list_breakpoints").await["breakpoints"][1]["verified"], true);
     let port = client.ask("expose_session").await["port"].take();
     assert_eq!(client.ask("list_debug_sessions").await["sessions"][0]["exposure"]["port"], port);
     assert_eq!(client.ask("unexpose_session").await["wasExposed"], true);

@@ -22,6 +22,28 @@ impl Fault {
         Self::Protocol(protocol_error(ErrorCode::INVALID_PARAMS, message.as_ref(), None))
     }
 
+    /// The session is in no state for the call.
+    pub(super) fn untimely(why: &str) -> Self {
+        Self::failed(coded(ErrorCode::INVALID_REQUEST, why))
+    }
+
+    /// Adds fields to an ordinary result.
+    pub(super) fn with(self, more: impl FnOnce(&Value) -> Value) -> Self {
+        match self {
+            Self::Failed(fields) => {
+                let more = more(&fields);
+                Self::Failed(merged(fields, more))
+            }
+            fault => fault,
+        }
+    }
+
+    /// Leaves out the code that the peer gives only in some tools.
+    pub(super) fn uncoded(self) -> Self {
+        let code = coded(ErrorCode::INVALID_REQUEST, "");
+        self.with(|fields| json!({"error": fields["error"].as_str().map(|why| why.trim_start_matches(&code))}))
+    }
+
     pub(super) fn failed(error: impl ToString) -> Self {
         Self::Failed(json!({"error": error.to_string()}))
     }
@@ -40,7 +62,11 @@ impl From<Failure> for Fault {
 }
 
 pub(super) fn protocol_error(code: ErrorCode, message: &str, data: Option<Value>) -> ErrorData {
-    ErrorData::new(code, format!("MCP error {}: {message}", code.0), data)
+    ErrorData::new(code, coded(code, message), data)
+}
+
+pub(super) fn coded(code: ErrorCode, message: &str) -> String {
+    format!("MCP error {}: {message}", code.0)
 }
 
 pub(super) fn deliver(answer: Answer) -> Result<CallToolResult, ErrorData> {

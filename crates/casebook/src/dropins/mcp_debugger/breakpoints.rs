@@ -149,11 +149,12 @@ pub(super) fn problems(points: &[Point], run: &Run) -> Vec<String> {
 
 /// Moves breakpoints to where their statements are now, and tells of any that moved or are lost.
 pub(super) fn find_anchors_again(points: &mut [Point]) -> Option<Value> {
-    let (mut moved, mut stale) = (Vec::new(), Vec::new());
+    let (mut moved, mut stale, mut has_anchors) = (Vec::new(), Vec::new(), false);
     for Point { id, place, .. } in points {
         let Place::Line { file, line, anchor: Some(Anchor { statement, .. }) } = place else {
             continue;
         };
+        has_anchors = true;
         let found = source::matches(&debug_ops::source_lines(file).unwrap_or_default(), statement);
         let which = json!({"breakpointId": id, "file": file, "statement": statement});
         match source::nearest(&found, *line) {
@@ -171,7 +172,7 @@ pub(super) fn find_anchors_again(points: &mut [Point]) -> Option<Value> {
             }
         }
     }
-    (moved.len() + stale.len() > 0).then(|| json!({"moved": moved, "stale": stale}))
+    has_anchors.then(|| json!({"moved": moved, "stale": stale}))
 }
 
 impl Request<'_> {
@@ -210,8 +211,12 @@ impl Request<'_> {
         let points = session.points.lock().await;
         let run = session.refresh(self.debugger).await?.map(|(_, report)| report.run);
         let listed = |is_wanted: &dyn Fn(&Point) -> bool| -> Vec<_> {
-            let wanted = points.iter().filter(|point| is_wanted(point));
-            wanted.map(|point| point.describe(run.as_ref(), self.options.addressing)).collect()
+            let mut wanted: Vec<_> = points.iter().filter(|point| is_wanted(point)).collect();
+            wanted.sort_by_key(|point| (point.file(), point.lines(run.as_ref())));
+            wanted
+                .into_iter()
+                .map(|point| point.describe(run.as_ref(), self.options.addressing))
+                .collect()
         };
         let lines =
             listed(&|point| file.as_ref().map_or(point.file().is_some(), |file| point.is_in(file)));
@@ -347,8 +352,13 @@ impl Request<'_> {
             if asked != line {
                 warning =
                     Some(format!("requested line {asked} has no code, so it is on line {line}"));
-            } else {
-                fields["requestedLine"] = Value::Null;
+            }
+            if let Place::Line { anchor: Some(anchor), .. } = &point.place
+                && let count @ 2.. = source::matches(lines, &anchor.statement).len()
+            {
+                warning = Some(format!(
+                    "{count} lines match the statement, and line {asked} is the nearest"
+                ));
             }
             if context.is_none() {
                 warning = Some(format!(

@@ -59,7 +59,7 @@ impl Request<'_> {
         let stop = session.facts().last_stop();
         let data = json!({
             "message": message, "stopReason": stop.get("reason").filter(|_| state == State::Paused),
-            "location": location(&report), "pending": only_if(!report.status.is_settled()),
+            "location": location(&report).filter(|_| !before.status.is_settled()), "pending": only_if(!report.status.is_settled()),
         });
         Ok(json!({"state": state, "data": data}))
     }

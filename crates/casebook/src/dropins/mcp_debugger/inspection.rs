@@ -57,7 +57,7 @@ impl Request<'_> {
     pub(super) async fn scopes(&self, session: &DebugSession) -> Answer {
         let focus = frame_by_id(Some(self.arguments.required_number("frameId")?));
         let Some((run, _)) = self.stop_if_any(session).await? else {
-            return Ok(json!({"scopes": [], "message": NOT_PAUSED}));
+            return Ok(json!({"scopes": []}));
         };
         let scopes = run.scopes(focus).await?.into_iter().map(|scope| {
             json!({"name": scope.name, "variablesReference": scope.reference, "expensive": scope.expensive})
@@ -69,7 +69,7 @@ impl Request<'_> {
         let (reference, names) = (self.arguments.required_number("scope")?, self.names()?);
         let listed = match self.stop_if_any(session).await? {
             Some((run, _)) => self.list(&run, Some(reference), false, names).await?,
-            None => json!({"variables": [], "count": 0, "message": NOT_PAUSED}),
+            None => json!({"variables": [], "count": 0}),
         };
         Ok(merged(listed, json!({"variablesReference": reference})))
     }
@@ -104,7 +104,7 @@ impl Request<'_> {
         }
         let focus = frame_by_id(self.arguments.number("frameId")?);
         let limit = self.arguments.timeout("timeout", 30_000)?;
-        let (run, _) = session.paused(self.debugger).await?;
+        let (run, _) = session.paused(self.debugger).await.map_err(Fault::uncoded)?;
         let mut window = Window::default();
         window.long_values = true;
         let value = tokio::time::timeout(limit, run.evaluate(focus, &expression, window)).await;

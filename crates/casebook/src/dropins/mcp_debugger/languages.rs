@@ -1,5 +1,6 @@
 //! The peer's languages, and which of them can be debugged here.
 
+use debug_ops::Debugger;
 use rmcp::model::ErrorCode;
 use serde_json::{Value, json};
 
@@ -12,7 +13,7 @@ pub(super) struct Language {
     pub(super) id: &'static str,
     title: &'static str,
     executable: Option<&'static str>,
-    /// The variables that name its runtime. Without any, the runtime cannot be chosen.
+    /// The variables that name its runtime.
     variables: &'static [&'static str],
 }
 
@@ -21,8 +22,8 @@ const LANGUAGES: [Language; 7] = [
     language("python", "Python", Some("python"), &["PYTHON_PATH", "PYTHON_EXECUTABLE"]),
     language("mock", "Mock", None, &[]),
     language("ruby", "Ruby", Some("ruby"), &["RUBY_PATH", "RUBY_EXECUTABLE"]),
-    language("go", "Go", Some("dlv"), &["DLV_PATH"]),
-    language("rust", "Rust", Some("cargo"), &[]),
+    language("go", "Go", None, &["DLV_PATH"]),
+    language("rust", "Rust", None, &[]),
     language("cpp", "C/C++", Some("g++"), &[]),
 ];
 
@@ -38,6 +39,11 @@ const fn language(
 }
 
 impl Language {
+    pub(super) fn can_attach(&self, debugger: &Debugger) -> bool {
+        let support = debugger.settings().policies().named(self.id).map(|policy| policy.support());
+        support.is_ok_and(|support| support.attach_pid || support.attach_port)
+    }
+
     /// The interpreter or debugger to use. For a compiled language the peer is given a compiler,
     /// which is not what casebook means by a runtime.
     pub(super) fn runtime(&self, given: Option<String>) -> Option<String> {
@@ -77,18 +83,18 @@ pub(super) async fn list(request: &Request<'_>) -> Value {
             "description": format!("Debugs {title}"), "modes": {"launch": launch, "attach": attach},
         })
     };
-    let policies = request.debugger.settings().policies();
+
     let (mut available, mut languages) = (Vec::new(), Vec::new());
     for language in offered(request.options) {
         let found = request.debugger.toolchain(language.id, language.runtime(None)).await;
         let reason = found.err().map(|error| error.to_string());
-        let support = policies.named(language.id).map(|policy| policy.support());
-        let attaches = support.is_ok_and(|support| support.attach_pid || support.attach_port);
-        let (launch, attach) = (mode(true, reason.as_deref()), mode(attaches, None));
+        let attaches = language.can_attach(request.debugger);
+        let refusal = (!attaches).then_some("it can only launch");
+        let (launch, attach) = (mode(true, reason.as_deref()), mode(attaches, refusal));
         available.push(entry(language.id, true, language.title, launch, attach));
         languages.push(json!({
             "id": language.id, "displayName": language.title, "version": env!("CARGO_PKG_VERSION"),
-            "requiresExecutable": language.executable.is_some(), "defaultExecutable": language.executable,
+            "requiresExecutable": language.id != "mock", "defaultExecutable": language.executable,
         }));
     }
     for (id, title) in UNSUPPORTED.into_iter().filter(|(id, _)| request.options.allows(id)) {

@@ -43,7 +43,9 @@ impl Request<'_> {
         let mut warnings = Vec::new();
         let launch = self.read_launch(session, &mut warnings)?;
         session.refresh(self.debugger).await?;
-        session.check_not_over().map_err(|fault| in_state(fault, State::Stopped))?;
+        session
+            .check_not_over()
+            .map_err(|fault| fault.with(|_| json!({"state": State::Stopped})))?;
         let script = launch.recipe.target.subject.to_string();
         if self.arguments.is_set("dryRunSpawn")? {
             let command = self.debugger.dry_run(launch).await.map_err(launch_failure)?.command;
@@ -90,6 +92,10 @@ impl Request<'_> {
 
     pub(super) async fn attach(&self, session: &DebugSession) -> Answer {
         let arguments = &self.arguments;
+        if !session.language.can_attach(self.debugger) {
+            let message = format!("{} cannot attach; call start_debugging", session.language.id);
+            return Err(Fault::Failed(json!({"state": session.state(), "message": message})));
+        }
         let mut settings = arguments.object("adapterConfig")?;
         if let Some(just_mine) = arguments.flag("justMyCode")? {
             settings.0.insert("justMyCode".into(), just_mine.into());
@@ -124,7 +130,7 @@ impl Request<'_> {
         }
         let message = format!("Attached to {address}");
         let echo = json!({
-            "request": "attach", "host": port.map(|_| host), "port": port,
+            "host": port.map(|_| host), "port": port,
             "processId": arguments.0.get("processId"), "stopOnEntry": arguments.flag("stopOnEntry")?,
         });
         Ok(
@@ -138,7 +144,10 @@ impl Request<'_> {
             let (run, _) = session.live(self.debugger).await?;
             Ok(if terminates { run.kill().await? } else { run.detach().await? })
         };
-        session.take_in(&detached.await.map_err(|fault| in_state(fault, session.state()))?);
+        let report = detached.await.map_err(|fault: Fault| {
+            fault.uncoded().with(|fields| json!({"state": session.state(), "message": fields["error"], "error": null}))
+        })?;
+        session.take_in(&report);
         let message = if terminates {
             "Detached, and ended the program"
         } else {
@@ -294,11 +303,4 @@ async fn describe_start(
 
 fn launch_failure(why: impl ToString) -> Fault {
     Fault::Failed(json!({"state": State::Error, "message": why.to_string()}))
-}
-
-fn in_state(fault: Fault, state: State) -> Fault {
-    match fault {
-        Fault::Failed(fields) => Fault::Failed(merged(fields, json!({"state": state}))),
-        fault => fault,
-    }
 }

@@ -1,6 +1,7 @@
 //! A session's output, as a tool and as a resource.
 
 use core_store::mask::is_masked;
+use debug_ops::Stream;
 use rmcp::model::Resource;
 use serde_json::json;
 
@@ -18,8 +19,11 @@ impl Request<'_> {
         session.refresh(self.debugger).await?;
         let page = session.transcript(self.debugger, since, limit as usize).await?;
         let entries = page.entries.iter().map(|entry| {
+            // The peer's real debuggers report a logpoint's message as standard output.
+            let is_logged = entry.stream == Stream::Console && session.language.id != "mock";
+            let category = if is_logged { Stream::Stdout } else { entry.stream };
             json!({
-                "seq": entry.number, "category": entry.stream, "output": entry.text,
+                "seq": entry.number, "category": category, "output": entry.text,
                 "timestamp": entry.at.as_millis(), "truncated": only_if(entry.is_cut),
                 "redacted": only_if(is_masked(&entry.text)),
             })

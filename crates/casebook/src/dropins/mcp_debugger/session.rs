@@ -144,7 +144,7 @@ impl DebugSession {
         let found = self.refresh(debugger).await?;
         self.check_not_over()?;
         found.ok_or_else(|| {
-            Fault::failed(
+            Fault::untimely(
                 "the session has no program yet; call start_debugging or attach_to_process",
             )
         })
@@ -165,7 +165,7 @@ impl DebugSession {
 
     pub(super) fn check_not_over(&self) -> Answer<()> {
         match self.state() {
-            State::Stopped => Err(Fault::failed(format!(
+            State::Stopped => Err(Fault::untimely(&format!(
                 "Session is terminated: {}; call restart_debugging, or create another",
                 self.id
             ))),
@@ -228,7 +228,9 @@ impl DebugSession {
     }
 
     pub(super) async fn expose(&self, debugger: &Debugger) -> Answer {
-        let (_, report) = self.live(debugger).await?;
+        let live = self.live(debugger).await;
+        let (_, report) =
+            live.map_err(|fault| fault.uncoded().with(|_| json!({"state": self.state()})))?;
         if let Some(home) = self.home.get().filter(|_| self.facts().mirror.is_none()) {
             let mirror = debugger.mirror(home, report.run.id).await?;
             self.facts().mirror.get_or_insert(mirror);
