@@ -81,5 +81,8 @@ impl Resources {
 
 fn unknown(uri: &str) -> ErrorData {
     let uri = debug_ops::shorten(uri, 200);
-    ErrorData::invalid_params(format!("there is no resource `{uri}`; see resources/list"), None)
+    ErrorData::invalid_params(
+        format!("MCP error -32602: there is no resource `{uri}`; see resources/list"),
+        None,
+    )
 }

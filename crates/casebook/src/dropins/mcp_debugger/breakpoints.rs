@@ -349,6 +349,15 @@ impl Request<'_> {
         if let Some(((asked, line), file)) = point.lines(run).zip(point.file()) {
             at = format!("{}:{line}", file.display());
             context = self.context(lines, line, 2);
+            let text =
+                self.arguments.words("statement").or(self.arguments.words("expectedContent"));
+            if let Some((text, index)) = text.zip(source::index_of(lines, asked))
+                && !source::is_whole(&lines[index], &text)
+            {
+                warning.get_or_insert(format!(
+                    "the text is only part of line {asked}; check `content`"
+                ));
+            }
             if asked != line {
                 warning =
                     Some(format!("requested line {asked} has no code, so it is on line {line}"));

@@ -76,7 +76,10 @@ impl Request<'_> {
 
     pub(super) async fn locals(&self, session: &DebugSession) -> Answer {
         let (special, names) = (self.arguments.is_set("includeSpecial")?, self.names()?);
-        let Some((run, stop)) = self.stop_if_any(session).await? else {
+        let found = self.stop_if_any(session).await;
+        let Some((run, stop)) =
+            found.map_err(|fault| fault.with(|fields| json!({"message": fields["error"]})))?
+        else {
             return Ok(json!({"variables": [], "count": 0, "message": NOT_PAUSED}));
         };
         let listed = self.list(&run, None, special, names).await?;

@@ -228,6 +228,8 @@ impl DebugSession {
     }
 
     pub(super) async fn expose(&self, debugger: &Debugger) -> Answer {
+        self.refresh(debugger).await?;
+        self.check_not_over()?;
         let live = self.live(debugger).await;
         let (_, report) =
             live.map_err(|fault| fault.uncoded().with(|_| json!({"state": self.state()})))?;

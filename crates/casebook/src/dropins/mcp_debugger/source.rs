@@ -118,10 +118,14 @@ impl Request<'_> {
 /// The lines that hold `statement`. Lines that are nothing else win.
 pub(super) fn matches(lines: &[String], statement: &str) -> Vec<i64> {
     let code = (1..).zip(lines).filter(|(_, line)| !is_comment(line) && holds(line, statement));
-    let (whole, partial): (Vec<_>, Vec<_>) =
-        code.partition(|(_, line)| without_comment(line) == without_comment(statement));
+    let (whole, partial): (Vec<_>, Vec<_>) = code.partition(|(_, line)| is_whole(line, statement));
     let found = if whole.is_empty() { partial } else { whole };
     found.into_iter().map(|(number, _)| number).collect()
+}
+
+/// Whether `text` is all the code on `line`.
+pub(super) fn is_whole(line: &str, text: &str) -> bool {
+    without_comment(line) == without_comment(text)
 }
 
 pub(super) fn nearest(lines: &[i64], near: i64) -> Option<i64> {
@@ -133,7 +137,7 @@ pub(super) fn is_same_file(one: &Path, other: &Path) -> bool {
         || one.canonicalize().is_ok_and(|one| other.canonicalize().is_ok_and(|other| one == other))
 }
 
-fn index_of(lines: &[String], line: i64) -> Option<usize> {
+pub(super) fn index_of(lines: &[String], line: i64) -> Option<usize> {
     usize::try_from(line).ok()?.checked_sub(1).filter(|index| *index < lines.len())
 }
 
