@@ -5,4 +5,5 @@ pub(crate) mod export;
 pub(crate) mod gc;
 pub(crate) mod hook;
 pub(crate) mod import;
+pub(crate) mod mirror;
 pub(crate) mod setup;
