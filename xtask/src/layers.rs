@@ -11,6 +11,8 @@ enum Layer {
     Operations,
     Manager,
     Front,
+    /// Above everything, so that only tests and xtask can use it.
+    Fixture,
 }
 
 const NO_DEBUGGER: &[&str] = &["policies", "dap-client", "adapters"];
@@ -28,11 +30,17 @@ const CRATES: &[(&str, Layer, &[&str])] = &[
     ("recovery", Layer::Operations, NO_DEBUGGER),
     ("manager", Layer::Manager, &[]),
     ("casebook", Layer::Front, &["dap-client"]),
+    ("test-postgres", Layer::Fixture, &[]),
 ];
 
 /// Outside libraries, each with the only crate that may use it.
-const CONFINED: &[(&str, &str)] =
-    &[("rmcp", "casebook"), ("clap", "casebook"), ("rusqlite", "core-store")];
+const CONFINED: &[(&str, &str)] = &[
+    ("rmcp", "casebook"),
+    ("clap", "casebook"),
+    ("rusqlite", "core-store"),
+    ("tokio-postgres", "core-store"),
+    ("tokio-postgres-rustls", "core-store"),
+];
 
 /// Every breach of the tables in the output of `cargo metadata`.
 ///
@@ -87,6 +95,8 @@ fn each_kind_of_breach_is_reported() {
         ("casebook", "dap-client", "it must never know"),
         ("manager", "clap", "belongs to another crate"),
         ("casebook", "rusqlite", "belongs to another crate"),
+        ("manager", "tokio-postgres", "belongs to another crate"),
+        ("casebook", "test-postgres", "is above it"),
     ] {
         for kind in [None, Some("build")] {
             assert_eq!(

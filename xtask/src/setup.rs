@@ -43,6 +43,19 @@ const TOOLS: &[Tool] = &[
     },
     // debugpy injects itself into a running process with it.
     Tool { name: "gdb", probe: &["gdb", "--version"], debian_packages: &["gdb"] },
+    Tool {
+        name: "a PostgreSQL server",
+        // Debian keeps the server's programs off PATH.
+        probe: &[
+            "sh",
+            "-c",
+            "ls /usr/lib/postgresql/*/bin/initdb || ls \"$(pg_config --bindir)/initdb\" \
+             || command -v initdb",
+        ],
+        debian_packages: &["postgresql"],
+    },
+    // It makes the certificates of that server.
+    Tool { name: "OpenSSL", probe: &["openssl", "version"], debian_packages: &["openssl"] },
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

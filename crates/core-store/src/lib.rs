@@ -31,6 +31,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `sqlite` (default) | `SqliteStore` |
+//! | `postgres` | `PostgresStore` |
 //! | `mocks` | `MockStore`, `MockClock` and `MockIdSource` |
 //! | `conformance` | The test suite that every back end must pass |
 
@@ -44,6 +45,8 @@ mod ids;
 pub mod limits;
 pub mod mask;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod query;
 mod record;
 mod retry;
@@ -63,6 +66,8 @@ pub use error::{Error, Result};
 pub use fs::create_private_dir;
 pub use ids::{IdSource, RandomIds, SequentialIds, SessionId};
 pub use memory::MemoryStore;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresStore;
 pub use query::{EventQuery, RecordQuery, SessionQuery};
 pub use record::{Event, Record, Scope, Versioned};
 pub use retry::{MaybeConflict, retry_on_conflict};

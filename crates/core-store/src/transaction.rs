@@ -168,6 +168,18 @@ impl Transaction {
         Ok(Commit { session, claims_name, events, records: self.records })
     }
 
+    /// The records to change, which a back end that locks them needs before [`Self::prepare`].
+    #[cfg(feature = "postgres")]
+    pub(crate) fn records(&self) -> &[RecordChange] {
+        &self.records
+    }
+
+    /// The name that the commit may claim.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn wanted_name(&self) -> Option<&str> {
+        self.name.as_deref().or(self.session.is_draft().then_some(&self.session.name))
+    }
+
     fn changes_session(&self) -> bool {
         self.name.is_some() || self.state.is_some() || self.metadata.is_some()
     }
