@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use core_store::{MemoryStore, SqliteStore, Store, SystemClock};
+use core_store::{MemoryStore, PostgresStore, SqliteStore, Store, SystemClock};
 use debug_ops::keeper::Keepers;
 use manager::{Dependencies, Fallback, SessionManager};
 use tokio::sync::OnceCell;
@@ -16,6 +16,14 @@ use crate::reply::{Format, Hints};
 pub(crate) const KEEPER: &str = "keeper";
 
 const MEMORY_STORE: &str = "memory:";
+
+/// How long a debug run stays its machine's after the last sign of life.
+const RUN_LEASE: std::time::Duration = std::time::Duration::from_secs(40);
+
+fn is_postgres(store: &str) -> bool {
+    let scheme = store.split_once("://").map(|(scheme, _)| scheme.trim().to_lowercase());
+    matches!(scheme.as_deref(), Some("postgres" | "postgresql"))
+}
 
 /// Who is calling.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,13 +87,15 @@ impl App {
     }
 
     async fn build_manager(&self) -> Outcome<SessionManager> {
-        let settings = self.config.debug.clone();
+        let mut settings = self.config.debug.clone();
+        settings.lease = self.config.store.as_deref().is_some_and(is_postgres).then_some(RUN_LEASE);
         let mut dependencies = Dependencies::new(self.open_store().await?);
         dependencies.policies = settings.policies();
         dependencies.launcher =
             Some(Arc::new(Keepers::new(&self.executable, [KEEPER], settings.clone())));
         let mut settings = manager::Settings::from(settings);
         settings.thoughts = self.config.thoughts.clone();
+        settings.project_name = self.config.project_name.clone();
         settings.chains = self.config.chains.clone();
         Ok(SessionManager::new(dependencies, settings, self.fallback.clone()))
     }
@@ -95,11 +105,14 @@ impl App {
         let path = match self.config.store.as_deref() {
             _ if !self.is_durable() => return Ok(Arc::new(MemoryStore::new(clock))),
             None => self.config.debug.state.join("casebook.db"),
+            Some(url) if is_postgres(url) => {
+                return Ok(Arc::new(PostgresStore::connect(url.trim(), clock).await?));
+            }
             Some(store) => match store.split_once("://") {
                 // The rest of the address may hold a password.
                 Some((scheme, _)) => {
                     return Err(Failure::new(format!(
-                        "a `{scheme}://` store is not supported; give a file's path or `{MEMORY_STORE}`"
+                        "a `{scheme}://` store is not supported; give a file's path, `postgres://…` or `{MEMORY_STORE}`"
                     )));
                 }
                 None => self.config.debug.project.join(store),

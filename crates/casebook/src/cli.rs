@@ -60,7 +60,7 @@ fn command(tools: &[Definition]) -> Command {
             global("project").value_name("FOLDER").value_parser(value_parser!(PathBuf)).help(
                 "The project [default: CASEBOOK_PROJECT, CLAUDE_PROJECT_DIR, the git root, or here]",
             ),
-            global("store").value_name("STORE").help("A SQLite file, or `memory:` [default: in the state folder]"),
+            global("store").value_name("STORE").help("A SQLite file, postgres://… or `memory:` [default: in the state folder]"),
             global("no-install").action(ArgAction::SetTrue).help("Never install a missing debugger"),
             global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate"),
         ])
@@ -75,7 +75,9 @@ fn command(tools: &[Definition]) -> Command {
         )
         .subcommand(
             Command::new("serve")
-                .about("Speak MCP on standard input and output")
+                .about("Speak MCP on standard input and output, or over HTTP")
+                .args(crate::http::arguments())
+                .arg(Arg::new("log-format").long("log-format").value_parser(["text", "json"]).ignore_case(true).help("The form of the log [default: text]"))
                 .after_help("Example:\n  casebook serve --tools debug,recovery")
                 .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer: debug, thoughts, chains, recovery (the default is these four), mcp-debugger, sequential-thinking, prompt-engine"))
                 .arg(Arg::new("transport").value_name("TRANSPORT").value_parser(["stdio"]).help("The only one, and the default"))
@@ -97,9 +99,11 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
     match name {
         "serve" => logging::start(
             text("log-level"),
+            own.contains_id("http"),
+            text("log-format").is_some_and(|format| format.eq_ignore_ascii_case("json")),
             own.get_one::<PathBuf>("log-file").map(PathBuf::as_path),
         )?,
-        _ => logging::start(None, None)?,
+        _ => logging::start(None, false, false, None)?,
     }
     let (tool, arguments) = match name {
         "reference" => return Ok(print(reference::page(&tools).trim_end())),
@@ -117,9 +121,16 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
                 text("format").is_some_and(|format| format.eq_ignore_ascii_case("json"));
             let mut app = app(own, Front::Mcp, wants_json)?;
             tools.drop_ins.iter().for_each(|set| set.configure(&mut app.config));
+            let is_http = own.contains_id("http");
+            if is_http {
+                app.fallback = manager::Fallback::Fresh;
+            }
             let app = Arc::new(app);
             commands::gc::start_in_background(&app);
-            mcp::serve(app, tools).await?;
+            match is_http {
+                true => crate::http::serve(app, tools, own).await?,
+                false => mcp::serve(app, tools).await?,
+            }
             return Ok(ExitCode::SUCCESS);
         }
         "chain" if let Some((name, own)) = own.subcommand() => {

@@ -19,9 +19,11 @@ const MIN_REPLY_BYTES: usize = 1000;
 /// The settings, as they are written in a `config.toml`.
 #[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct Options {
-    /// Where sessions are kept: a SQLite file's path, or `memory:`. Default: `casebook.db` in the
+    /// Where sessions are kept: a SQLite file's path, `memory:` or `postgres://…`. Default: `casebook.db` in the
     /// state folder. Not for a project's file.
     store: Option<String>,
+    /// A name under which checkouts at different paths share their sessions. Default: the path.
+    project_name: Option<String>,
     /// Mask secrets. Default: true. A project's file cannot turn it off.
     mask: Option<bool>,
     /// Install a missing debugger into the state folder. Default: true. A project's file cannot
@@ -35,6 +37,8 @@ pub(crate) struct Options {
     adapter_timeout_ms: Option<u64>,
     /// How long a kept run lives without a call. Default: 900000, which is 15 minutes.
     keep_idle_ms: Option<u64>,
+    /// How many programs one server debugs at once. Default: 32.
+    max_runs: Option<usize>,
     /// Answer Python probes and traces with casebook's own tracer, not with debugpy. Default: true.
     fast_path: Option<bool>,
     /// How deep branches of reasoning nest. Default: 3.
@@ -92,6 +96,7 @@ pub(crate) struct Config {
     pub(crate) chains: chain_runs::Settings,
     pub(crate) catalog: chain_runs::Catalog,
     pub(crate) allow_commands: bool,
+    pub(crate) project_name: Option<String>,
     pub(crate) store: Option<String>,
     pub(crate) gc_days: Option<u64>,
     pub(crate) reply_bytes: usize,
@@ -136,6 +141,7 @@ impl Config {
         let mut debug = debug_ops::Settings::new(project, state);
         let millis = |value: Option<u64>| value.map(Duration::from_millis);
         debug.mask = options.mask.unwrap_or(debug.mask);
+        debug.max_runs = options.max_runs.unwrap_or(debug.max_runs);
         debug.fast_path = options.fast_path.unwrap_or(debug.fast_path);
         debug.auto_install = options.auto_install.unwrap_or(debug.auto_install);
         debug.adapter_timeout = millis(options.adapter_timeout_ms).unwrap_or(debug.adapter_timeout);
@@ -176,6 +182,7 @@ impl Config {
             chains,
             catalog,
             allow_commands,
+            project_name: options.project_name.filter(|name| !name.trim().is_empty()),
             store: options.store,
             gc_days: options.gc_days,
             reply_bytes,

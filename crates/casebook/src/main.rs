@@ -10,6 +10,7 @@ mod doctor;
 mod dropins;
 mod failure;
 mod flags;
+mod http;
 mod logging;
 mod mcp;
 mod prompts;

@@ -45,7 +45,7 @@ const INSTRUCTIONS: &str = "casebook is a real debugger with a memory that survi
     What is seen is stored as evidence (e1). Cite it in `think`, which checks it. `chain` with \
     fix-bug enforces reproduce, diagnose, fix. `recall` reads back or searches anything stored.";
 
-struct Server {
+pub(crate) struct Server {
     app: Arc<App>,
     tools: Vec<Definition>,
     drop_ins: Vec<Arc<dyn DropIn>>,
@@ -53,16 +53,15 @@ struct Server {
 }
 
 /// Serves until standard input ends.
-pub(crate) async fn serve(app: Arc<App>, Offer { tools, drop_ins }: Offer) -> Outcome<()> {
+pub(crate) async fn serve(app: Arc<App>, offer: Offer) -> Outcome<()> {
     let failed =
         |error: &dyn std::error::Error| Failure::new(format!("the MCP connection failed: {error}"));
     let (reader, output) = rmcp::transport::io::stdio_pipes();
     let ended = CancellationToken::new();
     let input = Input { reader, ended: ended.clone() };
-    let drop_ins: Vec<Arc<dyn DropIn>> = drop_ins.into_iter().map(Arc::from).collect();
-    let (resources, stands_in) = (Resources::new(app.clone(), &drop_ins), !drop_ins.is_empty());
+    let stands_in = !offer.drop_ins.is_empty();
     let serving = async {
-        match (Server { app, tools, drop_ins, resources }).serve((input, output)).await {
+        match Server::new(app, offer).serve((input, output)).await {
             Ok(service) => service.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -111,6 +110,11 @@ impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
 }
 
 impl Server {
+    pub(crate) fn new(app: Arc<App>, Offer { tools, drop_ins }: Offer) -> Self {
+        let drop_ins: Vec<Arc<dyn DropIn>> = drop_ins.into_iter().map(Arc::from).collect();
+        Self { resources: Resources::new(app.clone(), &drop_ins), app, tools, drop_ins }
+    }
+
     async fn answer(
         &self,
         request: CallToolRequestParams,

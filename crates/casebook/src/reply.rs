@@ -45,6 +45,8 @@ impl Hints {
 
 pub(crate) struct Reply {
     pub(crate) body: String,
+    /// The session that it names.
+    pub(crate) session: Option<core_store::SessionId>,
     /// Its verdict is `failed`.
     pub(crate) has_failed: bool,
 }
@@ -171,7 +173,7 @@ pub(crate) fn fit<V: View>(app: &App, session: Option<&str>, view: impl Fn(&Room
             Format::Json => as_json(&view, session, is_last_try.then_some(limit)),
         };
         if body.len() <= limit || is_last_try {
-            return Reply { body, has_failed: view.has_failed() };
+            return Reply { body, session: None, has_failed: view.has_failed() };
         }
         room.bytes = room.bytes * 4 / 5;
     }

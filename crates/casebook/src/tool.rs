@@ -72,12 +72,16 @@ impl Definition {
 
     /// The reply, or the text of the error.
     pub(crate) async fn call(&self, arguments: Value, call: &Call) -> Result<Reply, String> {
+        let start = Instant::now();
         let outcome = match (self.run)(&self.schema, arguments.clone(), call).await {
             Err(Failure { lost_race: true, .. }) => (self.run)(&self.schema, arguments, call).await,
             outcome => outcome,
         };
         call.app.announce_session().await;
-        tracing::debug!(tool = self.about.name, ok = outcome.is_ok(), "call");
+        let session =
+            outcome.as_ref().ok().and_then(|reply| reply.session).map(tracing::field::display);
+        let ms = start.elapsed().as_millis() as u64;
+        tracing::info!(tool = self.about.name, session, ok = outcome.is_ok(), ms, "call");
         outcome.map_err(|failure| reply::error(&call.app, &failure))
     }
 }
@@ -156,6 +160,7 @@ impl Call {
         session: Option<&Session>,
         view: impl Fn(&Room) -> V,
     ) -> Reply {
-        reply::fit(&self.app, session.map(|session| session.name.as_str()), view)
+        let reply = reply::fit(&self.app, session.map(|session| session.name.as_str()), view);
+        Reply { session: session.map(|session| session.id), ..reply }
     }
 }

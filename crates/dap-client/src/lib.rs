@@ -13,7 +13,7 @@ mod tcp;
 
 pub use client::{Client, Events, Pending};
 pub use error::{Error, Result};
-pub use process_tree::ProcessTree;
+pub use process_tree::{ProcessId, ProcessTree};
 pub use protocol::{
     Breakpoint, Capabilities, Evaluation, Event, ExceptionFilter, ExceptionInfo, Scope, Source,
     StackFrame, Stopped, Thread, Variable,

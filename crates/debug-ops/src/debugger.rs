@@ -7,6 +7,7 @@ mod data;
 mod ledger;
 mod lifecycle;
 mod operations;
+mod owner;
 mod targets;
 
 use std::collections::HashMap;
@@ -22,6 +23,7 @@ use uuid::Uuid;
 pub use self::lifecycle::{DryRun, Launch};
 pub(crate) use self::lifecycle::{START_WAIT, wait_for_start};
 pub use self::operations::BreakpointEdit;
+pub(crate) use self::owner::Owner;
 pub use self::targets::Diagnosis;
 use crate::{
     Breakpoint, Command, Error, EvidenceId, Launcher, Lifecycle, OutputPage, Policies, Recipe,
@@ -64,6 +66,7 @@ impl Dependencies {
 pub struct Debugger {
     dependencies: Dependencies,
     settings: Settings,
+    slots: owner::Slots,
     /// The secrets that the store does not have, by run, so that this process can restart it.
     unmasked: Mutex<HashMap<Uuid, (Recipe, Vec<Breakpoint>)>>,
     editing: tokio::sync::Mutex<()>,
@@ -143,6 +146,7 @@ impl Debugger {
     /// A debugger for one project.
     pub fn new(dependencies: Dependencies, settings: Settings) -> Self {
         Self {
+            slots: owner::Slots::new(settings.max_runs),
             dependencies,
             settings,
             unmasked: Mutex::default(),
@@ -188,6 +192,7 @@ impl Debugger {
         let launch = run.launch.as_ref().map(|launch| launch.id);
         let launch =
             launch.ok_or_else(|| Error::Ended(format!("{} has not been started", run.id)))?;
+        self.check_owner(run)?;
         let is_live = run.lifecycle == Lifecycle::Active;
         Ok(Link {
             launch,

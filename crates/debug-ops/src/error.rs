@@ -27,6 +27,9 @@ pub enum Error {
     /// The request needs a live program. The text says what became of it.
     #[error("{0}")]
     Ended(String),
+    /// The run is live on another machine, which the text names.
+    #[error("{0}")]
+    Elsewhere(String),
     /// The debugger declined the request, and the run goes on.
     #[error("{0}")]
     Refused(String),

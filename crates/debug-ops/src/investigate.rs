@@ -174,7 +174,7 @@ impl Debugger {
                 launch.recipe.traced_function = Some(trace.function.clone());
             }
         }
-        let run = self.draft(launch)?;
+        let (run, _slot) = (self.draft(launch)?, self.take_slot().await?);
         if let Inquiry::Trace(Traced { trace: Trace { file: Some(file), .. }, .. }) = &mut inquiry {
             *file = crate::breakpoint::find_file(self.settings(), &run.recipe.target, file)?;
         }

@@ -24,6 +24,8 @@ pub struct Recipe {
     pub stop_on_entry: bool,
     /// The function that a trace follows.
     pub(crate) traced_function: Option<String>,
+    /// The project's folder where it was made, so that its paths can follow another checkout.
+    pub(crate) checkout: Option<std::path::PathBuf>,
 }
 
 impl Recipe {
@@ -35,6 +37,7 @@ impl Recipe {
             exceptions: Exceptions::default(),
             stop_on_entry: false,
             traced_function: None,
+            checkout: None,
         }
     }
 
@@ -184,6 +187,7 @@ pub struct Run {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Progress {
     pub(crate) id: Uuid,
+    pub(crate) owner: Option<crate::debugger::Owner>,
     pub(crate) output: u64,
     pub(crate) notes: usize,
     pub(crate) stop: u64,

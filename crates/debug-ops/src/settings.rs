@@ -28,6 +28,10 @@ pub struct Settings {
     pub keep_idle: Duration,
     /// Answer probes and traces with a language's own tracer where it has one. On by default.
     pub fast_path: bool,
+    /// How many programs one debugger runs at once: 32 by default.
+    pub max_runs: usize,
+    /// Where machines share a store: how long a run stays its owner's after the last sign of life.
+    pub lease: Option<Duration>,
     /// Further debug adapters, which are asked before the built-in languages.
     pub adapters: Vec<crate::Custom>,
 }
@@ -45,6 +49,8 @@ impl Settings {
             adapter_timeout: Duration::from_secs(10),
             keep_idle: Duration::from_secs(15 * 60),
             fast_path: true,
+            max_runs: 32,
+            lease: None,
             adapters: Vec::new(),
         }
     }

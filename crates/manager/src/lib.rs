@@ -65,6 +65,8 @@ impl Dependencies {
 pub struct Settings {
     /// The project, the state folder and the debugger's limits.
     pub debug: debug_ops::Settings,
+    /// A name under which checkouts at different paths share their sessions.
+    pub project_name: Option<String>,
     /// The limits of the reasoning log.
     pub thoughts: thoughts::Settings,
     /// The limits of chain runs.
@@ -73,7 +75,7 @@ pub struct Settings {
 
 impl From<debug_ops::Settings> for Settings {
     fn from(debug: debug_ops::Settings) -> Self {
-        Self { debug, thoughts: Default::default(), chains: Default::default() }
+        Self { debug, project_name: None, thoughts: Default::default(), chains: Default::default() }
     }
 }
 
@@ -94,7 +96,11 @@ impl SessionManager {
     /// A manager for the project in `settings`.
     pub fn new(dependencies: Dependencies, settings: Settings, fallback: Fallback) -> Self {
         let Dependencies { store, clock, ids, policies, launcher, checks } = dependencies.clone();
-        let project = settings.debug.project.to_string_lossy().into_owned();
+        let project = match &settings.project_name {
+            // A path starts with a slash, so no name can stand for one.
+            Some(name) => format!("name:{}", name.trim().to_lowercase()),
+            None => settings.debug.project.to_string_lossy().into_owned(),
+        };
         let masker = settings.debug.own_masker();
 
         let launcher = launcher.unwrap_or_else(|| Arc::new(InProcess::new(policies.clone())));

@@ -29,6 +29,8 @@ pub enum Fallback {
     Agent(String),
     /// The project's latest unfinished one. For a command that runs once.
     LatestUnfinished,
+    /// None: a write opens a new one. For a server with many clients.
+    Fresh,
     /// This name or id.
     Named(String),
 }
@@ -180,6 +182,11 @@ impl SessionManager {
         Ok(SessionStats { run_count, evidence_count, runs: self.debugger.runs(session.id).await? })
     }
 
+    /// Succeeds if the store answers.
+    pub async fn ping(&self) -> Result<()> {
+        self.latest_unfinished().await.map(drop)
+    }
+
     /// Checks the store and describes it.
     pub async fn store_health(&self) -> Result<StoreHealth> {
         Ok(self.dependencies.store.health().await?)
@@ -209,6 +216,7 @@ impl SessionManager {
                     _ => id,
                 }
             }
+            None if self.fallback == Fallback::Fresh => None,
             None => self.latest_unfinished().await?.map(|session| session.id),
         };
         let Some(id) = id else { return Ok(None) };
@@ -233,7 +241,7 @@ impl SessionManager {
         }
         let mut recent = self.recent();
         let is_wanted = |(draft, is_made_up): &&(Session, bool)| {
-            name.map_or(*is_made_up, |name| draft.name == name)
+            name.map_or(*is_made_up && self.fallback != Fallback::Fresh, |name| draft.name == name)
         };
         if let Some((draft, _)) = recent.drafts.iter().find(is_wanted) {
             return Ok(draft.clone());

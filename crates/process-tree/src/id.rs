@@ -49,11 +49,6 @@ impl ProcessId {
         Self { pid, started: start_time(pid).unwrap_or(0), ..Self::current() }
     }
 
-    /// The name of its machine.
-    pub fn host(&self) -> &str {
-        &self.host
-    }
-
     /// Whether it still runs, or `None` if it is on another machine or from another boot.
     pub fn is_alive(&self) -> Option<bool> {
         let here = Self::current();
@@ -65,6 +60,12 @@ impl ProcessId {
         }
         let pid = Pid::from_raw(self.pid.try_into().ok().filter(|pid| *pid > 0)?)?;
         Some(test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+    }
+}
+
+impl std::fmt::Display for ProcessId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} (process {})", self.host, self.pid)
     }
 }
 

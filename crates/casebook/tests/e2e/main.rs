@@ -22,4 +22,5 @@ mod sequential_thinking;
 mod sessions;
 mod setup;
 mod support;
+mod team;
 mod thoughts;

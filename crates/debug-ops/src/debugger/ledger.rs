@@ -4,6 +4,7 @@ use core_store::{
     RecordQuery, RecordWrite, Session, SessionId, StoreExt, Transaction, Versioned,
     retry_on_conflict,
 };
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -14,9 +15,9 @@ use crate::{
 };
 
 const LEDGER: (&str, &str) = ("debug", "ledger");
-const RUN: &str = "debug_run";
+pub(super) const RUN: &str = "debug_run";
 const EVIDENCE: &str = "evidence";
-const LIVE: &str = "live";
+pub(super) const LIVE: &str = "live";
 const OVER: &str = "over";
 
 const REPORTED_OUTPUT_BYTES: usize = 16 << 10;
@@ -74,7 +75,7 @@ impl Debugger {
 
     /// Stored evidence.
     pub async fn evidence(&self, session: &Session, id: EvidenceId) -> Result<Evidence> {
-        match self.dependencies.store.load(session.id, EVIDENCE, &id.to_string()).await? {
+        match self.load(session.id, EVIDENCE, &id.to_string()).await? {
             Some(evidence) => Ok(evidence.value),
             None => Err(missing(
                 session,
@@ -86,7 +87,7 @@ impl Debugger {
     }
 
     pub(super) async fn load_run(&self, session: &Session, id: RunId) -> Result<Versioned<Run>> {
-        match self.dependencies.store.load(session.id, RUN, &id.to_string()).await? {
+        match self.load(session.id, RUN, &id.to_string()).await? {
             Some(run) => Ok(run),
             None => Err(missing(session, "run", id, RunId::new(self.counts(session.id).await?.0))),
         }
@@ -101,7 +102,7 @@ impl Debugger {
     }
 
     pub(super) async fn refreshed(&self, session: SessionId, mut run: Run) -> Result<Run> {
-        if run.lifecycle == Lifecycle::Active {
+        if run.lifecycle == Lifecycle::Active && self.check_owner(&run).is_ok() {
             run.absorb(&self.link(session, &run)?.peek().await?);
         }
         Ok(run)
@@ -332,6 +333,24 @@ impl Debugger {
         .await
     }
 
+    async fn load<T: DeserializeOwned>(
+        &self,
+        session: SessionId,
+        kind: &str,
+        key: &str,
+    ) -> Result<Option<Versioned<T>>> {
+        let Some(record) = self.dependencies.store.record(&session.into(), kind, key).await? else {
+            return Ok(None);
+        };
+        let version = record.version;
+        Ok(Some(Versioned::new(self.decode(record)?, version)))
+    }
+
+    fn decode<T: DeserializeOwned>(&self, mut record: core_store::Record) -> Result<T> {
+        super::owner::rebase(&mut record.value, &self.settings.project);
+        Ok(record.decode()?)
+    }
+
     async fn load_ledger(&self, session: SessionId) -> Result<Versioned<Ledger>> {
         let stored = self.dependencies.store.load(session, LEDGER.0, LEDGER.1).await?;
         Ok(stored.unwrap_or_default())
@@ -340,7 +359,7 @@ impl Debugger {
     async fn query_runs(&self, session: SessionId, query: RecordQuery) -> Result<Vec<Run>> {
         let mut runs = Vec::new();
         for record in self.dependencies.store.records(&query.newest_first()).await? {
-            runs.push(self.refreshed(session, record.decode()?).await?);
+            runs.push(self.refreshed(session, self.decode(record)?).await?);
         }
         Ok(runs)
     }

@@ -114,6 +114,7 @@ impl Debugger {
     pub(crate) fn draft(&self, launch: Launch) -> Result<Run> {
         let Launch { mut recipe, breakpoints, name, keep } = launch;
         check_limits(&recipe, breakpoints.len())?;
+        recipe.checkout = Some(self.settings.project.clone());
         let target = &mut recipe.target;
         self.locate(target)?;
         let policy = self.policy_for(target, &breakpoints)?;
@@ -160,6 +161,7 @@ impl Debugger {
 
     /// Starts a new launch of an unmasked run, saved or not.
     async fn start(&self, session: &Session, run: Run, wait: &Wait) -> Result<Report> {
+        let slot = self.take_slot().await?;
         let launch = self.dependencies.ids.next_uuid();
         let folder = self.session_folder(session.id).join(launch.to_string());
         core_store::create_private_dir(&folder).map_err(|error| Error::file(&folder, &error))?;
@@ -175,6 +177,7 @@ impl Debugger {
                 return Err(error);
             }
         };
+        self.hold(session, &report.run, &link, slot);
         if let Some(previous) = previous {
             let _ = std::fs::remove_dir_all(previous.folder);
         }
@@ -228,7 +231,11 @@ impl Debugger {
                 id: change.run.id,
                 lifecycle: Lifecycle::Active,
                 end: None,
-                launch: Some(Progress { id: link.launch, ..Progress::default() }),
+                launch: Some(Progress {
+                    id: link.launch,
+                    owner: Some(self.owner(&run)),
+                    ..Progress::default()
+                }),
                 ..run.clone()
             };
             change.journal("debug.started", &summary)?;
@@ -328,6 +335,7 @@ impl RunHandle<'_> {
     pub async fn restart(&self, env: BTreeMap<String, String>, wait: &Wait) -> Result<Report> {
         let debugger = self.debugger;
         let mut run = debugger.load_run(self.session, self.id).await?.value;
+        debugger.check_owner(&run)?;
         debugger.unmask(self.session.id, &mut run).await;
         run.recipe.target.env.extend(env);
         check_limits(&run.recipe, run.breakpoints.len())?;
