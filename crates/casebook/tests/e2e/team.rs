@@ -136,7 +136,7 @@ async fn a_request_needs_the_token_a_known_host_and_origin_and_a_sane_size() {
 
 #[tokio::test]
 async fn runs_are_limited_and_sigterm_drains_calls() {
-    let waits = "import os, time\nsecret = 'plum' * 2\nopen('begun', 'w')\nwhile not os.path.exists('go'): time.sleep(0.01)\n";
+    let waits = "import os, time\nfruit = 'plum' * 2\nopen('begun', 'w')\nwhile not os.path.exists('go'): time.sleep(0.01)\n";
     let project =
         Project::new(&[("app.py", APP), ("waits.py", waits)]).with_env("CASEBOOK_MAX_RUNS", "1");
     let mut web = Web::start(&project).await;
