@@ -13,6 +13,7 @@ use crate::app::{App, Front, KEEPER};
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 use crate::reply::{Format, Hints, Reply};
+use crate::terminal::{self, tell};
 use crate::tool::{Call, Definition};
 use crate::{commands, doctor, flags, logging, mcp, reference, tools};
 
@@ -89,7 +90,14 @@ fn command(tools: &[Definition]) -> Command {
         .subcommands([commands::gc::command(), commands::export::command(), commands::import::command()])
         .subcommand(commands::hook::command())
         .subcommand(commands::mirror::command())
-        .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store"))
+        .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store").after_help("Example:\n  casebook doctor"))
+        .subcommand(commands::log::command())
+        .subcommand(
+            Command::new("completions")
+                .about("Print completions for a shell")
+                .after_help("Example:\n  source <(casebook completions bash)")
+                .arg(Arg::new("shell").value_name("SHELL").required(true).ignore_case(true).value_parser(value_parser!(clap_complete::Shell))),
+        )
         .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
 }
 
@@ -109,8 +117,15 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
         "reference" => return Ok(print(reference::page(&tools).trim_end())),
         "setup" => return Ok(print(&commands::setup::run(own)?)),
         "hook" => commands::hook::run(Some(own)).await,
+        "log" => return commands::log::run(&call(own)?, own).await.map(|()| ExitCode::SUCCESS),
+        "completions" if let Some(shell) = own.get_one::<clap_complete::Shell>("shell") => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut command(&tools), "casebook", &mut script);
+            return Ok(print(String::from_utf8_lossy(&script).trim_end()));
+        }
         "doctor" => {
-            let (report, is_sound) = doctor::examine(&app(own, Front::Cli, false)?).await;
+            let (report, is_sound) =
+                terminal::with_spinner(name, doctor::examine(&app(own, Front::Cli, false)?)).await;
             let printed = print(&report.body);
             return Ok(if is_sound { printed } else { fail("the store cannot be used") });
         }
@@ -154,7 +169,8 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             (tool, flags::arguments(tool, own)?)
         }
     };
-    Ok(tool.call(arguments, &call(own)?).await.map_or_else(|message| fail(&message), finish))
+    let outcome = terminal::with_spinner(tool.about.name, tool.call(arguments, &call(own)?)).await;
+    Ok(outcome.map_or_else(|message| fail(&message), finish))
 }
 
 fn call(matches: &ArgMatches) -> Outcome<Call> {
@@ -163,7 +179,8 @@ fn call(matches: &ArgMatches) -> Outcome<Call> {
 }
 
 fn finish(reply: Reply) -> ExitCode {
-    match print(&reply.body) {
+    let body = if reply.format == Format::Text { terminal::dress(&reply.body) } else { reply.body };
+    match print(&body) {
         printed if printed == ExitCode::SUCCESS && reply.has_failed => ExitCode::FAILURE,
         printed => printed,
     }
@@ -206,8 +223,4 @@ fn print(body: &str) -> ExitCode {
         }
         _ => ExitCode::SUCCESS,
     }
-}
-
-fn tell(message: &str) {
-    let _ = writeln!(std::io::stderr(), "{message}");
 }

@@ -5,5 +5,6 @@ pub(crate) mod export;
 pub(crate) mod gc;
 pub(crate) mod hook;
 pub(crate) mod import;
+pub(crate) mod log;
 pub(crate) mod mirror;
 pub(crate) mod setup;

@@ -17,6 +17,7 @@ mod prompts;
 mod reference;
 mod reply;
 mod schema;
+mod terminal;
 mod tool;
 mod tools;
 mod turn;

@@ -1,5 +1,6 @@
 //! The tools over MCP, on standard input and output.
 
+mod library;
 mod resources;
 
 use std::pin::Pin;
@@ -9,10 +10,11 @@ use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams,
-    GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult, ListResourcesResult,
-    ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, Prompt, PromptMessage,
-    ReadResourceRequestParams, ReadResourceResponse, ReadResourceResult, ResourceContents, Role,
-    ServerCapabilities, ServerConfig, SubscribeRequestParams, Tool, UnsubscribeRequestParams,
+    GetPromptResponse, GetPromptResult, Implementation, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, Prompt, PromptMessage, ReadResourceRequestParams,
+    ReadResourceResponse, ReadResourceResult, ResourceContents, Role, ServerCapabilities,
+    ServerConfig, SubscribeRequestParams, Tool, UnsubscribeRequestParams,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -28,7 +30,7 @@ use crate::failure::{Failure, Outcome};
 use crate::reply::Hints;
 use crate::tool::{Call, Definition};
 use crate::tools::Offer;
-use crate::{prompts, tools};
+use crate::{prompts, reply, tools};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
@@ -156,7 +158,8 @@ impl ServerHandler for Server {
                 .enable_resources_subscribe()
                 .enable_resources_list_changed()
                 .build(),
-            false => usual.build(),
+            false if self.tools.is_empty() => usual.build(),
+            false => usual.enable_resources().build(),
         };
         let own = (!self.tools.is_empty()).then_some(INSTRUCTIONS);
         let peers = self.drop_ins.iter().filter_map(|set| set.instructions());
@@ -170,7 +173,27 @@ impl ServerHandler for Server {
         _request: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        Ok(ListResourcesResult::with_all_items(self.resources.list()))
+        let mut resources = self.resources.list();
+        if !self.tools.is_empty() {
+            let own = library::list(&self.app).await;
+            resources.extend(own.map_err(|failure| {
+                ErrorData::internal_error(reply::error(&self.app, &failure), None)
+            })?);
+        }
+        Ok(ListResourcesResult::with_all_items(resources))
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _request: Option<PaginatedRequestParams>,
+        _context: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        match self.tools.is_empty() {
+            true => Err(ErrorData::method_not_found::<
+                rmcp::model::ListResourceTemplatesRequestMethod,
+            >()),
+            false => Ok(ListResourceTemplatesResult::with_all_items(library::templates())),
+        }
     }
 
     async fn read_resource(
@@ -178,7 +201,13 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let text = self.resources.read(&request.uri).await?;
+        let text = match request.uri.strip_prefix(library::ROOT).filter(|_| !self.tools.is_empty())
+        {
+            Some(path) => library::read(&self.app, path).await.map_err(|failure| {
+                ErrorData::invalid_params(reply::error(&self.app, &failure), None)
+            })?,
+            None => self.resources.read(&request.uri).await?,
+        };
         Ok(ReadResourceResult::new(vec![ResourceContents::text(text, request.uri)]).into())
     }
 

@@ -45,6 +45,7 @@ impl Hints {
 
 pub(crate) struct Reply {
     pub(crate) body: String,
+    pub(crate) format: Format,
     /// The session that it names.
     pub(crate) session: Option<core_store::SessionId>,
     /// Its verdict is `failed`.
@@ -140,6 +141,11 @@ impl Text {
         }
     }
 
+    /// What has been written, without the last line end.
+    pub(crate) fn finish(&self) -> &str {
+        self.0.trim_end()
+    }
+
     /// Adds `name: value`, unless there is no value or it is empty.
     pub(crate) fn field(&mut self, name: &str, value: Option<impl ToString>) {
         let value = value.map(|value| value.to_string()).filter(|value| !value.is_empty());
@@ -173,7 +179,12 @@ pub(crate) fn fit<V: View>(app: &App, session: Option<&str>, view: impl Fn(&Room
             Format::Json => as_json(&view, session, is_last_try.then_some(limit)),
         };
         if body.len() <= limit || is_last_try {
-            return Reply { body, session: None, has_failed: view.has_failed() };
+            return Reply {
+                body,
+                format: app.format,
+                session: None,
+                has_failed: view.has_failed(),
+            };
         }
         room.bytes = room.bytes * 4 / 5;
     }
@@ -184,13 +195,13 @@ pub(crate) fn error(app: &App, failure: &Failure) -> String {
     let masker = app.config.debug.own_masker();
     let mut text = Text::default();
     masker.text(&failure.describe(app.hints())).lines().for_each(|line| text.line(0, line));
-    shorten(text.0.trim_end(), app.config.reply_bytes - 100).into_owned()
+    shorten(text.finish(), app.config.reply_bytes - 100).into_owned()
 }
 
 fn as_text(view: &impl View, session: Option<&str>, cut_to: Option<usize>) -> String {
     let mut text = Text::default();
     view.write(&mut text);
-    let mut body = text.0.trim_end().to_owned();
+    let mut body = text.finish().to_owned();
     if let Some(session) = session {
         body.insert_str(body.find('\n').unwrap_or(body.len()), &format!(" · session {session}"));
     }

@@ -182,6 +182,17 @@ impl SessionManager {
         Ok(SessionStats { run_count, evidence_count, runs: self.debugger.runs(session.id).await? })
     }
 
+    /// Up to `limit` of a session's events after the first `seen`.
+    pub async fn events(
+        &self,
+        session: &Session,
+        seen: u64,
+        limit: usize,
+    ) -> Result<Vec<core_store::Event>> {
+        let query = core_store::EventQuery::new(session.id).after(seen).limit(limit);
+        Ok(self.dependencies.store.events(&query).await?)
+    }
+
     /// Succeeds if the store answers.
     pub async fn ping(&self) -> Result<()> {
         self.latest_unfinished().await.map(drop)

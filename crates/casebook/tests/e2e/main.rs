@@ -23,4 +23,5 @@ mod sessions;
 mod setup;
 mod support;
 mod team;
+mod terminal;
 mod thoughts;
