@@ -3,8 +3,10 @@
 mod arithmetic;
 mod bench;
 mod ci;
+mod compare;
 #[cfg(test)]
 mod layers;
+mod peers;
 mod python;
 mod scale;
 mod setup;
@@ -22,6 +24,7 @@ usage: cargo xtask JOB
 
   ci               install what is missing, then run every check and test
   bench            time the release binary against mcp-debugger (needs Node 22)
+  compare [BINARY] send the same calls to it and to the servers that it stands in for (needs Node 22)
   scale [SUBJECT]  time it on a small and a large store
   arithmetic FILE  score the arithmetic check on pairs of true and false lines
   setup            install the system tools that the tests need
@@ -43,6 +46,8 @@ fn run() -> Result<()> {
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ci"] => ci::run(&sh),
         ["bench"] => bench::run(&sh),
+        ["compare"] => compare::run(&sh, None),
+        ["compare", binary] => compare::run(&sh, Some(Path::new(binary))),
         ["scale", subjects @ ..] => scale::run(&sh, subjects),
         ["arithmetic", file] => arithmetic::run(Path::new(file)),
         ["setup"] => setup::run(&sh),

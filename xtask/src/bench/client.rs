@@ -10,6 +10,8 @@ pub(crate) struct Client {
     server: Child,
     replies: BufReader<ChildStdout>,
     last_id: u64,
+    /// The server's answer to `initialize`.
+    pub(crate) hello: Value,
 }
 
 impl Client {
@@ -17,10 +19,10 @@ impl Client {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut server = command.spawn().with_context(|| format!("cannot start {command:?}"))?;
         let replies = BufReader::new(server.stdout.take().context("no pipe")?);
-        let mut client = Self { server, replies, last_id: 0 };
+        let mut client = Self { server, replies, last_id: 0, hello: Value::Null };
         let us = json!({"name": "bench", "version": "0"});
         let hello = json!({"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": us});
-        client.request("initialize", hello)?;
+        client.hello = client.request("initialize", hello)?;
         client.send(&json!({"jsonrpc": "2.0", "method": "notifications/initialized"}))?;
         Ok(client)
     }
@@ -33,6 +35,13 @@ impl Client {
     }
 
     fn request(&mut self, method: &str, params: Value) -> Result<Value> {
+        let mut response = self.exchange(method, params)?;
+        ensure!(response["error"].is_null(), "{method} failed: {}", response["error"]);
+        Ok(response["result"].take())
+    }
+
+    /// The whole response, which may be an error.
+    pub(crate) fn exchange(&mut self, method: &str, params: Value) -> Result<Value> {
         self.last_id += 1;
         self.send(
             &json!({"jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params}),
@@ -40,10 +49,9 @@ impl Client {
         loop {
             let mut line = String::new();
             ensure!(self.replies.read_line(&mut line)? > 0, "the server exited during {method}");
-            let mut message: Value = serde_json::from_str(&line)?;
+            let message: Value = serde_json::from_str(&line)?;
             if message["id"] == self.last_id {
-                ensure!(message["error"].is_null(), "{method} failed: {}", message["error"]);
-                return Ok(message["result"].take());
+                return Ok(message);
             }
         }
     }

@@ -49,7 +49,7 @@ impl DropIn for SequentialThinking {
             "title": "Sequential Thinking",
             "description": DESCRIPTION,
             "inputSchema": input::schema(),
-            "outputSchema": {"type": "object", "properties": result, "required": required},
+            "outputSchema": {"type": "object", "properties": result, "required": required, "additionalProperties": false},
             // Users' permission rules rest on these, and it changes nothing but casebook's own log.
             "annotations": {
                 "readOnlyHint": true, "idempotentHint": true, "destructiveHint": false, "openWorldHint": false,
@@ -119,6 +119,10 @@ impl History {
             .as_ref()
             .filter(|name| input.branch_from.is_some() && !self.branches.contains(name));
         self.branches.extend(opened.cloned());
+        // The peer lists the keys of a JavaScript object, where array indexes come first.
+        self.branches.sort_by_key(|name| {
+            name.parse::<u32>().ok().filter(|index| index.to_string() == *name).unwrap_or(u32::MAX)
+        });
         Ok(())
     }
 }

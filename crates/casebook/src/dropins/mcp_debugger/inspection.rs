@@ -78,7 +78,7 @@ impl Request<'_> {
         let (special, names) = (self.arguments.is_set("includeSpecial")?, self.names()?);
         let found = self.stop_if_any(session).await;
         let Some((run, stop)) =
-            found.map_err(|fault| fault.with(|fields| json!({"message": fields["error"]})))?
+            found.map_err(|fault| fault.with(|_| json!({"message": NOT_PAUSED})))?
         else {
             return Ok(json!({"variables": [], "count": 0, "message": NOT_PAUSED}));
         };
