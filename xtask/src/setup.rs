@@ -56,6 +56,7 @@ const TOOLS: &[Tool] = &[
     },
     // It makes the certificates of that server.
     Tool { name: "OpenSSL", probe: &["openssl", "version"], debian_packages: &["openssl"] },
+    Tool { name: "Chromium", probe: &["chromium", "--version"], debian_packages: &["chromium"] },
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

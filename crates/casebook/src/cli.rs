@@ -88,6 +88,7 @@ fn command(tools: &[Definition]) -> Command {
         )
         .subcommand(commands::setup::command())
         .subcommands([commands::gc::command(), commands::export::command(), commands::import::command()])
+        .subcommand(commands::report::command())
         .subcommand(commands::hook::command())
         .subcommand(commands::mirror::command())
         .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store").after_help("Example:\n  casebook doctor"))
@@ -160,6 +161,10 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
         "mirror" => {
             commands::mirror::run(&call(own)?, own).await?;
             return Ok(ExitCode::SUCCESS);
+        }
+        "report" => {
+            let reply = commands::report::run(&call(own)?, own).await?;
+            return Ok(reply.map_or(ExitCode::SUCCESS, finish));
         }
         "call" => {
             (tools::find(&tools, text("tool").unwrap_or_default())?, read_json(text("arguments"))?)

@@ -7,4 +7,5 @@ pub(crate) mod hook;
 pub(crate) mod import;
 pub(crate) mod log;
 pub(crate) mod mirror;
+pub(crate) mod report;
 pub(crate) mod setup;

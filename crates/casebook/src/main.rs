@@ -16,6 +16,7 @@ mod mcp;
 mod prompts;
 mod reference;
 mod reply;
+mod report;
 mod schema;
 mod terminal;
 mod tool;

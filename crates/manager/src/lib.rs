@@ -6,12 +6,14 @@
 mod agents;
 mod archive;
 mod briefing;
+mod claims;
 mod error;
 mod evidence;
 mod housekeeping;
 mod imports;
 mod runs;
 mod sessions;
+mod story;
 
 use std::sync::{Arc, Mutex};
 
@@ -22,10 +24,12 @@ use recovery::Recovery;
 use thoughts::{Check, Thoughts};
 
 pub use archive::Imported;
+pub use claims::{Claim, Ground};
 pub use error::{Error, Result};
 pub use housekeeping::Sweep;
 pub use imports::Arrival;
 pub use sessions::{Access, Fallback, SessionList, SessionStats};
+pub use story::{ChainRecord, Exhibit, Story};
 
 /// The collaborators of a [`SessionManager`].
 #[derive(Clone)]

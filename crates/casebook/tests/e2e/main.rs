@@ -1,6 +1,7 @@
 //! The built binary, driven as its users drive it: through a real MCP client and from a shell.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod browser;
 mod chains;
 mod cli;
 mod examples;
@@ -17,6 +18,7 @@ mod protocol;
 mod python;
 mod python_limits;
 mod recovery;
+mod report;
 mod secrets;
 mod sequential_thinking;
 mod sessions;

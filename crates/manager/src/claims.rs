@@ -1,0 +1,167 @@
+//! What each thought and gate of a story rests on. Nothing counts for more than was done.
+
+use std::collections::BTreeMap;
+
+use chain_runs::{Attempt, Decider, Outcome, Rule, StepState};
+use core_store::Verdict;
+use thoughts::{Reading, Standing};
+
+use crate::{ChainRecord, Error, Result, SessionManager, Story};
+
+/// A thought that stands, or the last decision about a gate.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Claim {
+    /// A thought (`t1`), or a step of a chain run (`fix-bug#1/2`).
+    pub id: String,
+    /// The thought, or the reason for the decision.
+    pub text: String,
+    /// What it rests on.
+    pub ground: Ground,
+    /// What a reader should know before trusting it.
+    pub warning: Option<String>,
+}
+
+/// Why to believe a claim, or not to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Ground {
+    /// A command or evidence bore it out.
+    Checked,
+    /// A person approved it.
+    Approved,
+    /// Only its arithmetic or its form was checked.
+    Form,
+    /// It is the agent's word.
+    Word,
+    /// It failed a check, and the agent kept it.
+    Overridden,
+    /// The gate was left out, or given no verdict.
+    Skipped,
+    /// The source of its evidence has changed.
+    Stale,
+    /// It failed a check, and nothing has made up for that.
+    Failed,
+}
+
+impl Ground {
+    /// What a thought rests on.
+    pub fn of(Reading { step, verdict, .. }: &Reading) -> Self {
+        let mut passed = step.findings.iter().filter(|one| one.verdict == Verdict::Passed);
+        match verdict {
+            _ if step.overridden.is_some() => Self::Overridden,
+            // A failure does not lapse when its evidence goes stale.
+            _ if matches!(step.standing, Standing::Pending | Standing::SetAside) => Self::Failed,
+            Verdict::Failed => Self::Failed,
+            Verdict::Stale => Self::Stale,
+            Verdict::Passed if passed.any(|finding| finding.evidence().is_some()) => Self::Checked,
+            Verdict::Passed => Self::Form,
+            _ => Self::Word,
+        }
+    }
+}
+
+impl SessionManager {
+    pub(crate) async fn claims(&self, story: &Story) -> Result<Vec<Claim>> {
+        let mut claims = Vec::new();
+        for chain in &story.chains {
+            claims.extend(self.gate_claims(chain).await?);
+        }
+        let stands =
+            |one: &&Reading| matches!(one.step.standing, Standing::Current | Standing::Pending);
+        claims.extend(story.steps.iter().filter(stands).map(|reading| Claim {
+            id: reading.step.id.to_string(),
+            text: reading.step.text.clone(),
+            ground: Ground::of(reading),
+            warning: reading.flags.first().map(ToString::to_string),
+        }));
+        Ok(claims)
+    }
+
+    async fn gate_claims(&self, chain: &ChainRecord) -> Result<Vec<Claim>> {
+        let (run, steps) = (&chain.run, &chain.blueprint.definition.steps);
+        let mut claims = Vec::new();
+        // A fix changes what its reproduction ran. That is no loss while the recheck is fresh.
+        let mut is_rechecked = false;
+        for attempt in last_decisions(chain).rev() {
+            let decision = &attempt.decision;
+            let ground = match (decision.outcome, decision.by) {
+                (Outcome::Skipped | Outcome::Unchecked, _) => Ground::Skipped,
+                (Outcome::Passed, Decider::Command) => Ground::Checked,
+                (Outcome::Passed, Decider::Evidence) => {
+                    let is_stale = self.rests_on_stale(attempt).await?;
+                    let step = steps.get(attempt.step.wrapping_sub(1));
+                    let gate = step.and_then(|step| step.gates.get(attempt.gate.wrapping_sub(1)));
+                    let is_recheck =
+                        gate.is_some_and(|one| matches!(one.rule, Rule::Recheck { .. }));
+                    is_rechecked |= is_recheck && !is_stale;
+                    if is_stale && (is_recheck || !is_rechecked) {
+                        Ground::Stale
+                    } else {
+                        Ground::Checked
+                    }
+                }
+                (Outcome::Passed, Decider::Person) => Ground::Approved,
+                (Outcome::Passed, Decider::Rule) => Ground::Form,
+                (Outcome::Passed, _) => Ground::Word,
+                _ => Ground::Failed,
+            };
+            claims.push(Claim {
+                id: format!("{}/{}", run.id, attempt.step),
+                text: decision.reason.clone(),
+                ground,
+                warning: decision.warning.clone(),
+            });
+        }
+        claims.reverse();
+        for (number, (step, progress)) in (1..).zip(steps.iter().zip(&run.steps)) {
+            if step.gates.is_empty() && progress.state == StepState::Completed {
+                let (id, text) =
+                    (format!("{}/{number}", run.id), format!("{} has no gate", step.name));
+                claims.push(Claim { id, text, ground: Ground::Word, warning: None });
+            }
+        }
+        Ok(claims)
+    }
+
+    /// What was cited may be of another session. If it has been deleted, it is stale too.
+    async fn rests_on_stale(&self, attempt: &Attempt) -> Result<bool> {
+        for cited in &attempt.decision.evidence {
+            let Some(session) = self.dependencies.store.session(cited.session).await? else {
+                return Ok(true);
+            };
+            let is_stale = match cited.id.parse() {
+                Ok(id) => match self.thoughts.step(&session, id).await {
+                    Ok(reading) => Ok(reading.verdict == Verdict::Stale),
+                    Err(error) => Err(error.into()),
+                },
+                Err(_) => {
+                    let exhibit = self.exhibit(&session, cited.id.parse()?).await;
+                    exhibit.map(|exhibit| !exhibit.changed_files.is_empty())
+                }
+            };
+            match is_stale {
+                Ok(false) => {}
+                Err(error @ Error::Store(_)) => return Err(error),
+                _ => return Ok(true),
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// One for each gate, in order. A pass is dropped if the output that earned it has been replaced.
+fn last_decisions(chain: &ChainRecord) -> impl DoubleEndedIterator<Item = &Attempt> {
+    let decided = chain.attempts.iter().filter(|attempt| {
+        !matches!(attempt.decision.outcome, Outcome::Interrupted | Outcome::Retried)
+    });
+    let last: BTreeMap<_, _> = decided.map(|one| ((one.step, one.gate), one)).collect();
+    let run = &chain.run;
+    last.into_values().filter(|attempt| {
+        let gate = run.gates.get(attempt.gate.wrapping_sub(1));
+        let is_undecided = attempt.step == run.step
+            && run.state != chain_runs::State::Completed
+            && gate.is_some_and(|gate| gate.outcome.is_none());
+        !is_undecided || attempt.decision.outcome != Outcome::Passed
+    })
+}
