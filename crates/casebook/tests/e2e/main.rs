@@ -6,6 +6,7 @@ mod chains;
 mod cli;
 mod examples;
 mod fast_path;
+mod frozen;
 mod housekeeping;
 mod imports;
 mod investigations;
