@@ -119,10 +119,14 @@ impl FromStr for Location {
         let is_single =
             |at: &usize| !text[..*at].ends_with(':') && !text[at + 1..].starts_with(':');
         let Some(colon) = text.match_indices(':').map(|(at, _)| at).find(is_single) else {
-            if text.is_empty() || text.parse::<i64>().is_ok() {
+            let mut name = text;
+            while let Some(bare) = name.strip_suffix("()") {
+                name = bare.trim_end();
+            }
+            if name.is_empty() || name.parse::<i64>().is_ok() {
                 return invalid("names no file");
             }
-            return Ok(Self::Function(text.trim_end_matches("()").to_owned()));
+            return Ok(Self::Function(name.to_owned()));
         };
         let (file, place) = (text[..colon].trim_end(), text[colon + 1..].trim_start());
         if file.is_empty() || place.is_empty() {
@@ -146,10 +150,33 @@ impl FromStr for Location {
 
 impl fmt::Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Line(file, line) => write!(formatter, "{}:{line}", file.display()),
-            Self::Text(file, text) => write!(formatter, "{}:{text}", file.display()),
-            Self::Function(name) => name.fmt(formatter),
+        let (file, place) = match self {
+            Self::Line(file, line) => (file.to_string_lossy(), line.to_string()),
+            Self::Text(file, text) => (file.to_string_lossy(), text.clone()),
+            Self::Function(name) => return name.fmt(formatter),
+        };
+        // Beside another colon, ours would read back as part of a function's name.
+        let colon = if file.ends_with(':') || place.starts_with(':') { " : " } else { ":" };
+        write!(formatter, "{file}{colon}{place}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_colon_beside_the_separator_survives_printing() {
+        for text in ["main.cc: ::shop::total()", "a:: :3"] {
+            let location: Location = text.parse().unwrap();
+            assert!(location.file().is_some());
+            assert_eq!(location.to_string().parse::<Location>().unwrap(), location);
         }
+    }
+
+    #[test]
+    fn brackets_are_no_part_of_a_name() {
+        assert_eq!("total ()".parse::<Location>().unwrap(), Location::Function("total".into()));
+        assert!("()".parse::<Location>().is_err() && "12()".parse::<Location>().is_err());
     }
 }
