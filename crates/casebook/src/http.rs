@@ -26,7 +26,7 @@ use tokio::sync::Semaphore;
 use self::token::Token;
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
-use crate::mcp::Server;
+use crate::mcp::{Server, lines};
 use crate::tools::Offer;
 
 const DEFAULT_PORT: &str = "7357";
@@ -151,7 +151,11 @@ impl Site {
         }
         match tokio::time::timeout(READ_LIMIT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
             Ok(Ok(body)) => {
-                self.mcp.handle(Request::from_parts(head, Full::new(body.to_bytes()))).await
+                let body = body.to_bytes();
+                if lines::has_too_many_values(&body) {
+                    return refusal(StatusCode::PAYLOAD_TOO_LARGE, lines::TOO_MANY_VALUES);
+                }
+                self.mcp.handle(Request::from_parts(head, Full::new(body))).await
             }
             Ok(Err(error)) if error.is::<LengthLimitError>() => too_large(),
             Ok(Err(_)) => refusal(StatusCode::BAD_REQUEST, "the body was cut off"),

@@ -1,6 +1,7 @@
 //! The tools over MCP, on standard input and output.
 
 mod library;
+pub(crate) mod lines;
 mod resources;
 
 use std::pin::Pin;
@@ -23,6 +24,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use self::lines::Lines;
 use self::resources::Resources;
 use crate::app::App;
 use crate::dropins::{DropIn, FixedPrompt};
@@ -63,7 +65,7 @@ pub(crate) async fn serve(app: Arc<App>, offer: Offer) -> Outcome<()> {
     let input = Input { reader, ended: ended.clone() };
     let stands_in = !offer.drop_ins.is_empty();
     let serving = async {
-        match Server::new(app, offer).serve((input, output)).await {
+        match Server::new(app, offer).serve(Lines::new(input, output)).await {
             Ok(service) => service.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -201,12 +203,18 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _context: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
+        // The protocol asks for the URI in a refusal, but the peer of the drop-in set gives none.
+        let data = (!self.tools.is_empty())
+            .then(|| serde_json::json!({"uri": debug_ops::shorten(&request.uri, 4096)}));
         let text = match request.uri.strip_prefix(library::ROOT).filter(|_| !self.tools.is_empty())
         {
             Some(path) => library::read(&self.app, path).await.map_err(|failure| {
-                ErrorData::invalid_params(reply::error(&self.app, &failure), None)
+                ErrorData::invalid_params(reply::error(&self.app, &failure), data)
             })?,
-            None => self.resources.read(&request.uri).await?,
+            None => {
+                let read = self.resources.read(&request.uri).await;
+                read.map_err(|error| ErrorData::new(error.code, error.message, data))?
+            }
         };
         Ok(ReadResourceResult::new(vec![ResourceContents::text(text, request.uri)]).into())
     }

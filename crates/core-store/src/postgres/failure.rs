@@ -80,6 +80,8 @@ pub(super) fn describe(error: &tokio_postgres::Error) -> String {
         SqlState::LOCK_NOT_AVAILABLE => "; another writer holds the lock, so try again",
         SqlState::DISK_FULL => "; free some space on the server",
         SqlState::READ_ONLY_SQL_TRANSACTION => "; connect to the primary server",
+        // A server with a full disk greets a new connection with this, under no code of its own.
+        _ if refusal.message().starts_with("could not write") => "; check the server's disk space",
         _ => "",
     };
     format!("{}{fix}", refusal.message())

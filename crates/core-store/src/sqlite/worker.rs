@@ -3,17 +3,22 @@
 use std::path::PathBuf;
 use std::thread::{self, JoinHandle};
 
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 use tokio::sync::{mpsc, oneshot};
 
-use super::failure::Outcome;
+use super::failure::{Failure, Outcome};
 use super::open::open;
 use crate::{Error, Result};
 
 /// Callers beyond this many wait for a place in the queue.
 const QUEUE_LENGTH: usize = 64;
 
-type Job = Box<dyn FnOnce(&mut Connection) + Send>;
+type Job = Box<dyn FnOnce(&mut Database) + Send>;
+
+struct Database {
+    path: PathBuf,
+    connection: Option<Connection>,
+}
 
 pub(super) struct Worker {
     location: String,
@@ -30,10 +35,11 @@ impl Worker {
         let thread = thread::Builder::new()
             .name("sqlite-store".to_owned())
             .spawn(move || match open(&path) {
-                Ok(mut connection) => {
+                Ok(connection) => {
+                    let mut database = Database { path, connection: Some(connection) };
                     let _ = report.send(Ok(()));
                     while let Some(job) = queue.blocking_recv() {
-                        job(&mut connection);
+                        job(&mut database);
                     }
                 }
                 Err(failure) => drop(report.send(Err(failure))),
@@ -56,10 +62,10 @@ impl Worker {
         work: impl FnOnce(&mut Connection) -> Outcome<T> + Send + 'static,
     ) -> Result<T> {
         let (reply, answer) = oneshot::channel();
-        let job: Job = Box::new(move |connection| {
+        let job: Job = Box::new(move |database| {
             // A call that was cancelled while it queued should change nothing.
             if !reply.is_closed() {
-                let _ = reply.send(work(connection));
+                let _ = reply.send(database.run(work));
             }
         });
         // If the thread is gone the job is dropped, and `answer` reports it.
@@ -75,6 +81,18 @@ impl Worker {
                 reason: "its thread has stopped; open the store again".to_owned(),
             }),
         }
+    }
+}
+
+impl Database {
+    fn run<T>(&mut self, work: impl FnOnce(&mut Connection) -> Outcome<T>) -> Outcome<T> {
+        let mut connection = self.connection.take().map_or_else(|| open(&self.path), Ok)?;
+        let outcome = work(&mut connection);
+        // A connection to files that were read-only stays so after they have become writable.
+        let is_read_only = matches!(&outcome, Err(Failure::Sql(error))
+            if error.sqlite_error_code() == Some(ErrorCode::ReadOnly));
+        self.connection = (!is_read_only).then_some(connection);
+        outcome
     }
 }
 
