@@ -5,17 +5,18 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::{python, setup};
+use crate::{python, rig, setup, torture};
 
 type Step = fn(&Shell) -> Result<()>;
 
-const STEPS: [(&str, Step); 6] = [
+const STEPS: [(&str, Step); 7] = [
     ("setup", setup::run),
     ("format", format),
     ("clippy", clippy),
     ("rustdoc", rustdoc),
     ("python", python::run),
     ("test", test),
+    ("torture", short_torture),
 ];
 const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
 
@@ -47,4 +48,9 @@ fn rustdoc(sh: &Shell) -> Result<()> {
 
 fn test(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "cargo test {EVERYTHING...} --no-fail-fast").run()?)
+}
+
+/// On the binary that the tests have built.
+fn short_torture(sh: &Shell) -> Result<()> {
+    torture::run(sh, &["--short", "--binary", &rig::debug_binary(sh)?])
 }

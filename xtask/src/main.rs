@@ -3,15 +3,20 @@
 mod arithmetic;
 mod bench;
 mod ci;
+mod conformance;
+mod fuzz;
 mod compare;
 #[cfg(test)]
 mod layers;
 mod peers;
+mod load;
 mod python;
+mod rig;
 mod scale;
 mod setup;
 #[cfg(test)]
 mod tokens;
+mod torture;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -26,7 +31,13 @@ usage: cargo xtask JOB
   bench            time the release binary against mcp-debugger (needs Node 22)
   compare [BINARY] send the same calls to it and to the servers that it stands in for (needs Node 22)
   scale [SUBJECT]  time it on a small and a large store
+  torture          kill servers, and break their storage, adapters and clients
+                   [--short] [--seed N] [--binary PATH] [TRIAL...]
+  load             make 50,000 calls from 64 HTTP clients [--binary PATH]
   arithmetic FILE  score the arithmetic check on pairs of true and false lines
+  fuzz [SECONDS]   fuzz each parser for that long, 30 by default
+  conformance [--binary PATH]
+                   run the official MCP suite and clients over HTTP (needs Node 22)
   setup            install the system tools that the tests need
   python           lint and type-check the Python files";
 
@@ -50,6 +61,12 @@ fn run() -> Result<()> {
         ["compare", binary] => compare::run(&sh, Some(Path::new(binary))),
         ["scale", subjects @ ..] => scale::run(&sh, subjects),
         ["arithmetic", file] => arithmetic::run(Path::new(file)),
+        ["fuzz"] => fuzz::run(&sh, "30"),
+        ["fuzz", seconds] => fuzz::run(&sh, seconds),
+        ["conformance"] => conformance::run(&sh, None),
+        ["conformance", "--binary", binary] => conformance::run(&sh, Some(binary)),
+        ["torture", arguments @ ..] => torture::run(&sh, arguments),
+        ["load", arguments @ ..] => load::run(&sh, arguments),
         ["setup"] => setup::run(&sh),
         ["python"] => python::run(&sh),
         [] | ["help" | "-h" | "--help"] => {
