@@ -113,4 +113,5 @@ async fn sessions_and_evidence_are_resources() {
     }
     let missing = wire.ask("resources/read", json!({"uri": "casebook://sessions/a%20b/e2"})).await;
     assert_eq!(missing["error"]["code"], -32602);
+    assert_eq!(missing["error"]["data"]["uri"], "casebook://sessions/a%20b/e2");
 }
