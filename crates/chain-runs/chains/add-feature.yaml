@@ -15,7 +15,7 @@ steps:
         hint: The test must run and fail for want of the feature. One that passes already shows nothing.
   - name: implement
     prompt: |
-      Make the test pass: {{ steps.specify.output }}
+      Make the test pass{% if steps.specify.output %}: {{ steps.specify.output }}{% else %}.{% endif %}
       Leave the test as it is. Call `chain` `submit` with what you changed as `output`; the server runs the test again.
     gates:
       - evidence: {recheck: specify}

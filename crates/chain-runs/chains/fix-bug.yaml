@@ -16,7 +16,7 @@ steps:
         hint: Write `expect` as the correct behaviour, so that it is false now. Cite evidence from the current source.
   - name: diagnose
     prompt: |
-      Find the cause of: {{ steps.reproduce.output }}
+      Find the cause{% if steps.reproduce.output %} of: {{ steps.reproduce.output }}{% else %}.{% endif %}
       Do not edit yet. Test your suspicion with `probe` or `trace`. State the cause with `think`, citing `evidence`:
       `e1:failed` for a check that failed, `e2` for one that passed. The thought's verdict must be `passed`.
       Then call `chain` `submit` with the cause as `output` and the thought's id, such as `t1`, as `evidence`.
@@ -27,7 +27,7 @@ steps:
         hint: Cite a thought (`t1`) that itself cites a probe or test. Failed evidence is cited as `e1:failed`.
   - name: fix
     prompt: |
-      Fix the cause: {{ steps.diagnose.output }}
+      Fix the cause{% if steps.diagnose.output %}: {{ steps.diagnose.output }}{% else %}.{% endif %}
       Leave the reproduction as it is. Call `chain` `submit` with what you changed as `output`.
       The server runs the reproduction again, and it must now pass.
     gates:

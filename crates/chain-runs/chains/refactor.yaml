@@ -16,7 +16,7 @@ steps:
         hint: If tests fail already, fix them first or choose those that pass.
   - name: restructure
     prompt: |
-      Carry out the plan: {{ steps.baseline.output }}
+      Carry out the plan{% if steps.baseline.output %}: {{ steps.baseline.output }}{% else %}.{% endif %}
       Keep the behaviour and the tests' assertions. Call `chain` `submit` with what you changed as `output`.
       The server runs the same tests again, and they must still pass.
     gates:

@@ -533,9 +533,11 @@ impl<'a> Change<'a> {
         })
     }
 
-    fn journal(&mut self, kind: &'static str, mut data: Value) {
-        data["run"] = self.run.id.to_string().into();
-        data["step"] = self.run.step.into();
+    fn journal(&mut self, kind: &'static str, details: Value) {
+        let mut data = json!({"run": self.run.id.to_string(), "step": self.run.step});
+        for (name, value) in details.as_object().into_iter().flatten() {
+            data[name] = value.clone();
+        }
         self.events.push((kind, data));
     }
 }
