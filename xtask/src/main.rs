@@ -3,13 +3,13 @@
 mod arithmetic;
 mod bench;
 mod ci;
+mod compare;
 mod conformance;
 mod fuzz;
-mod compare;
 #[cfg(test)]
 mod layers;
-mod peers;
 mod load;
+mod peers;
 mod python;
 mod rig;
 mod scale;

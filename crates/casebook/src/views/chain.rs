@@ -249,11 +249,11 @@ impl View for ChainView {
         text.block("output", self.output.as_deref());
         for GateView { demands, mode, attempts_left, outcome, .. } in &self.gates {
             let state = match (mode, outcome) {
-                (_, Some(done @ (Outcome::Passed | Outcome::Skipped))) => done.to_string(),
-                (Mode::Blocking, _) => format!("attempts left: {attempts_left}"),
-                (mode, _) => mode.to_string(),
+                (_, Some(done @ (Outcome::Passed | Outcome::Skipped))) => format!(" ({done})"),
+                (Mode::Blocking, _) => format!(" (attempts left: {attempts_left})"),
+                _ => String::new(),
             };
-            text.line(0, format!("gate: {demands} ({state})"));
+            text.line(0, format!("gate: {demands}{state}"));
         }
         self.next.iter().for_each(|call| text.line(0, format!("next: {call}")));
     }
