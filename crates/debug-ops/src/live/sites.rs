@@ -18,6 +18,8 @@ use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Re
 /// The id of the breakpoint behind "run until", which is never shown.
 pub(crate) const UNTIL: BreakpointId = BreakpointId::new(0);
 
+const MAX_WITHDRAWN: usize = 1000;
+
 /// Pieces of one line lie no further apart than this.
 const LINE_CODE_BYTES: u64 = 4096;
 
@@ -29,6 +31,8 @@ pub(super) struct Sites {
     passes: HashMap<BreakpointId, u64>,
     /// The function and address at which each thread last hit each breakpoint.
     addresses: HashMap<(BreakpointId, Option<i64>), (String, u64)>,
+    /// Breakpoints that were removed while the program ran, and whose hits may still be on their way.
+    pub(super) withdrawn: Vec<Breakpoint>,
     /// Functions where a stop is a crash, and the adapter's ids for them.
     traps: Vec<String>,
     trap_ids: Vec<i64>,
@@ -97,6 +101,10 @@ impl Control {
         let (gone, mut after): (Vec<_>, Vec<_>) = before.iter().cloned().partition(goes);
         let files: BTreeSet<_> = gone.iter().chain(&add).map(|one| one.file.clone()).collect();
         after.extend(add);
+        if self.halt.is_none() {
+            self.sites.withdrawn.splice(..0, gone);
+            self.sites.withdrawn.truncate(MAX_WITHDRAWN);
+        }
         self.update(|breakpoints| *breakpoints = after);
         let outcome = self.send(files.clone()).await;
         if matches!(outcome, Err(Error::Refused(_) | Error::Invalid(_))) {
@@ -125,7 +133,14 @@ impl Control {
         }
         let candidates = self.candidates(stopped, top);
         if candidates.is_empty() {
-            return Ok(Judgement::Stop(Vec::new()));
+            let was_here = |gone: &Breakpoint| match &gone.spec.at {
+                Location::Function(name) => {
+                    self.shared.policy.is_function(name, &top.function, top.file.as_deref())
+                }
+                _ => is_at(gone, top),
+            };
+            let is_late = self.sites.withdrawn.iter().any(was_here);
+            return Ok(if is_late { Judgement::Pass } else { Judgement::Stop(Vec::new()) });
         }
         let mut stopping = Vec::new();
         for (Breakpoint { id, spec, file, .. }, site) in candidates {

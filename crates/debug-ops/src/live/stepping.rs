@@ -366,6 +366,7 @@ impl Control {
 
     /// Gathers everything about a stop and publishes it.
     async fn report(&mut self, halt: Halt) -> Result<()> {
+        self.sites.withdrawn.clear();
         let mut journey = std::mem::take(&mut self.journey);
         if self.shared.policy.has_one_step_at_a_time() && halt.reason != StopReason::Pause {
             self.journey.step = journey.step.take_if(|step| step.thread != halt.thread);

@@ -86,3 +86,16 @@ receive(16)
         assert_has(&look, "os.read(");
     }
 }
+
+#[tokio::test]
+async fn removing_a_busy_logpoint_never_leaves_the_program_paused() {
+    let project = Project::new(&[("app.py", "n = 0\nwhile True:\n    n += 1\n")]);
+    let server = project.serve().await;
+    server.call("debug", json!({"program": "app.py", "wait_ms": 0})).await;
+    for _ in 0..20 {
+        server.call("breakpoints", json!({"add": [{"at": "app.py:3", "log": "{n}"}]})).await;
+        server.call("breakpoints", json!({"clear": true})).await;
+        let after = server.call("step", json!({"action": "wait", "wait_ms": 0})).await;
+        assert_eq!(after["state"], "running", "{after}");
+    }
+}
