@@ -164,7 +164,7 @@ pub(super) const DELIBERATE: &[Deliberate] = &[
         patterns: &[
             "javascript/*/verified: false => true",
             r#"javascript/*/boundFile: absent => "<project>/shop.js""#,
-            "javascript/*/boundLine: absent => 2",
+            "javascript/*/boundLine: * => 2",
             "javascript/function breakpoint/warning: * => absent",
             "javascript/logpoint/warning: * => absent",
             "javascript/*/breakpoints/*/message: * => absent",
