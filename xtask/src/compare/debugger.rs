@@ -292,14 +292,21 @@ fn resume(t: &mut Transcript, occasion: &str, state: &str) -> Result<()> {
 fn output(t: &mut Transcript) -> Result<()> {
     let mut reply = t.ask("get_output", json!({}))?;
     let mut streams = json!({});
-    for mut entry in reply["entries"].as_array().cloned().unwrap_or_default() {
+    let mut entries = reply["entries"].as_array().cloned().unwrap_or_default();
+    // It can even fall in the middle of a line.
+    entries.sort_by_key(|entry| !entry["output"].to_string().contains("result is"));
+    for mut entry in entries {
         let stream = &mut streams[entry["category"].as_str().unwrap_or_default()];
         let parts =
             [&stream["output"], &entry["output"]].map(|part| part.as_str().unwrap_or_default());
-        let mut lines: Vec<_> = parts.iter().flat_map(|part| part.split_inclusive('\n')).collect();
-        lines.sort_unstable();
-        (entry["output"], entry["seq"]) = (lines.concat().into(), entry["seq"].is_u64().into());
+        (entry["output"], entry["seq"]) = (parts.concat().into(), entry["seq"].is_u64().into());
         *stream = entry;
+    }
+    for stream in streams.as_object_mut().into_iter().flat_map(|all| all.values_mut()) {
+        let mut lines: Vec<_> =
+            stream["output"].as_str().unwrap_or_default().split_inclusive('\n').collect();
+        lines.sort_unstable();
+        stream["output"] = lines.concat().into();
     }
     reply["entries"] = streams;
     let since = reply["nextSince"].clone();
