@@ -1,5 +1,13 @@
 //! Debug adapters of casebook's own. They run as a task of the calling process and speak real DAP
 //! frames, so a client treats them like any other adapter.
+//!
+//! Give [`serve`] one end of a [`tokio::io::duplex`], spawn what it returns, and connect a
+//! [`dap_client::Client`] to the other end, as `examples/node_breakpoint.rs` does.
+//!
+//! | Name | Debugs | `launch` takes | `attach` takes |
+//! |---|---|---|---|
+//! | `node` | JavaScript | `runtime`, `args`, `cwd`, `env`, `stdin`, `stopOnEntry` | `pid`, or `host` and `port` |
+//! | `mock` | A pretend program that passes each breakpoint once | `program`, `stopOnEntry` | |
 
 mod mock;
 mod node;
@@ -8,6 +16,7 @@ mod wire;
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub use dap_client;
 use dap_client::ProcessTree;
 use tokio::io::DuplexStream;
 

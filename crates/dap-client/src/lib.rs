@@ -3,6 +3,9 @@
 //! [`Client`] speaks over any pair of byte streams. Every frame, queue and wait has a limit, so a
 //! broken adapter yields an [`Error`] and never a hang. [`ProcessTree`] starts processes that end
 //! with their owner, however the owner ends. The crate knows no language and no session.
+//!
+//! Start with [`Client::new`] and [`Client::initialize`], and keep reading the [`Events`].
+//! `examples/conversation.rs` shows a client and, with [`frame`], the adapter's end too.
 
 mod client;
 mod error;

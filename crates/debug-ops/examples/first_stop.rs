@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
+use debug_ops::core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
 use debug_ops::{Debugger, Dependencies, Launch, Motion, Policies, Settings, Status, Target, Wait};
 
 #[tokio::main(flavor = "current_thread")]

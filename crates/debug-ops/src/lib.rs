@@ -5,7 +5,9 @@
 //! run is reached through a [`RunProxy`]: [`InProcess`] keeps it in this process, and
 //! [`keeper::Keepers`] gives it a process of its own, which can outlive this one.
 //!
-//! `examples/first_stop.rs` shows the whole set-up.
+//! Start with [`Debugger::new`] and [`Debugger::launch`] or [`Debugger::probe`].
+//! `examples/first_stop.rs` shows the whole set-up. Stores and sessions come from [`core_store`],
+//! and a new language from [`policies`]; both are re-exported.
 
 mod breakpoint;
 mod debugger;
@@ -27,7 +29,7 @@ mod stop;
 mod transcript;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
-pub use core_store::{Verdict, shorten};
+pub use core_store::{self, Verdict, shorten};
 pub use debugger::{
     BreakpointEdit, Debugger, Dependencies, Diagnosis, DryRun, Launch, Report, RunHandle, Wait,
 };
@@ -42,7 +44,7 @@ pub use look::{Group, Look};
 pub use mirror::Mirror;
 pub use output::OutputPage;
 pub use policies::{
-    Custom, Exceptions, Policies, Subject, Support, Target, TestResult, TestStatus, Toolchain,
+    self, Custom, Exceptions, Policies, Subject, Support, Target, TestResult, TestStatus, Toolchain,
 };
 pub use proxy::{
     Command, Focus, InProcess, Launcher, Motion, Reply, RunProxy, RunSpec, Snapshot, Status, Window,

@@ -3,6 +3,10 @@
 //!
 //! A policy only describes. It opens no socket and knows no store, and it runs commands through a
 //! [`Host`], so that whoever owns the run also owns every process.
+//!
+//! To use a language, pick it with [`Policies::builtin`] and [`Policies::for_target`], then call
+//! [`Policy::validate`] and [`Policy::plan`], as `examples/plan_launch.rs` does. To add one, describe
+//! its adapter in a [`Custom`] or implement [`Policy`], and register it with [`Policies::with`].
 
 mod assets;
 mod binary;

@@ -2,6 +2,9 @@
 //!
 //! A [`ProcessTree`] starts processes that end with their owner, however the owner ends. A
 //! [`ProcessId`] can be stored, and later tells whether its process still lives.
+//!
+//! Start with [`ProcessTree::new`], and hand [`ProcessTree::spawn`] a tokio `Command`.
+//! `examples/stray_child.rs` does so.
 
 mod id;
 mod tree;
