@@ -61,7 +61,7 @@ fn command(tools: &[Definition]) -> Command {
             global("project").value_name("FOLDER").value_parser(value_parser!(PathBuf)).help(
                 "The project [default: CASEBOOK_PROJECT, CLAUDE_PROJECT_DIR, the git root, or here]",
             ),
-            global("store").value_name("STORE").help("A SQLite file, postgres://… or `memory:` [default: in the state folder]"),
+            global("store").value_name("STORE").help("A SQLite file, postgres://… or `memory:` [default: CASEBOOK_STORE, the `store` setting, or casebook.db in the state folder]"),
             global("no-install").action(ArgAction::SetTrue).help("Never install a missing debugger"),
             global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate"),
         ])
@@ -72,19 +72,19 @@ fn command(tools: &[Definition]) -> Command {
                 .about("Run any tool with its arguments as JSON")
                 .after_help("Example:\n  casebook call step '{\"action\": \"over\"}'")
                 .arg(Arg::new("tool").value_name("TOOL").required(true).help("The tool's name"))
-                .arg(Arg::new("arguments").value_name("JSON").help("An object, or - to read it from standard input")),
+                .arg(Arg::new("arguments").value_name("JSON").help("An object, or - to read it from standard input [default: {}]")),
         )
         .subcommand(
             Command::new("serve")
                 .about("Speak MCP on standard input and output, or over HTTP")
                 .args(crate::http::arguments())
-                .arg(Arg::new("log-format").long("log-format").value_parser(["text", "json"]).ignore_case(true).help("The form of the log [default: text]"))
+                .arg(Arg::new("log-format").long("log-format").value_name("FORMAT").value_parser(["text", "json"]).ignore_case(true).help("The form of the log [default: text]"))
                 .after_help("Example:\n  casebook serve --tools debug,recovery")
-                .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer: debug, thoughts, chains, recovery (the default is these four), mcp-debugger, sequential-thinking, prompt-engine"))
-                .arg(Arg::new("transport").value_name("TRANSPORT").value_parser(["stdio"]).help("The only one, and the default"))
-                .arg(Arg::new("log-level").long("log-level").short('l').value_parser(["error", "warn", "info", "debug"]).ignore_case(true).help("How much to log [default: CASEBOOK_LOG, or nothing]"))
+                .arg(Arg::new("tools").long("tools").value_name("SETS").value_delimiter(',').help("The sets of tools to offer, with commas between: debug, thoughts, chains, recovery, mcp-debugger, sequential-thinking, prompt-engine [default: the first four]"))
+                .arg(Arg::new("transport").value_name("TRANSPORT").value_parser(["stdio"]).help("Accepted for hosts that pass it, and changes nothing"))
+                .arg(Arg::new("log-level").long("log-level").short('l').value_name("LEVEL").value_parser(["error", "warn", "info", "debug"]).ignore_case(true).help("How much to log [default: CASEBOOK_LOG, else info with --http or --log-file, else nothing]"))
                 .arg(Arg::new("log-file").long("log-file").value_name("FILE").value_parser(value_parser!(PathBuf)).help("Log to this file, not to standard error"))
-                .arg(Arg::new("format").long("format").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
+                .arg(Arg::new("format").long("format").value_name("FORMAT").value_parser(["text", "json"]).ignore_case(true).help("The form of results [default: text]")),
         )
         .subcommand(commands::setup::command())
         .subcommands([commands::gc::command(), commands::export::command(), commands::import::command()])
@@ -97,7 +97,7 @@ fn command(tools: &[Definition]) -> Command {
             Command::new("completions")
                 .about("Print completions for a shell")
                 .after_help("Example:\n  source <(casebook completions bash)")
-                .arg(Arg::new("shell").value_name("SHELL").required(true).ignore_case(true).value_parser(value_parser!(clap_complete::Shell))),
+                .arg(Arg::new("shell").value_name("SHELL").required(true).ignore_case(true).value_parser(value_parser!(clap_complete::Shell)).help("The shell")),
         )
         .subcommand(Command::new("reference").hide(true).about("Print the reference page as Markdown"))
 }
@@ -115,7 +115,7 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
         _ => logging::start(None, false, false, None)?,
     }
     let (tool, arguments) = match name {
-        "reference" => return Ok(print(reference::page(&tools).trim_end())),
+        "reference" => return Ok(print(reference::page(&tools, command(&tools)).trim_end())),
         "setup" => return Ok(print(&commands::setup::run(own)?)),
         "hook" => commands::hook::run(Some(own)).await,
         "log" => return commands::log::run(&call(own)?, own).await.map(|()| ExitCode::SUCCESS),

@@ -75,6 +75,17 @@ pub(crate) fn arguments(tool: &Definition, matches: &ArgMatches) -> Outcome<Valu
     Ok(arguments.into())
 }
 
+/// How `command` shows the argument `name`, or that member of the objects in the list `list`.
+pub(crate) fn find<'a>(command: &'a Command, list: Option<&str>, name: &str) -> Option<&'a Arg> {
+    let ids = match list {
+        Some(list) => vec![member_id(list, name)],
+        None => vec![bare_id(name), name.to_owned()],
+    };
+    command
+        .get_arguments()
+        .find(|arg| ids.iter().any(|id| arg.get_id() == id.as_str()) && !arg.is_hide_set())
+}
+
 /// The command line that makes a call.
 pub(crate) fn spell(tool: &str, mut arguments: Map<String, Value>) -> String {
     let positional = tools::about(tool).map_or(&[][..], |about| about.positional);

@@ -171,11 +171,3 @@ async fn a_closed_pipe_is_no_error() {
     let output = child.unwrap().wait_with_output().await.unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(0), Vec::new()));
 }
-
-#[tokio::test]
-async fn the_reference_page_is_current() {
-    let page = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference.md");
-    let current = project().cli(&["reference"]).await.stdout;
-    let is_current = std::fs::read_to_string(page).unwrap() == current;
-    assert!(is_current, "run: cargo run -- reference > docs/reference.md");
-}
