@@ -6,8 +6,8 @@
 
 use std::sync::Arc;
 
+use chain_runs::core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
 use chain_runs::{Chains, Definition, Dependencies, Settings, Submission};
-use core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
 
 const RELEASE: &str = r#"
 args: {version: {required: true}}

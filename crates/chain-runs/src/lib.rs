@@ -1,10 +1,34 @@
 //! Durable multi-step workflows whose gates are enforced, not self-graded.
 //!
 //! A [`Definition`] comes from YAML, often through a [`Catalog`]. [`Chains`] starts runs of it over
-//! any [`core_store::Store`], and lets a run move on only when the gates of its step allow. See
-//! `examples/release.rs`.
+//! any [`core_store::Store`], and lets a run move on only when the gates of its step allow.
 //!
-//! The `mocks` feature exports `MockCommandRunner` and `MockEvidenceSource`.
+//! ```
+//! use std::sync::Arc;
+//! use chain_runs::core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
+//! use chain_runs::{Chains, Definition, Dependencies, Settings, State, Submission};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let store = Arc::new(MemoryStore::new(Arc::new(SystemClock)));
+//! let chains = Chains::new(Dependencies::new(store), "shop", Settings::default());
+//! let session = Session::draft(SessionId::generate(&RandomIds), "shop", "spring", SystemClock.now())?;
+//!
+//! let notes = Definition::from_yaml("steps: [{prompt: Write the notes.}]", "notes");
+//! let notes = notes.map_err(|faults| faults[0].to_string())?;
+//! let run = chains.start(&session, notes, Default::default()).await?.run;
+//! let status = chains.submit(&run.id, Submission::new(1, "It is faster.")).await?;
+//! assert_eq!(status.run.state, State::Completed);
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! `examples/release.rs` adds a gate that runs a command.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlite` | `core_store::SqliteStore`, which keeps it all in one file |
+//! | `mocks` | `MockCommandRunner`, `MockEvidenceSource`, and the mocks of [`core_store`] |
 
 mod arguments;
 mod catalog;
@@ -30,6 +54,7 @@ mod views;
 pub use catalog::{Catalog, Entry, Listing};
 pub use chains::{Chains, Dependencies, Settings, Status, Submission};
 pub use command::{CommandRunner, Invocation, Ran, Shell};
+pub use core_store;
 pub use definition::{
     Argument, ArgumentKind, Content, Definition, Gate, Mode, Rule, Source, StepDefinition,
 };

@@ -2,6 +2,33 @@
 //!
 //! It decides which session a call belongs to, and joins the operations crates, which do not know
 //! each other. It knows nothing of MCP, command lines or terminals.
+//!
+//! ```
+//! use std::sync::Arc;
+//! use manager::core_store::{MemoryStore, SystemClock};
+//! use manager::{Access, Dependencies, Fallback, SessionManager, debug_ops, thoughts};
+//!
+//! # #[tokio::main(flavor = "current_thread")]
+//! # async fn main() -> manager::Result<()> {
+//! let store = Arc::new(MemoryStore::new(Arc::new(SystemClock)));
+//! let settings = debug_ops::Settings::new("/src/shop", "/src/shop/.state");
+//! let manager = SessionManager::new(Dependencies::new(store), settings.into(), Fallback::LastUsed);
+//!
+//! let session = manager.session(Some("coupons"), Access::Create).await?;
+//! manager.thoughts().add(&session, thoughts::Thought::new("The lookup minds case")).await?;
+//! manager.used(&session);
+//! assert_eq!(manager.session(None, Access::Read).await?.name, "coupons");
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! `examples/fix_bug.rs` takes a bug through the debugger, the log and a chain. The crates that it
+//! joins are re-exported.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlite` | `core_store::SqliteStore`, which keeps it all in one file |
+//! | `mocks` | The mocks of each re-exported crate |
 
 mod agents;
 mod archive;
@@ -30,6 +57,7 @@ pub use housekeeping::Sweep;
 pub use imports::Arrival;
 pub use sessions::{Access, Fallback, SessionList, SessionStats};
 pub use story::{ChainRecord, Exhibit, Story};
+pub use {chain_runs, core_store, debug_ops, recovery, thoughts};
 
 /// The collaborators of a [`SessionManager`].
 #[derive(Clone)]

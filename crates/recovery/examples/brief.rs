@@ -6,7 +6,9 @@
 
 use std::sync::Arc;
 
-use core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, Store, StoreExt, SystemClock};
+use recovery::core_store::{
+    Clock, MemoryStore, RandomIds, Session, SessionId, Store, StoreExt, SystemClock,
+};
 use recovery::{Budget, Dependencies, Entry, Recovery, Result};
 
 #[tokio::main(flavor = "current_thread")]
@@ -19,7 +21,7 @@ async fn main() -> Result<()> {
         Entry::Correction("Do not change the database".into()),
         Entry::Plan(vec!["Reproduce".into(), "Fix the lookup".into()]),
         Entry::Done("Reproduce".into()),
-        Entry::Checkpoint(serde_json::json!({"orders_checked": 0})),
+        Entry::Checkpoint([("orders_checked", 0)].into_iter().collect()),
     ];
     Recovery::new(Dependencies::new(store.clone())).record(&session, entries).await?;
 

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
+use thoughts::core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
 use thoughts::{Check, Dependencies, Finding, Result, Settings, Thought, Thoughts, Verdict};
 
 /// Checks steps of the form "PATH exists".

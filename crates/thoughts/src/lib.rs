@@ -5,7 +5,7 @@
 //!
 //! ```
 //! use std::sync::Arc;
-//! use core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
+//! use thoughts::core_store::{Clock, MemoryStore, RandomIds, Session, SessionId, SystemClock};
 //! use thoughts::{Dependencies, Settings, Thought, Thoughts, Verdict};
 //!
 //! # #[tokio::main(flavor = "current_thread")]
@@ -20,7 +20,12 @@
 //! # }
 //! ```
 //!
-//! The `mocks` feature exports `MockCheck` and `MockEvidenceSource`.
+//! `examples/reason.rs` revises a step and adds a check of its own.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlite` | `core_store::SqliteStore`, which keeps it all in one file |
+//! | `mocks` | `MockCheck`, `MockEvidenceSource`, and the mocks of [`core_store`] |
 
 mod arithmetic;
 mod branch;
@@ -41,7 +46,7 @@ mod views;
 pub use branch::{Branch, MAIN, Outcome, Resolution};
 pub use check::{Arithmetic, Check, Finding};
 pub use conclusion::{Concluded, LooseEnds};
-pub use core_store::Verdict;
+pub use core_store::{self, Verdict};
 pub use error::{Error, Result};
 pub use evidence::{Citation, EvidenceSource, Fact};
 pub use hint::Hint;
