@@ -11,6 +11,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// The adapter understood the request and said no. The connection is still usable.
     #[error("{message}")]
+    #[non_exhaustive]
     Refused {
         /// The request's name.
         command: String,
@@ -19,6 +20,7 @@ pub enum Error {
     },
     /// No answer came in time.
     #[error("the debugger did not answer `{command}` within {:.1} s", limit.as_secs_f64())]
+    #[non_exhaustive]
     Timeout {
         /// The request's name.
         command: String,

@@ -6,14 +6,16 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 use crate::{Error, Result};
 
 /// The largest message accepted.
-pub const MAX_BODY_BYTES: u64 = 64 << 20;
+const MAX_BODY_BYTES: u64 = 64 << 20;
 
 /// The most bytes accepted between two messages. Some adapters print log lines there.
-pub const MAX_HEADER_BYTES: u64 = 64 << 10;
+const MAX_HEADER_BYTES: u64 = 64 << 10;
 
 const LENGTH_HEADER: &str = "content-length:";
 
 /// Reads the next message, or `None` at the end of the stream.
+///
+/// A message can have 64 MiB, and 64 KiB can come between two.
 pub async fn read(reader: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Value>> {
     let Some(length) = read_length(reader).await? else { return Ok(None) };
     if length > MAX_BODY_BYTES {

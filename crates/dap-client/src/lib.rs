@@ -16,10 +16,11 @@ mod tcp;
 
 pub use client::{Client, Events, Pending};
 pub use error::{Error, Result};
-pub use process_tree::{ProcessId, ProcessTree};
+pub use process_tree::ProcessTree;
 pub use protocol::{
     Breakpoint, Capabilities, Evaluation, Event, ExceptionFilter, ExceptionInfo, Scope, Source,
     StackFrame, Stopped, Thread, Variable,
 };
 pub use requests::Resume;
+#[doc(hidden)]
 pub use tcp::PromptStream;

@@ -122,6 +122,7 @@ pub struct Evaluation {
 
 impl Evaluation {
     /// The value as a variable called `name`.
+    #[doc(hidden)]
     pub fn named(self, name: &str) -> Variable {
         Variable {
             name: name.to_owned(),
@@ -190,6 +191,7 @@ pub enum Event {
     /// The program resumed.
     Continued,
     /// Text from the program or the adapter.
+    #[non_exhaustive]
     Output {
         /// Such as `stdout`, `stderr` or `console`.
         category: String,

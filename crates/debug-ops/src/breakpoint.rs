@@ -258,6 +258,7 @@ impl Breakpoint {
     }
 
     /// The likely reason why it has had no hit.
+    #[doc(hidden)]
     pub fn why_never_hit(&self) -> String {
         let never_ran = match self.file {
             Some(_) => "the line never ran",

@@ -16,6 +16,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use core_store::{Clock, IdSource, Session, SessionId, Store};
+use policies::Policy;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
@@ -87,7 +88,8 @@ type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 pub struct Wait {
     /// The longest wait, up to a day.
     pub limit: Duration,
-    /// Ends the wait early.
+    /// Hidden, because its type is of a crate that is not yet stable.
+    #[doc(hidden)]
     pub cancel: CancellationToken,
     /// Told of slow work before the program starts, such as an installation.
     pub on_progress: Option<Listener>,
@@ -99,6 +101,11 @@ impl Wait {
     /// Waits up to `limit`.
     pub fn up_to(limit: Duration) -> Self {
         Self { limit, cancel: CancellationToken::new(), on_progress: None, look: true }
+    }
+
+    /// Ends the wait early, for every call that has it or a clone of it, now or later.
+    pub fn cancel(&self) {
+        self.cancel.cancel();
     }
 
     pub(crate) fn deadline(&self) -> Instant {
@@ -172,8 +179,8 @@ impl Debugger {
         Ok(RunHandle { debugger: self, session, id })
     }
 
-    pub(crate) fn policies(&self) -> &Policies {
-        &self.dependencies.policies
+    pub(crate) fn policy_of(&self, run: &Run) -> Result<Arc<dyn Policy>> {
+        Ok(self.dependencies.policies.named(&run.language)?)
     }
 
     /// A private folder for a program that is run once and not recorded as a run.

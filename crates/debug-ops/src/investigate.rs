@@ -22,8 +22,8 @@ pub use self::probe::{Hit, Probe, Probed};
 pub use self::trace::{Call, CallEnd, Line, Trace, Traced};
 use crate::debugger::Debugger;
 use crate::{
-    Breakpoint, BreakpointSpec, End, Error, Evidence, EvidenceId, Exceptions, Launch, Location,
-    Look, Observation, Result, Run, SourceHash, Stop, Target, Wait, output,
+    BreakpointSpec, End, Error, Evidence, EvidenceId, Exceptions, Launch, Location, Look,
+    Observation, Result, Run, SourceHash, Stop, Target, Wait, output,
 };
 
 const STORED_OUTPUT_BYTES: usize = 16 << 10;
@@ -127,15 +127,14 @@ impl Debugger {
         }
         recipe.check_unmasked(&id, "recheck")?;
         let mut notes = Vec::new();
+        let asking = |probe| Probed::new(probe).map(Inquiry::Probe);
         let mut inquiry = match &before.observation {
             Observation::Trace(traced) => Inquiry::Trace(Traced::new(traced.trace.clone())?),
-            Observation::Probe(probed) => {
-                Inquiry::Probe(Probed::new(probed.again(self.settings(), &mut notes)?)?)
-            }
+            Observation::Probe(probed) => asking(probed.again(self.settings(), &mut notes)?)?,
             Observation::Stop(stop) if stop.exception.is_none() => {
-                Inquiry::Probe(Probed::new(Probe::of_stop(stop, self.settings(), &mut notes)?)?)
+                asking(Probe::of_stop(stop, self.settings(), &mut notes)?)?
             }
-            _ => Inquiry::Probe(Probed::new(Probe::default())?),
+            _ => asking(Probe::default())?,
         };
         if inquiry.texts().any(|text| is_masked(text)) {
             return Err(Error::Invalid(format!(
@@ -225,11 +224,6 @@ impl Outing<'_> {
             return Ok(());
         }
         stepper::watch(self, inquiry).await
-    }
-
-    /// The breakpoints with their hits counted.
-    fn places(&mut self) -> &mut [Breakpoint] {
-        &mut self.run.breakpoints
     }
 
     /// However short its wait, a call gives the program as long to start as a launch has.

@@ -29,7 +29,9 @@ mod stop;
 mod transcript;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
-pub use core_store::{self, Verdict, shorten};
+#[doc(hidden)]
+pub use core_store::shorten;
+pub use core_store::{self, Verdict};
 pub use debugger::{
     BreakpointEdit, Debugger, Dependencies, Diagnosis, DryRun, Launch, Report, RunHandle, Wait,
 };
@@ -53,7 +55,9 @@ pub use proxy::{
 pub use proxy::{MockLauncher, MockRunProxy};
 pub use run::{Execution, Lifecycle, Recipe, Run, State};
 pub use settings::Settings;
-pub use source::{Excerpt, SourceHash, source_lines};
+#[doc(hidden)]
+pub use source::source_lines;
+pub use source::{Excerpt, SourceHash};
 pub use stop::{
     Change, End, EndCause, Exception, Frame, Scope, Stack, Stop, StopReason, Thread, Variable,
 };

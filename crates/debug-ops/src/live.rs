@@ -21,8 +21,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use core_store::mask::Masker;
-use dap_client::{Client, Event, ProcessTree};
+use dap_client::{Client, Event};
 use policies::{Plan, Policy};
+use process_tree::ProcessTree;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;

@@ -64,6 +64,7 @@ impl Look {
     }
 
     /// One line that says what was seen.
+    #[doc(hidden)]
     pub fn summary(&self) -> String {
         match self.cpu_percent {
             Some(percent @ 25..) => format!("busy, at {percent}% CPU"),

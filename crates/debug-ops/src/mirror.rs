@@ -84,14 +84,9 @@ impl Mirror {
     /// Waits until the launch has ended and the editors have been told.
     pub async fn ended(&self) -> End {
         self.closed.cancelled().await;
-        self.end().unwrap_or_else(|| End::failed("the mirror was shut down"))
-    }
-
-    /// How the launch ended, if the mirror has seen it end.
-    pub fn end(&self) -> Option<End> {
         match &self.state.borrow().status {
-            Status::Ended(end) => Some(end.clone()),
-            _ => None,
+            Status::Ended(end) => end.clone(),
+            _ => End::failed("the mirror was shut down"),
         }
     }
 }

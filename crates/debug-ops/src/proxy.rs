@@ -118,18 +118,23 @@ impl Window {
 }
 
 /// A request to the live half of a run.
+///
+/// A [`Debugger`](crate::Debugger) makes these. A launcher may make those that it needs to own a
+/// run, such as [`Watch`](Self::Watch) and [`End`](Self::End).
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each variant's comment covers its fields")]
 pub enum Command {
     /// Replies with a snapshot when the program stops or ends, or after `limit`. With
     /// `starting_notes`, it also replies when the program has started or has more notes than that.
+    #[non_exhaustive]
     Wait { limit: Duration, starting_notes: Option<usize> },
     /// Replies with a snapshot when the program ends, when it is no longer at the stop numbered
     /// `stop` (or running, for `None`), or after `limit`.
     Watch { stop: Option<u64>, limit: Duration },
     /// Resumes, `count` times over, unless there has been a stop since the one numbered `after`.
     /// `until` is a breakpoint that lasts to the next stop.
+    #[non_exhaustive]
     Resume {
         motion: Motion,
         thread: Option<i64>,
@@ -138,28 +143,38 @@ pub enum Command {
         after: u64,
     },
     /// Asks the program to stop, unless it has.
+    #[non_exhaustive]
     Pause { thread: Option<i64> },
     /// Removes breakpoints and adds others, all or none. Replies with a snapshot.
+    #[non_exhaustive]
     Breakpoints { add: Vec<Breakpoint>, remove: Vec<BreakpointId> },
     /// Lists the threads.
     Threads,
     /// Lists a thread's frames from `offset` on: the user's, or `all`.
+    #[non_exhaustive]
     Stack { thread: Option<i64>, offset: usize, all: bool },
     /// Lists a frame's scopes.
+    #[non_exhaustive]
     Scopes { focus: Focus },
     /// Lists the children of a scope or value.
+    #[non_exhaustive]
     Variables { reference: i64, window: Window },
     /// Lists a frame's own variables.
+    #[non_exhaustive]
     Locals { focus: Focus, window: Window },
     /// Evaluates an expression in a frame.
+    #[non_exhaustive]
     Evaluate { focus: Focus, expression: String, window: Window },
     /// Tells whether a condition is true where the program stopped.
+    #[non_exhaustive]
     Holds { condition: String },
     /// Replies with a snapshot that shows where a running program is. The program runs on.
     Look,
     /// Gives `count` lines of a frame's file, from line `first` or else around the frame.
+    #[non_exhaustive]
     Source { focus: Focus, first: Option<u32>, count: usize },
     /// Gives up to `limit` entries of the transcript that follow the one numbered `after`.
+    #[non_exhaustive]
     Transcript { after: u64, limit: usize },
     /// Gives back the spec, with today's breakpoints and nothing masked.
     Spec,

@@ -62,6 +62,7 @@ impl Settings {
     }
 
     /// `path` as it is shown: relative to the project if it lies inside.
+    #[doc(hidden)]
     pub fn shown<'a>(&self, path: &'a Path) -> std::path::Display<'a> {
         match path.strip_prefix(&self.project) {
             Ok(inner) if inner.as_os_str().is_empty() => Path::new(".").display(),
@@ -70,6 +71,7 @@ impl Settings {
     }
 
     /// `subject` as it is shown, with its path relative to the project.
+    #[doc(hidden)]
     pub fn describe(&self, subject: &crate::Subject) -> String {
         let text = subject.to_string();
         let inner = text.strip_prefix(&*self.project.to_string_lossy());
@@ -85,6 +87,7 @@ impl Settings {
     }
 
     /// A location with its file as results show it.
+    #[doc(hidden)]
     pub fn describe_location(&self, at: &crate::Location) -> String {
         let text = at.to_string();
         text.strip_prefix(&format!("{}/", self.project.display())).unwrap_or(&text).to_owned()
@@ -114,6 +117,7 @@ impl Settings {
     }
 
     /// A masker that knows the secrets in this process's environment.
+    #[doc(hidden)]
     pub fn own_masker(&self) -> Masker {
         if !self.mask {
             return Masker::disabled();

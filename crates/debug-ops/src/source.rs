@@ -24,8 +24,13 @@ pub struct SourceHash {
 }
 
 impl SourceHash {
+    /// The file at `path`, with its hash in lower-case hexadecimal.
+    pub fn new(path: impl Into<PathBuf>, sha256: Option<String>) -> Self {
+        Self { path: path.into(), sha256 }
+    }
+
     /// Whether the file in `project` still has the same bytes.
-    pub fn is_fresh(&self, project: &Path) -> bool {
+    pub(crate) fn is_fresh(&self, project: &Path) -> bool {
         let now = hash_file(&project.join(&self.path));
         self.sha256.is_some() && self.sha256 == now.ok()
     }

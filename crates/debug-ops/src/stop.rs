@@ -140,6 +140,7 @@ pub struct Frame {
 
 impl Frame {
     /// `FILE:LINE in FUNCTION`, with the file relative to the project.
+    #[doc(hidden)]
     pub fn describe(&self, settings: &crate::Settings) -> String {
         match &self.file {
             Some(file) => format!("{}:{} in {}", settings.shown(file), self.line, self.function),
@@ -149,7 +150,7 @@ impl Frame {
 }
 
 /// A group of a frame's variables.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Scope {
     /// Such as `Locals`.

@@ -43,6 +43,13 @@ pub struct Entry {
     pub at: Timestamp,
 }
 
+impl Entry {
+    /// An entry that was not cut.
+    pub fn new(number: u64, stream: Stream, text: impl Into<String>, at: Timestamp) -> Self {
+        Self { number, stream, text: text.into(), is_cut: false, at }
+    }
+}
+
 /// The latest 1,000 entries of a launch whose target has `split_output`, or some of them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -55,6 +62,7 @@ pub struct Transcript {
 
 impl Transcript {
     /// How many entries are no longer kept.
+    #[doc(hidden)]
     pub fn dropped(&self) -> u64 {
         self.total.saturating_sub(KEPT_ENTRIES as u64)
     }
@@ -67,8 +75,8 @@ impl Transcript {
                 self.entries.pop_front();
             }
             self.total += 1;
-            let (text, is_cut) = (line[..end].to_owned(), end < line.len());
-            self.entries.push_back(Entry { number: self.total, stream, text, is_cut, at });
+            let entry = Entry::new(self.total, stream, &line[..end], at);
+            self.entries.push_back(Entry { is_cut: end < line.len(), ..entry });
         }
     }
 

@@ -4,15 +4,17 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use core_store::{
     Clock, EventQuery, MemoryStore, MockStore, RandomIds, Session, SessionId, Store, StoreExt,
     SystemClock,
 };
 use debug_ops::{
-    BreakpointEdit, Command, Debugger, Dependencies, Error, Execution, Focus, HitRule, Launch,
-    Lifecycle, Location, MockLauncher, MockRunProxy, Motion, Observation, Policies, Reply, Report,
-    Settings, Snapshot, State, Status, Stop, Target, Wait, Window,
+    BreakpointEdit, Command, Cut, Debugger, Dependencies, Entry, Error, Execution, Focus, HitRule,
+    Launch, Lifecycle, Location, MockLauncher, MockRunProxy, Motion, Observation, Policies, Probe,
+    Reply, Report, RunProxy, Scope, Settings, Snapshot, SourceHash, State, Status, Stop, Stream,
+    Target, Transcript, Wait, Window,
 };
 use tempfile::TempDir;
 
@@ -112,7 +114,7 @@ async fn a_paused_run_can_be_read_layer_by_layer() {
 
     let arrived = run.run_to("app.py:7".parse().unwrap(), &Wait::default()).await.unwrap();
     assert_eq!(stop(&arrived).stack.frames[0].line, 7);
-    assert_eq!(run.breakpoints().await.unwrap().len(), 1);
+    assert_eq!(run.get().await.unwrap().breakpoints.len(), 1);
 }
 
 #[tokio::test]
@@ -172,6 +174,48 @@ async fn a_launcher_that_fails_leaves_no_session() {
     let outcome = debugger.launch(&session, launch(&[]), &Wait::default()).await;
     assert!(matches!(outcome, Err(Error::System(_))));
     assert!(!store.session_exists(session.id).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_cancelled_wait_ends_a_probe_of_a_program_that_never_ends() {
+    let Bench { session, debugger, project, .. } = bench(|_| {});
+    std::fs::write(project.path().join("app.py"), "while True:\n    pass\n").unwrap();
+    let wait = Wait::up_to(Duration::MAX);
+    wait.clone().cancel();
+    let evidence = debugger.probe(&session, Target::program("app.py"), Probe::default(), &wait);
+    let Observation::Probe(probed) = evidence.await.unwrap().observation else { panic!() };
+    assert_eq!(probed.course.cut, Some(Cut::TimeUp));
+}
+
+#[tokio::test]
+async fn a_proxy_from_outside_can_build_its_replies() {
+    let (mut scope, mut transcript) = (Scope::default(), Transcript::default());
+    scope.name = "Registers".into();
+    transcript.entries.push_back(Entry::new(1, Stream::Stderr, "oops\n", SystemClock.now()));
+    let (mut paused, mut snapshot) = (Stop::default(), Snapshot::default());
+    (paused.number, paused.sources) = (1, vec![SourceHash::new("app.py", None)]);
+    (snapshot.started, snapshot.status) = (true, Status::Paused(Box::new(paused)));
+    let mut proxy = MockRunProxy::new();
+    proxy.expect_call().returning(move |command| {
+        Ok(match command {
+            Command::Scopes { .. } => Reply::Scopes(vec![scope.clone()]),
+            Command::Transcript { .. } => Reply::Transcript(transcript.clone()),
+            _ => Reply::Snapshot(Box::new(snapshot.clone())),
+        })
+    });
+    let proxy: Arc<dyn RunProxy> = Arc::new(proxy);
+    let (mut launcher, again) = (MockLauncher::new(), proxy.clone());
+    launcher.expect_launch().return_once(|_| Ok(proxy));
+    launcher.expect_connect().returning(move |_| Some(again.clone()));
+
+    let Bench { session, debugger, project, .. } =
+        bench(|dependencies| dependencies.launcher = Arc::new(launcher));
+    let report = debugger.launch(&session, launch(&[]), &Wait::default()).await.unwrap();
+    let evidence = debugger.evidence(&session, report.evidence.unwrap()).await.unwrap();
+    assert_eq!(evidence.changed_files(project.path()), [Path::new("app.py")]);
+    let run = debugger.run(&session, None).await.unwrap();
+    assert_eq!(run.scopes(Focus::default()).await.unwrap()[0].name, "Registers");
+    assert_eq!(run.transcript(0, 10).await.unwrap().entries[0].text, "oops\n");
 }
 
 #[test]

@@ -222,7 +222,7 @@ impl Policy for Go {
             .is_some_and(|start| start.starts_with("1:") && start.ends_with(':'))
     }
 
-    fn fault_expression_in(&self, function: &str) -> Option<&str> {
+    fn fault_expression(&self, function: &str) -> Option<&str> {
         Some(if function == testing::FAIL_FRAME { testing::PANIC_VALUE } else { "e" })
     }
 

@@ -14,7 +14,7 @@ const VERSION_LIMIT: Duration = Duration::from_secs(20);
 const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 const COMPILER_LINES: usize = 60;
 
-/// The machine as a policy sees it.
+/// The machine as a policy sees it. A method that is added will have a default.
 #[cfg_attr(feature = "mocks", mockall::automock)]
 #[async_trait]
 pub trait Host: Send + Sync {
@@ -69,7 +69,7 @@ impl CommandLine {
 
     /// Adds a path as an argument.
     #[must_use]
-    pub fn path(self, path: &Path) -> Self {
+    pub(crate) fn path(self, path: &Path) -> Self {
         self.args([path.to_string_lossy()])
     }
 

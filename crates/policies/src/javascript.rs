@@ -160,12 +160,7 @@ impl Policy for Node {
     }
 
     fn chatter(&self, category: &str, text: &str) -> Chatter {
-        match category {
-            "loaded" => Chatter::Loaded(vec![text.into()]),
-            "stdout" | "stderr" => Chatter::Output(text.to_owned()),
-            "important" => Chatter::Note(text.trim().to_owned()),
-            _ => Chatter::Noise,
-        }
+        Chatter::of_own_adapter(category, text)
     }
 
     fn is_user_file(&self, path: &Path) -> bool {
@@ -173,11 +168,7 @@ impl Policy for Node {
     }
 
     fn evaluation_context(&self, detail: Detail) -> &'static str {
-        match detail {
-            Detail::Preview => "watch",
-            Detail::Full => "clipboard",
-            Detail::Log => "log",
-        }
+        detail.own_context()
     }
 
     /// On its own, `{a: 1}` is a block.

@@ -24,6 +24,7 @@ mod python;
 mod registry;
 mod ruby;
 mod target;
+mod walk;
 
 pub use custom::{Channel, Custom};
 pub use error::{Error, Result};

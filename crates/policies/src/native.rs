@@ -363,7 +363,7 @@ impl Policy for Native {
         if *self == Self::Rust { condition.to_owned() } else { format!("!!({condition})") }
     }
 
-    fn fault_expression(&self) -> Option<&str> {
+    fn fault_expression(&self, _function: &str) -> Option<&str> {
         (*self == Self::Cpp).then_some(THROWN)
     }
 

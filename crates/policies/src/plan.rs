@@ -28,7 +28,11 @@ impl Support {
     }
 
     /// Launching, and attaching in the given ways.
-    pub fn with_attach(install: impl Into<String>, attach_pid: bool, attach_port: bool) -> Self {
+    pub(crate) fn with_attach(
+        install: impl Into<String>,
+        attach_pid: bool,
+        attach_port: bool,
+    ) -> Self {
         Self { attach_pid, attach_port, core_dumps: false, install: install.into() }
     }
 }
@@ -153,10 +157,13 @@ pub struct Plan {
     /// Further filters from those that the adapter offers: its defaults for `Uncaught`, or `All`.
     pub offered_filters: Exceptions,
     /// The adapter answers `exceptionInfo` if it says so. rdbg hangs up instead.
+    #[doc(hidden)]
     pub trusts_exception_info: bool,
     /// A paused program must be resumed before a detach, or it stays paused.
+    #[doc(hidden)]
     pub resumes_to_detach: bool,
     /// The adapter answers about function breakpoints in an order of its own, as lldb-dap 19 does.
+    #[doc(hidden)]
     pub shuffles_functions: bool,
     /// The project's files that the program was built from.
     pub sources: Vec<PathBuf>,

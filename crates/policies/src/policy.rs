@@ -38,6 +38,25 @@ pub enum Chatter {
     Noise,
 }
 
+impl Chatter {
+    /// By the categories of the specification.
+    fn standard(category: &str, text: &str) -> Self {
+        match category {
+            "stdout" | "stderr" => Self::Output(text.to_owned()),
+            "important" => Self::Note(text.trim().to_owned()),
+            _ => Self::Noise,
+        }
+    }
+
+    /// For an adapter of casebook's own, which also names each file that is loaded.
+    pub(crate) fn of_own_adapter(category: &str, text: &str) -> Self {
+        match category {
+            "loaded" => Self::Loaded(vec![text.into()]),
+            _ => Self::standard(category, text),
+        }
+    }
+}
+
 /// How much of a value is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -48,6 +67,17 @@ pub enum Detail {
     Full,
     /// Part of a log message.
     Log,
+}
+
+impl Detail {
+    /// DAP's `context` for an adapter of casebook's own, which tells all three apart.
+    pub(crate) fn own_context(self) -> &'static str {
+        match self {
+            Self::Preview => "watch",
+            Self::Full => "clipboard",
+            Self::Log => "log",
+        }
+    }
 }
 
 /// What is known when an exception, a signal or a trap stops the program.
@@ -73,7 +103,8 @@ pub struct Fault<'a> {
 /// Everything that is particular to one language.
 ///
 /// The first five methods are enough for an adapter that follows the specification. The rest have
-/// defaults, and exist because real adapters and languages differ.
+/// defaults, and exist because real adapters and languages differ. So will any that is added.
+// A hidden method works around one built-in debugger or speaks a private protocol, and may change.
 #[async_trait]
 pub trait Policy: Send + Sync {
     /// The language's name, in lower case.
@@ -99,6 +130,7 @@ pub trait Policy: Send + Sync {
 
     /// The command that runs the target under the language's own tracer, which answers probes and
     /// traces without a debugger. It connects to [`Transport::PORT`](crate::Transport::PORT).
+    #[doc(hidden)]
     async fn tracer(
         &self,
         _host: &dyn Host,
@@ -114,24 +146,28 @@ pub trait Policy: Send + Sync {
 
     /// An expression, evaluated in the caller just after a step has left `function`, for what that
     /// returned. For adapters that list no [`Role::Returned`] variable.
+    #[doc(hidden)]
     fn result_expression(&self, _function: &str) -> Option<String> {
         None
     }
 
     /// Whether a variable holds a result of the function that is about to return, at the last of
     /// `lines`. It is asked at the instruction breakpoints that [`Plan::setup`] puts on returns.
+    #[doc(hidden)]
     fn holds_result(&self, _variable: &str, _lines: &[String]) -> bool {
         false
     }
 
     /// Whether a step that another thread's breakpoint has interrupted must end before any other
     /// can start. Continuing the program carries it on.
+    #[doc(hidden)]
     fn has_one_step_at_a_time(&self) -> bool {
         false
     }
 
     /// Variables without which the debugger may miss hits. A probe or trace sets those that the
     /// target does not.
+    #[doc(hidden)]
     fn counting_environment(&self) -> &[(&str, &str)] {
         &[]
     }
@@ -179,18 +215,13 @@ pub trait Policy: Send + Sync {
         ends_with_name(frame, function)
     }
 
-    /// Whether a scope holds the frame's own variables.
-    fn is_local_scope(&self, name: &str) -> bool {
-        let name = name.to_ascii_lowercase();
-        name.starts_with("local") || name.starts_with("argument")
-    }
-
     /// What an entry of a scope is, or with `nested` an entry of a value.
     fn role(&self, _name: &str, _type_name: &str, _value: &str, _nested: bool) -> Role {
         Role::Data
     }
 
     /// Whether the [`Role::Returned`] entry called `name` is the result of `function`.
+    #[doc(hidden)]
     fn is_result_of(&self, _name: &str, _function: &str) -> bool {
         true
     }
@@ -212,11 +243,13 @@ pub trait Policy: Send + Sync {
 
     /// The expression and the `context` with which to try again after `error`. `expression` is as
     /// the user wrote it.
+    #[doc(hidden)]
     fn second_attempt(&self, _expression: &str, _error: &str) -> Option<(String, &'static str)> {
         None
     }
 
     /// The error in a result that the adapter calls a success.
+    #[doc(hidden)]
     fn hidden_error(&self, _result: &str, _type_name: &str) -> Option<String> {
         None
     }
@@ -227,6 +260,7 @@ pub trait Policy: Send + Sync {
     }
 
     /// How many items a value has, read from its rendering, for adapters that do not count them.
+    #[doc(hidden)]
     fn item_count(&self, _value: &str) -> Option<u64> {
         None
     }
@@ -243,12 +277,14 @@ pub trait Policy: Send + Sync {
 
     /// Whether the adapter's breakpoint for `function` may also be hit in other functions, so that
     /// each hit has to be checked with [`is_function`](Self::is_function).
+    #[doc(hidden)]
     fn is_wider(&self, function: &str) -> bool {
         self.function_symbol(function) != function
     }
 
     /// A command that binds those of `symbols` that the adapter cannot, and unbinds earlier ones.
     /// It is evaluated outside any frame, and prints each symbol that it bound on a line.
+    #[doc(hidden)]
     fn bind_functions(&self, _symbols: &[String]) -> Option<String> {
         None
     }
@@ -273,19 +309,9 @@ pub trait Policy: Send + Sync {
         false
     }
 
-    /// Whether a `stopped` event is the adapter's own business, after which it runs on by itself.
-    fn is_stray_stop(&self, _reason: &str, _text: &str) -> bool {
-        false
-    }
-
-    /// An expression whose value helps [`exception`](Self::exception).
-    fn fault_expression(&self) -> Option<&str> {
+    /// An expression whose value helps [`exception`](Self::exception), for a fault in `function`.
+    fn fault_expression(&self, _function: &str) -> Option<&str> {
         None
-    }
-
-    /// The same as [`fault_expression`](Self::fault_expression), for a fault in `function`.
-    fn fault_expression_in(&self, _function: &str) -> Option<&str> {
-        self.fault_expression()
     }
 
     /// Whether a fault is no news, such as a panic that a test expects, so that the program runs on.
@@ -337,11 +363,7 @@ pub trait Policy: Send + Sync {
 
     /// What the text of an `output` event is.
     fn chatter(&self, category: &str, text: &str) -> Chatter {
-        match category {
-            "stdout" | "stderr" => Chatter::Output(text.to_owned()),
-            "important" => Chatter::Note(text.trim().to_owned()),
-            _ => Chatter::Noise,
-        }
+        Chatter::standard(category, text)
     }
 }
 

@@ -202,20 +202,11 @@ impl Policy for Ruby {
     }
 
     fn evaluation_context(&self, detail: Detail) -> &'static str {
-        match detail {
-            Detail::Preview => "watch",
-            Detail::Full => "clipboard",
-            Detail::Log => "log",
-        }
+        detail.own_context()
     }
 
     fn chatter(&self, category: &str, text: &str) -> Chatter {
-        match category {
-            "loaded" => Chatter::Loaded(vec![text.into()]),
-            "stdout" | "stderr" => Chatter::Output(text.to_owned()),
-            "important" => Chatter::Note(text.trim().to_owned()),
-            _ => Chatter::Noise,
-        }
+        Chatter::of_own_adapter(category, text)
     }
 
     fn is_opaque(&self, _value: &str, _type_name: &str) -> bool {

@@ -162,12 +162,12 @@ impl DropIn for McpDebugger {
 }
 
 fn unknown_tool(name: &str) -> ErrorData {
-    let message = format!("unknown tool `{}`; see tools/list", debug_ops::shorten(name, 80));
+    let message = format!("unknown tool `{}`; see tools/list", core_store::shorten(name, 80));
     answer::protocol_error(ErrorCode::METHOD_NOT_FOUND, &message, None)
 }
 
 fn unknown_session(tool: &str, id: &str) -> Fault {
-    let id = debug_ops::shorten(id, 80);
+    let id = core_store::shorten(id, 80);
     let why = format!("Session not found: {id}; list_debug_sessions shows the open ones");
     let coded = answer::coded(ErrorCode::INVALID_PARAMS, &why);
     match tool {

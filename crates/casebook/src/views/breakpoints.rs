@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use debug_ops::{Breakpoint, DryRun, Location, Run, shorten};
+use core_store::shorten;
+use debug_ops::{Breakpoint, DryRun, Location, Run};
 use serde::Serialize;
 use serde_json::json;
 

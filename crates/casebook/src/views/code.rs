@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use debug_ops::{Excerpt, Frame, Stack, shorten};
+use core_store::shorten;
+use debug_ops::{Excerpt, Frame, Stack};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use debug_ops::{Course, Cut, Evidence, Observation, Verdict, shorten};
+use core_store::shorten;
+use debug_ops::{Course, Cut, Evidence, Observation, Verdict};
 use serde::Serialize;
 use serde_json::json;
 

@@ -1,6 +1,7 @@
 //! A probe's hits, as a table.
 
-use debug_ops::{Hit, Probed, Variable, shorten};
+use core_store::shorten;
+use debug_ops::{Hit, Probed, Variable};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

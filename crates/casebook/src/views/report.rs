@@ -1,6 +1,7 @@
 //! The result of launching or stepping: a stop, an exit, or a program that still runs.
 
-use debug_ops::{Breakpoint, EndCause, Report, Status, Verdict, shorten};
+use core_store::shorten;
+use debug_ops::{Breakpoint, EndCause, Report, Status, Verdict};
 use serde::Serialize;
 use serde_json::json;
 

@@ -1,6 +1,7 @@
 //! A stopped thread, and a look at all the threads of a running program.
 
-use debug_ops::{Group, Look, Stop, StopReason, shorten};
+use core_store::shorten;
+use debug_ops::{Group, Look, Stop, StopReason};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 //! A trace: the tree of calls, and one call's lines with its loops folded.
 
-use debug_ops::{Call, CallEnd, Line, Traced, shorten};
+use core_store::shorten;
+use debug_ops::{Call, CallEnd, Line, Traced};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 

@@ -1,6 +1,7 @@
 //! Variables and expressions.
 
-use debug_ops::{Change, Variable, shorten};
+use core_store::shorten;
+use debug_ops::{Change, Variable};
 use serde::Serialize;
 use serde_json::{Value, json};
 

@@ -68,6 +68,7 @@ impl Debugger {
     }
 
     /// How many runs and how much evidence the session has had.
+    #[doc(hidden)]
     pub async fn counts(&self, session: SessionId) -> Result<(u64, u64)> {
         let ledger = self.load_ledger(session).await?.value;
         Ok((ledger.runs, ledger.evidence))

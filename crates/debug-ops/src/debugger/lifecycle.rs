@@ -143,10 +143,10 @@ impl Debugger {
     }
 
     async fn rehearse(&self, run: Run) -> Result<DryRun> {
-        let policy = self.dependencies.policies.named(&run.language)?;
+        let policy = self.policy_of(&run)?;
         let masker = self.settings.masker(&run.recipe.target);
         let scratch = self.settings.state.join("runs/SESSION/LAUNCH");
-        let host = RunHost { settings: &self.settings, scratch: &scratch, notify: &|_| {} };
+        let host = RunHost::quiet(&self.settings, &scratch);
         let toolchain = policy.validate(&host, &run.recipe.target).await?;
         let mut request = run.recipe.request(&run.breakpoints);
         request.dry_run = true;
@@ -346,7 +346,7 @@ impl RunHandle<'_> {
         if let Subject::Program(program) = &run.recipe.target.subject {
             debugger.settings.find("program", program, &[])?;
         }
-        let policy = debugger.dependencies.policies.named(&run.language)?;
+        let policy = debugger.policy_of(&run)?;
         run.breakpoints.iter_mut().for_each(|one| one.place_again(&debugger.settings, &*policy));
         // The old program goes first, since it may hold a port or a lock that the new one needs.
         if let Ok(link) = debugger.link(self.session.id, &run) {

@@ -68,11 +68,6 @@ impl RunHandle<'_> {
         self.await_report(&run, &link, wait).await
     }
 
-    /// The run's breakpoints.
-    pub async fn breakpoints(&self) -> Result<Vec<Breakpoint>> {
-        Ok(self.get().await?.breakpoints)
-    }
-
     /// Changes the breakpoints, in the live program and for every later launch.
     pub async fn edit_breakpoints(&self, edit: BreakpointEdit) -> Result<Run> {
         let debugger = self.debugger;
@@ -184,7 +179,7 @@ impl RunHandle<'_> {
 
     fn place(&self, run: &Run, id: BreakpointId, spec: BreakpointSpec) -> Result<Breakpoint> {
         let (settings, target) = (&self.debugger.settings, &run.recipe.target);
-        let policy = self.debugger.dependencies.policies.named(&run.language)?;
+        let policy = self.debugger.policy_of(run)?;
         Breakpoint::place(settings, &*policy, target, id, spec)
             .map_err(|error| error.masked(&settings.masker(target)))
     }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use core_store::{RecordWrite, Session, StoreExt, Timestamp, Transaction};
-use dap_client::ProcessId;
+use process_tree::ProcessId;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};

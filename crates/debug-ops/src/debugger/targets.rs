@@ -25,8 +25,7 @@ pub struct Diagnosis {
 impl Debugger {
     /// Looks for the toolchain of every language. Nothing is installed.
     pub async fn diagnose(&self) -> Vec<Diagnosis> {
-        let host =
-            RunHost { settings: &self.settings, scratch: &self.settings.state, notify: &|_| {} };
+        let host = RunHost::quiet(&self.settings, &self.settings.state);
         let target = Target::program(&self.settings.project);
         let mut diagnoses = Vec::new();
         for policy in self.dependencies.policies.iter() {
@@ -43,8 +42,7 @@ impl Debugger {
 
     /// Looks for the toolchain of one language, with `runtime` if that is given.
     pub async fn toolchain(&self, language: &str, runtime: Option<String>) -> Result<Toolchain> {
-        let host =
-            RunHost { settings: &self.settings, scratch: &self.settings.state, notify: &|_| {} };
+        let host = RunHost::quiet(&self.settings, &self.settings.state);
         let mut target = Target::program(&self.settings.project);
         target.runtime = runtime;
         Ok(self.dependencies.policies.named(language)?.validate(&host, &target).await?)

@@ -137,7 +137,7 @@ impl Probed {
     }
 
     /// The verdict, and the reason for it.
-    pub fn judge(&self) -> (Verdict, String) {
+    pub(crate) fn judge(&self) -> (Verdict, String) {
         let Course { end, cut, crash, .. } = &self.course;
         let hits = format!("{} hit{}", self.total, if self.total == 1 { "" } else { "s" });
         let ran_out =

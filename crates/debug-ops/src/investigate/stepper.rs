@@ -22,7 +22,7 @@ pub(super) async fn watch(outing: &mut Outing<'_>, inquiry: &mut Inquiry) -> Res
         run.recipe.watch.clone_from(&probed.probe.expressions);
     }
     if !run.breakpoints.is_empty() {
-        let policy = outing.debugger.policies().named(&run.language)?;
+        let policy = outing.debugger.policy_of(&run)?;
         for (name, value) in policy.counting_environment() {
             run.recipe.target.env.entry((*name).into()).or_insert_with(|| (*value).into());
         }
@@ -35,7 +35,7 @@ pub(super) async fn watch(outing: &mut Outing<'_>, inquiry: &mut Inquiry) -> Res
     if let (Status::Ended(end), None) = (status, outing.course.cut) {
         outing.course.end = Some(end);
     }
-    for (own, live) in outing.places().iter_mut().zip(breakpoints) {
+    for (own, live) in outing.run.breakpoints.iter_mut().zip(breakpoints) {
         *own = live;
     }
     // A probe has its own way to tell of a condition that raised.

@@ -200,7 +200,7 @@ impl Traced {
     }
 
     /// One line that says what was seen.
-    pub fn summary(&self) -> String {
+    pub(crate) fn summary(&self) -> String {
         let function = shorten(&self.trace.function, 100);
         let shown = self.calls.iter().find(|call| Some(call.number) == self.shown);
         let calls = match self.total {

@@ -11,8 +11,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use dap_client::ProcessTree;
 use policies::{CommandLine, Policy, Role};
+use process_tree::ProcessTree;
 use rustix::process::{Pid, Signal, kill_process};
 use serde::Deserialize;
 use serde_json::json;
@@ -79,8 +79,8 @@ struct Scene {
 /// Returns `false` if the language has no tracer.
 pub(super) async fn watch(outing: &mut Outing<'_>, inquiry: &mut Inquiry) -> Result<bool> {
     let settings = outing.debugger.settings();
-    let policy = outing.debugger.policies().named(&outing.run.language)?;
-    let host = RunHost { settings, scratch: &outing.folder, notify: &|_| {} };
+    let policy = outing.debugger.policy_of(&outing.run)?;
+    let host = RunHost::quiet(settings, &outing.folder);
     let request = outing.run.recipe.request(&outing.run.breakpoints);
     let Some(command) = policy.tracer(&host, &request).await? else { return Ok(false) };
     let sources = Sources::at_launch(settings, &outing.run.recipe, &outing.run.breakpoints);
@@ -234,11 +234,9 @@ impl Listener<'_, '_> {
                 }
             }
             Message::Counts { places, total, failures } => {
-                self.outing
-                    .places()
-                    .iter_mut()
-                    .zip(places)
-                    .for_each(|(place, hits)| place.hits = hits);
+                for (place, hits) in self.outing.run.breakpoints.iter_mut().zip(places) {
+                    place.hits = hits;
+                }
                 match self.inquiry {
                     Inquiry::Probe(probed) => (probed.total, probed.failures) = (total, failures),
                     Inquiry::Trace(traced) => traced.total = total,

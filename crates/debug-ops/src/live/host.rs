@@ -6,8 +6,8 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dap_client::ProcessTree;
 use policies::{CommandLine, Finished, Host};
+use process_tree::ProcessTree;
 use tokio::io::{AsyncRead, AsyncReadExt};
 
 use crate::Settings;
@@ -19,6 +19,13 @@ pub(crate) struct RunHost<'a> {
     pub(crate) settings: &'a Settings,
     pub(crate) scratch: &'a Path,
     pub(crate) notify: &'a (dyn Fn(&str) + Sync),
+}
+
+impl<'a> RunHost<'a> {
+    /// For work that has nobody to tell of its progress.
+    pub(crate) fn quiet(settings: &'a Settings, scratch: &'a Path) -> Self {
+        Self { settings, scratch, notify: &|_| {} }
+    }
 }
 
 #[async_trait]

@@ -268,7 +268,7 @@ fn spawn(
 async fn sort_events(shared: Arc<Shared>, mut events: Events, signals: mpsc::Sender<(Event, u64)>) {
     while let Some(event) = events.recv().await {
         match event {
-            Event::Output { category, text } => match shared.policy.chatter(&category, &text) {
+            Event::Output { category, text, .. } => match shared.policy.chatter(&category, &text) {
                 Chatter::Output(text) => {
                     let stream = if category == "stderr" { Stream::Stderr } else { Stream::Stdout };
                     shared.output.write_to(stream, &text);

@@ -197,13 +197,6 @@ impl Control {
     }
 
     pub(super) async fn on_stopped(&mut self, stopped: Stopped) -> Result<()> {
-        if self
-            .shared
-            .policy
-            .is_stray_stop(&stopped.reason, stopped.text.as_deref().unwrap_or_default())
-        {
-            return Ok(());
-        }
         let thread = match stopped.thread_id {
             Some(thread) => thread,
             None => self.any_thread().await?,
@@ -431,7 +424,7 @@ impl Control {
         let mut value = None;
         let frames = optional(self.fetch_frames(thread, FAULT_FRAMES).await)?.unwrap_or_default();
         if let Some(top) = frames.first()
-            && let Some(expression) = shared.policy.fault_expression_in(&top.function)
+            && let Some(expression) = shared.policy.fault_expression(&top.function)
         {
             value = self.evaluate(top, expression, Detail::Preview).await?.ok();
         }

@@ -61,7 +61,7 @@ impl Control {
         returned: Option<&str>,
     ) -> Result<Variable> {
         let scopes = self.client.scopes(frame.id).await?;
-        let local = scopes.iter().filter(|scope| self.shared.policy.is_local_scope(&scope.name));
+        let local = scopes.iter().filter(|scope| is_local_scope(&scope.name));
         let mut references: Vec<_> = local.map(|scope| scope.variables_reference).collect();
         if references.is_empty() {
             references.extend(scopes.first().map(|scope| scope.variables_reference));
@@ -398,4 +398,10 @@ impl History {
         }
         self.0.push(Remembered { thread, depth, function, values });
     }
+}
+
+/// Whether a scope holds the frame's own variables.
+fn is_local_scope(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    name.starts_with("local") || name.starts_with("argument")
 }

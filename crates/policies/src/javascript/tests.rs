@@ -1,36 +1,19 @@
 //! Finding the files of node:test, and reading what a run of them came to.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::{JAVASCRIPT, TYPESCRIPT, release};
 use crate::policy::has_extension;
-use crate::{TestResult, TestStatus};
+use crate::{TestResult, TestStatus, walk};
 
-/// How many entries of a folder tree are looked at.
-const MAX_ENTRIES: usize = 100_000;
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// The files under `folder` that are named as Node names tests and that import node:test.
 pub(super) fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let (mut files, mut room) = (Vec::new(), MAX_ENTRIES);
-    let mut folders = VecDeque::from([folder.to_owned()]);
-    while let Some(next) = folders.pop_front() {
-        for entry in std::fs::read_dir(next).into_iter().flatten().flatten().take(room) {
-            room -= 1;
-            let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let inner = path.strip_prefix(folder.parent().unwrap_or(folder)).unwrap_or(&path);
-                if is_named_as_test(inner) && imports_runner(&path) {
-                    files.push(path);
-                }
-            } else if !name.starts_with('.') && !matches!(&*name, "node_modules" | "target") {
-                folders.push_back(path);
-            }
-        }
-    }
-    files.sort();
-    files
+    walk::files(folder, &["node_modules", "target"], |path| {
+        let inner = path.strip_prefix(folder.parent().unwrap_or(folder)).unwrap_or(path);
+        is_named_as_test(inner) && imports_runner(path)
+    })
 }
 
 fn is_named_as_test(path: &Path) -> bool {

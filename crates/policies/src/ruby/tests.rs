@@ -1,35 +1,18 @@
 //! Finding the files of minitest, and reading what a run of them came to.
 
-use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use crate::{Error, Result, TestResult, TestStatus};
-
-/// How many entries of a folder tree are looked at.
-const MAX_ENTRIES: usize = 100_000;
+use crate::{Error, Result, TestResult, TestStatus, walk};
 
 /// The files under `folder` that are named `*_test.rb` or `test_*.rb`.
 pub(super) fn files_in(folder: &Path) -> Vec<PathBuf> {
-    let (mut files, mut room) = (Vec::new(), MAX_ENTRIES);
-    let mut folders = VecDeque::from([folder.to_owned()]);
-    while let Some(next) = folders.pop_front() {
-        for entry in std::fs::read_dir(next).into_iter().flatten().flatten().take(room) {
-            room -= 1;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let is_test = |stem: &str| {
-                    stem.ends_with("_test") || (stem.starts_with("test_") && stem != "test_helper")
-                };
-                files.extend(name.strip_suffix(".rb").is_some_and(is_test).then(|| entry.path()));
-            } else if !name.starts_with('.')
-                && !matches!(&*name, "node_modules" | "target" | "vendor")
-            {
-                folders.push_back(entry.path());
-            }
-        }
-    }
-    files.sort();
-    files
+    let is_test = |stem: &str| {
+        stem.ends_with("_test") || (stem.starts_with("test_") && stem != "test_helper")
+    };
+    walk::files(folder, &["node_modules", "target", "vendor"], |path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.strip_suffix(".rb").is_some_and(is_test)
+    })
 }
 
 /// The arguments of `minitest_main.rb`, less the user's own.

@@ -122,7 +122,7 @@ impl Point {
 
 /// Makes `points` the breakpoints of a run that is about to be launched.
 pub(super) async fn place_all(run: &RunHandle<'_>, points: &mut [Point]) -> debug_ops::Result<()> {
-    if !run.breakpoints().await?.is_empty() {
+    if !run.get().await?.breakpoints.is_empty() {
         let mut edit = BreakpointEdit::default();
         edit.clear = true;
         run.edit_breakpoints(edit).await?;

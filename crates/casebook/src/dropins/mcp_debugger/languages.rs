@@ -66,7 +66,7 @@ pub(super) fn ids(options: &Options) -> Vec<&'static str> {
 pub(super) fn find(options: &Options, name: &str) -> Answer<&'static Language> {
     offered(options).find(|language| language.id.eq_ignore_ascii_case(name.trim())).ok_or_else(
         || {
-            let (name, ids) = (debug_ops::shorten(name, 80), ids(options));
+            let (name, ids) = (core_store::shorten(name, 80), ids(options));
             let message =
                 format!("language `{name}` is not supported here; use one of: {}", ids.join(", "));
             let data = json!({"language": name, "availableLanguages": ids});

@@ -40,7 +40,7 @@ impl Sessions {
         }
         let name = arguments
             .words("name")
-            .map(|name| debug_ops::shorten(&name, MAX_NAME_BYTES).into_owned());
+            .map(|name| core_store::shorten(&name, MAX_NAME_BYTES).into_owned());
         let session = Arc::new(DebugSession::new(language, name, runtime));
         self.lock().push(session.clone());
         let message = format!("Created {} debug session: {}", language.id, session.name);

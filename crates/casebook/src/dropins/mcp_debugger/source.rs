@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use debug_ops::shorten;
+use core_store::shorten;
 use serde_json::{Value, json};
 
 use super::Request;
