@@ -44,7 +44,7 @@ pub(crate) async fn examine(app: &App) -> (Reply, bool) {
     let diagnoses =
         Debugger::new(Dependencies::new(scratch, settings.policies()), settings).diagnose().await;
     let health: Outcome<StoreHealth> =
-        async { Ok(app.manager().await?.store_health().await?) }.await;
+        async { Ok(app.manager().await?.store().health().await?) }.await;
     let store = || match &health {
         Ok(StoreHealth { backend, location, schema_version, bytes, .. }) => StoreView::Sound {
             ok: true,

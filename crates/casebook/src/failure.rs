@@ -41,7 +41,7 @@ impl<E: Into<manager::Error>> From<E> for Failure {
         let error = error.into();
         let failure = Self::new(error.to_string());
         match error {
-            NoSession { latest: Some(name) } => {
+            NoSession { latest: Some(name), .. } => {
                 let open = json!({"action": "open", "session": name});
                 failure.remedy("carry on in the project's latest", "sessions", open)
             }
@@ -50,7 +50,7 @@ impl<E: Into<manager::Error>> From<E> for Failure {
                 "sessions",
                 json!({"action": "open", "session": name}),
             ),
-            NoSession { latest: None } | Debug(NoRun(_)) => {
+            NoSession { latest: None, .. } | Debug(NoRun(_)) => {
                 failure.remedy("start a run", "debug", json!({"program": "FILE"}))
             }
             UnknownSession(_) => {

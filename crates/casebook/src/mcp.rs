@@ -278,7 +278,8 @@ impl ServerHandler for Server {
         let catalog = self
             .catalog()
             .ok_or_else(|| "there is no such prompt, and this server offers no chains".to_owned());
-        let chain = catalog.and_then(|catalog| catalog.find(&request.name));
+        let chain = catalog
+            .and_then(|catalog| catalog.find(&request.name).map_err(|error| error.to_string()));
         let prompt =
             chain.and_then(|chain| prompts::get(&chain, request.arguments.unwrap_or_default()));
         let code = if self.tools.is_empty() { "MCP error -32602: " } else { "" };

@@ -12,6 +12,7 @@ const MAX_BYTES: usize = 64 * 1024;
 impl Definition {
     /// The arguments of a run: `given` in their declared types, with defaults filled in. A chain
     /// that declares no arguments takes any. The error names every argument that does not fit.
+    #[doc(hidden)]
     pub fn bind(&self, given: Map<String, Value>) -> Result<Map<String, Value>, String> {
         within_limit(&given)?;
         if self.args.is_empty() {

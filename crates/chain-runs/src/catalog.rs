@@ -13,6 +13,7 @@ use crate::claude_prompts::Library;
 use crate::definition::Definition;
 use crate::fault::{Fault, unknown};
 use crate::parse::Refusal;
+use crate::{Error, Result};
 
 static BUILT_IN: LazyLock<[Result<Definition, Vec<Fault>>; 3]> = LazyLock::new(|| {
     [
@@ -71,19 +72,19 @@ impl Catalog {
 
     /// The chain called `name`, in any letter case. If its file is broken, the error has the
     /// faults: another chain of that name, with other gates, never stands in for it.
-    pub fn find(&self, name: &str) -> Result<Definition, String> {
+    pub fn find(&self, name: &str) -> Result<Definition> {
         let name = name.trim().to_lowercase();
         let survey = self.survey();
         if let Some(found) = survey.named(&name) {
-            return found;
+            return found.map_err(Error::Invalid);
         }
         let Survey { listing, claims, .. } = survey;
         let message =
             unknown("chain", &name, &claims.keys().map(String::as_str).collect::<Vec<_>>());
-        Err(match listing.faults.first() {
+        Err(Error::NotFound(match listing.faults.first() {
             Some(fault) => format!("{message}\nnot every definition could be read: {fault}"),
             None => message,
-        })
+        }))
     }
 
     /// The chains and faults of one file or folder, without the built-in chains.

@@ -243,7 +243,7 @@ impl<'a> Change<'a> {
                     }
                     (Rule::Command { line, timeout_seconds }, _) => {
                         let outputs = self.outputs(step).await?;
-                        let job = Invocation::new(
+                        let job = Invocation::for_gate(
                             line,
                             *timeout_seconds,
                             &self.run,

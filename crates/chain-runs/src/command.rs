@@ -137,8 +137,13 @@ fn keep_tail(tail: &mut String, text: &str) {
 }
 
 impl Invocation {
+    /// A command with no input and no variables of its own.
+    pub fn new(line: impl Into<String>, limit: Duration) -> Self {
+        Self { line: line.into(), env: BTreeMap::new(), stdin: String::new(), limit }
+    }
+
     /// `outputs` are those of the steps so far, the present one's last.
-    pub(crate) fn new(
+    pub(crate) fn for_gate(
         line: &str,
         seconds: u64,
         run: &Run,
@@ -168,8 +173,11 @@ impl Invocation {
             room -= if fits { value.len() } else { 0 };
             fits
         });
-        let (env, limit) = (all.into_iter().collect(), Duration::from_secs(seconds));
-        Self { line: line.to_owned(), env, stdin, limit }
+        Self {
+            env: all.into_iter().collect(),
+            stdin,
+            ..Self::new(line, Duration::from_secs(seconds))
+        }
     }
 
     pub(crate) async fn judge(&self, runner: &dyn CommandRunner) -> Decision {

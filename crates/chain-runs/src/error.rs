@@ -10,7 +10,7 @@ pub enum Error {
     /// The input breaks a rule, which the message names with its fix.
     #[error("{0}")]
     Invalid(String),
-    /// The project has no such run.
+    /// The project has no such run or chain.
     #[error("{0}")]
     NotFound(String),
     /// The run is not in a state that allows this.

@@ -30,10 +30,13 @@
 //! | `sqlite` | `core_store::SqliteStore`, which keeps it all in one file |
 //! | `mocks` | `MockCommandRunner`, `MockEvidenceSource`, and the mocks of [`core_store`] |
 
+mod archive;
 mod arguments;
 mod catalog;
 mod chains;
 mod change;
+// For casebook's own drop-in and importer. It follows another project's formats, so it is no API.
+#[doc(hidden)]
 pub mod claude_prompts;
 mod command;
 mod content;

@@ -83,8 +83,9 @@ impl RecordChange {
     }
 }
 
-/// What to do with a record. Exhaustive on purpose: a back end must not skip an action.
+/// What to do with a record. A back end must fail the commit on an action that it does not know.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum RecordAction {
     /// Store this JSON text, at one version above the last that the key ever had.
     Put(String),
@@ -92,6 +93,20 @@ pub enum RecordAction {
     Delete,
     /// Leave it as it is.
     Check,
+}
+
+impl SearchDocument {
+    /// The search text of a record of `kind` and `key`, which `session` holds or owns.
+    pub fn new(
+        session: SessionId,
+        session_name: impl Into<String>,
+        kind: impl Into<String>,
+        key: impl Into<String>,
+        text: impl Into<String>,
+    ) -> Self {
+        let (kind, key, text) = (kind.into(), key.into(), text.into());
+        Self { session, session_name: session_name.into(), kind, key, text }
+    }
 }
 
 /// Fails if a version is `expected` and the `stored` session has another.

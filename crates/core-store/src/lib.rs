@@ -28,6 +28,8 @@
 //! # }
 //! ```
 //!
+//! `examples/visits.rs` has rival writers share a file. To write a back end, start at [`backend`].
+//!
 //! | Feature | Adds |
 //! |---|---|
 //! | `sqlite` (default) | `SqliteStore` |
@@ -63,7 +65,6 @@ mod verdict;
 
 pub use archive::{Archive, ArchivedRecord};
 pub use error::{Error, Result};
-pub use fs::create_private_dir;
 pub use ids::{IdSource, RandomIds, SequentialIds, SessionId};
 pub use memory::MemoryStore;
 #[cfg(feature = "postgres")]
@@ -77,9 +78,13 @@ pub use short_id::ShortId;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteStore;
 pub use store::{Store, StoreExt, StoreHealth};
-pub use text::{decode_text, estimate_tokens, shorten};
-pub use time::{Clock, ManualClock, SystemClock, Timestamp, describe_age};
+pub use text::estimate_tokens;
+pub use time::{Clock, ManualClock, SystemClock, Timestamp};
 pub use transaction::{RecordWrite, Transaction};
 pub use verdict::Verdict;
 #[cfg(feature = "mocks")]
 pub use {ids::MockIdSource, store::MockStore, time::MockClock};
+
+// Shared by casebook's own crates, and no part of the API.
+#[doc(hidden)]
+pub use {fs::create_private_dir, text::decode_text, text::shorten, time::describe_age};

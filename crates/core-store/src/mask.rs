@@ -56,6 +56,7 @@ impl Masker {
     }
 
     /// Whether this masker masks anything.
+    #[doc(hidden)]
     pub fn is_enabled(&self) -> bool {
         self.enabled
     }
@@ -91,6 +92,7 @@ impl Masker {
 
     /// Learns the secrets on a command line, as [`with_env`](Self::with_env) does for variables.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_args(mut self, args: &[String]) -> Self {
         if !self.enabled {
             return self;
@@ -122,6 +124,7 @@ impl Masker {
     }
 
     /// Masks the raw, unquoted value of an environment variable.
+    #[doc(hidden)]
     pub fn env<'a>(&self, name: &str, value: &'a str) -> Cow<'a, str> {
         if self.enabled && is_secret_variable(name, value) {
             Cow::Borrowed(MASKED_BY_NAME)
@@ -131,6 +134,7 @@ impl Masker {
     }
 
     /// Masks a command line, including the argument after a flag such as `--password`.
+    #[doc(hidden)]
     pub fn args(&self, args: &[String]) -> Vec<String> {
         let mut previous = "";
         let mask = |arg: &'_ String, previous: &str| {
@@ -241,6 +245,7 @@ impl fmt::Debug for Masker {
 }
 
 /// Whether `text` holds a placeholder, and so is no longer the original.
+#[doc(hidden)]
 pub fn is_masked(text: &str) -> bool {
     text.match_indices(PLACEHOLDER_START).any(|(at, _)| placeholder_len(&text[at..]).is_some())
 }

@@ -135,12 +135,8 @@ impl Store for MemoryStore {
             }
         }
         query.page(&holders, |position| {
-            Ok(texts.get(&position).map(|&(session, kind, key, text)| SearchDocument {
-                session: session.id,
-                session_name: session.name.clone(),
-                kind: kind.to_owned(),
-                key: key.to_owned(),
-                text: text.to_owned(),
+            Ok(texts.get(&position).map(|&(session, kind, key, text)| {
+                SearchDocument::new(session.id, &session.name, kind, key, text)
             }))
         })
     }

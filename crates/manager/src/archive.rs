@@ -1,16 +1,8 @@
 //! Searching sessions, and moving one out of a store or into it.
 
-use std::collections::BTreeMap;
-
-use core_store::{
-    Archive, RecordWrite, Scope, SearchPage, SearchQuery, Session, StoreExt, retry_on_conflict,
-};
+use core_store::{Archive, SearchPage, SearchQuery, Session, retry_on_conflict};
 
 use crate::{Error, Result, SessionManager};
-
-/// The kinds under which `chain-runs` keeps each run, and each chain's last number.
-const RUN: &str = "chain_run";
-const RUN_COUNTER: &str = "chain_counter";
 
 /// What an import did.
 #[derive(Clone, Debug)]
@@ -45,7 +37,7 @@ impl SessionManager {
         archive.session.project.clone_from(&self.project);
         let store = &self.dependencies.store;
         let (session, is_new) = retry_on_conflict(|| async {
-            let import = archive.to_import(self.counters_after(&archive).await?)?;
+            let import = archive.to_import(self.chains.counters_after(&archive).await?)?;
             if let Some(stored) = store.session(archive.session.id).await? {
                 return Ok((stored, false));
             }
@@ -71,30 +63,6 @@ impl SessionManager {
             ))));
         }
         Ok(Imported { session, is_new })
-    }
-
-    /// The writes that raise each chain's counter to the archive's last run.
-    async fn counters_after(&self, archive: &Archive) -> core_store::Result<Vec<RecordWrite>> {
-        let mut last = BTreeMap::new();
-        for run in archive.records.iter().filter(|one| one.in_project && one.kind == RUN) {
-            let id = run.key.split_once('#');
-            let id = id.and_then(|(chain, number)| Some((chain, number.parse::<u32>().ok()?)));
-            let (chain, number) =
-                id.ok_or_else(|| invalid("a chain run has no valid id".into()))?;
-            let highest: &mut u64 = last.entry(chain).or_default();
-            *highest = u64::from(number).max(*highest);
-        }
-        let mut writes = Vec::new();
-        for (chain, number) in last {
-            let project = Scope::Project(self.project.clone());
-            let counter = self.dependencies.store.load::<u64>(project, RUN_COUNTER, chain).await?;
-            let counter = counter.unwrap_or_default();
-            if counter.value < number {
-                let write = RecordWrite::put(RUN_COUNTER, chain, counter.version, &number)?;
-                writes.push(write.in_project());
-            }
-        }
-        Ok(writes)
     }
 }
 

@@ -9,6 +9,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     /// No session was named, and there is none to fall back on.
     #[error("no session is open")]
+    #[non_exhaustive]
     NoSession {
         /// The project's latest unfinished session, which the caller may have meant.
         latest: Option<String>,

@@ -27,7 +27,7 @@ impl Sweep {
 
 impl SessionManager {
     /// Removes closed sessions with their runs' files, and returns them. One that is written to
-    /// meanwhile stays. [`compact_store`](Self::compact_store) gives their space back.
+    /// meanwhile stays. [`Store::compact`](core_store::Store::compact) gives their space back.
     pub async fn sweep(&self, sweep: &Sweep) -> Result<Vec<SessionSummary>> {
         let (store, now) = (&self.dependencies.store, self.dependencies.clock.now());
         let is_due = |session: &SessionSummary| {
@@ -57,10 +57,5 @@ impl SessionManager {
             removed.push(listed);
         }
         Ok(removed)
-    }
-
-    /// Gives the store's unused space back to the file system, and returns how many bytes.
-    pub async fn compact_store(&self) -> Result<u64> {
-        Ok(self.dependencies.store.compact().await?)
     }
 }

@@ -1,4 +1,4 @@
-//! Taking in the stored work of other tools.
+//! Taking in the stored work of other tools. It follows their formats, so it is no API.
 
 use chain_runs::Catalog;
 use chain_runs::claude_prompts::parse_registry;
@@ -20,6 +20,7 @@ pub struct Arrival {
 impl SessionManager {
     /// Adds the runs of a claude-prompts registry to the session called `session`, each whole or
     /// not at all. One that could run a command is skipped without `allow_commands`.
+    #[doc(hidden)]
     pub async fn import_registry(
         &self,
         bytes: &[u8],
@@ -51,6 +52,7 @@ impl SessionManager {
     }
 
     /// Adds one of guIDE's session files, which is called `source`, as a session of its own.
+    #[doc(hidden)]
     pub async fn import_guide_session(
         &self,
         source: &str,

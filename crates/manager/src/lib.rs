@@ -54,6 +54,7 @@ pub use archive::Imported;
 pub use claims::{Claim, Ground};
 pub use error::{Error, Result};
 pub use housekeeping::Sweep;
+#[doc(hidden)]
 pub use imports::Arrival;
 pub use sessions::{Access, Fallback, SessionList, SessionStats};
 pub use story::{ChainRecord, Exhibit, Story};
@@ -166,6 +167,11 @@ impl SessionManager {
         recovering.sources.push(Arc::new(work));
         let (recovery, recent) = (Recovery::new(recovering), Mutex::default());
         Self { dependencies, project, fallback, recent, debugger, thoughts, chains, recovery }
+    }
+
+    /// Where it is all kept.
+    pub fn store(&self) -> &dyn Store {
+        &*self.dependencies.store
     }
 
     /// Debug runs and their evidence.

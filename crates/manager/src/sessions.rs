@@ -5,8 +5,7 @@ use std::sync::{MutexGuard, PoisonError};
 use std::time::Duration;
 
 use core_store::{
-    Session, SessionId, SessionQuery, SessionState, SessionSummary, StoreExt, StoreHealth,
-    Timestamp,
+    Session, SessionId, SessionQuery, SessionState, SessionSummary, StoreExt, Timestamp,
 };
 use debug_ops::Run;
 
@@ -182,25 +181,9 @@ impl SessionManager {
         Ok(SessionStats { run_count, evidence_count, runs: self.debugger.runs(session.id).await? })
     }
 
-    /// Up to `limit` of a session's events after the first `seen`.
-    pub async fn events(
-        &self,
-        session: &Session,
-        seen: u64,
-        limit: usize,
-    ) -> Result<Vec<core_store::Event>> {
-        let query = core_store::EventQuery::new(session.id).after(seen).limit(limit);
-        Ok(self.dependencies.store.events(&query).await?)
-    }
-
     /// Succeeds if the store answers.
     pub async fn ping(&self) -> Result<()> {
         self.latest_unfinished().await.map(drop)
-    }
-
-    /// Checks the store and describes it.
-    pub async fn store_health(&self) -> Result<StoreHealth> {
-        Ok(self.dependencies.store.health().await?)
     }
 
     fn selector<'a>(&'a self, given: Option<&'a str>) -> Option<&'a str> {

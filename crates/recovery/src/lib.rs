@@ -45,6 +45,8 @@ pub use dossier::MockBriefingSource;
 pub use dossier::{BriefingSource, Dossier, Section, Topic};
 pub use entry::{Entry, Note, NoteId, NoteKind, ToolCall};
 pub use error::{Error, Result};
+// For casebook's own importer. It follows another project's format, so it is no API.
+#[doc(hidden)]
 pub use guide::{GuideSession, parse_guide_session};
 pub use recorder::{Dependencies, Recovery};
 pub use summary::{Candidate, PlanItem, Summary, TouchedFile};

@@ -89,6 +89,7 @@ impl Recovery {
     }
 
     /// The name of the session of `project` that `old` was imported as, if it was.
+    #[doc(hidden)]
     pub async fn imported_as(&self, project: &str, old: &GuideSession) -> Result<Option<String>> {
         let store = &self.dependencies.store;
         match store.load::<SessionId>(Scope::Project(project.into()), ORIGIN, &old.name).await? {
@@ -98,6 +99,7 @@ impl Recovery {
     }
 
     /// Stores all of `old` in `session`, or nothing. A project takes each only once.
+    #[doc(hidden)]
     pub async fn import(&self, session: &Session, old: &GuideSession) -> Result<()> {
         let mut batch = self.batch(session).await?;
         for entry in &old.entries {

@@ -4,7 +4,7 @@ use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 
-use clap::{Arg, ArgMatches, Command, value_parser};
+use clap::{ArgMatches, Command};
 use manager::Access;
 
 use crate::failure::{Failure, Outcome};
@@ -16,17 +16,7 @@ pub(crate) fn command() -> Command {
     Command::new("export")
         .about("Write a session as JSON Lines")
         .after_help("Example:\n  casebook export flaky-checkout -o flaky-checkout.jsonl")
-        .args([
-            Arg::new("session")
-                .value_name("SESSION")
-                .help("Name or id [default: the latest unfinished one]"),
-            Arg::new("output")
-                .short('o')
-                .long("output")
-                .value_name("FILE")
-                .value_parser(value_parser!(PathBuf))
-                .help("A file that does not exist yet [default: standard output]"),
-        ])
+        .args(super::session_and_output("A file that does not exist yet"))
 }
 
 /// There is no reply when the export itself goes to standard output.

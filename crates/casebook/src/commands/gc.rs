@@ -37,7 +37,7 @@ pub(crate) async fn run(call: &Call, matches: &ArgMatches) -> Outcome<Reply> {
     (sweep.dry_run, sweep.all_projects) = (matches.get_flag("dry-run"), matches.get_flag("all"));
     let manager = call.app.manager().await?;
     let sessions = manager.sweep(&sweep).await?;
-    let freed = if sweep.dry_run { None } else { Some(manager.compact_store().await?) };
+    let freed = if sweep.dry_run { None } else { Some(manager.store().compact().await?) };
     Ok(call.reply(None, |room| SweepView::new(room, &sweep, &sessions, freed)))
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn start_in_background(app: &Arc<App>) {
 async fn collect(app: &App, age: Duration) -> Outcome<()> {
     let manager = app.manager().await?;
     if !manager.sweep(&Sweep::older_than(age)).await?.is_empty() {
-        manager.compact_store().await?;
+        manager.store().compact().await?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::io::{ErrorKind, Write};
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
-use core_store::{Event, Session, shorten};
+use core_store::{Event, EventQuery, Session, shorten};
 use manager::{Access, Error};
 use serde_json::{Value, json};
 
@@ -51,7 +51,8 @@ pub(crate) async fn run(call: &Call, matches: &ArgMatches) -> Outcome<()> {
     let mut seen =
         matches.get_one::<u64>("lines").map_or(0, |last| session.event_count.saturating_sub(*last));
     loop {
-        let events = manager.events(&session, seen, BATCH).await?;
+        let query = EventQuery::new(session.id).after(seen).limit(BATCH);
+        let events = manager.store().events(&query).await?;
         for event in &events {
             match writeln!(std::io::stdout(), "{}", line(&session, event, call.app.format)) {
                 Err(error) if error.kind() == ErrorKind::BrokenPipe => return Ok(()),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
+use clap::{Arg, ArgAction, ArgMatches, Command};
 use manager::Access;
 use serde::Serialize;
 
@@ -26,16 +26,7 @@ pub(crate) fn command() -> Command {
         .after_help(
             "Examples:\n  casebook report -o report.html --open\n  casebook report flaky-checkout --format md",
         )
-        .args([
-            Arg::new("session")
-                .value_name("SESSION")
-                .help("Name or id [default: the latest unfinished one]"),
-            Arg::new("output")
-                .short('o')
-                .long("output")
-                .value_name("FILE")
-                .value_parser(value_parser!(PathBuf))
-                .help("A new file, or an earlier report [default: standard output]"),
+        .args(super::session_and_output("A new file, or an earlier report")).args([
             Arg::new("format")
                 .long("format")
                 .value_name("FORMAT")

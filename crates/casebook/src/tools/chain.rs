@@ -129,7 +129,7 @@ impl Chain {
         if let Some(name) = name {
             listing.entries.retain(|entry| entry.definition.name.eq_ignore_ascii_case(name.trim()));
             if listing.entries.is_empty() && runs.runs.is_empty() && offset == 0 {
-                call.app.config.catalog.find(name).map_err(Failure::new)?;
+                call.app.config.catalog.find(name)?;
             }
         }
         let session = call.session_if_any(self.session.as_deref()).await?;
@@ -144,7 +144,7 @@ impl Chain {
             (None, true) => {
                 return Err(Failure::new("give the chain's `name`, such as fix-bug, or `steps`"));
             }
-            (Some(name), true) => config.catalog.find(name).map_err(Failure::new)?,
+            (Some(name), true) => config.catalog.find(name)?,
             (name, false) => inline(call, name.unwrap_or("inline"), self.steps)?,
         };
         let (manager, session) = call.session(self.session.as_deref(), Access::Create).await?;

@@ -80,7 +80,7 @@ impl Tool for Sessions {
                     None => None,
                 };
                 let (total, health) =
-                    (manager.list_sessions(0, 0).await?.total, manager.store_health().await?);
+                    (manager.list_sessions(0, 0).await?.total, manager.store().health().await?);
                 call.reply(session.as_ref(), |room| {
                     StatsView::new(room, own.as_ref(), total, &health)
                 })

@@ -38,17 +38,17 @@ fn the_first_folder_wins_even_when_its_file_is_broken() {
         Catalog::new(vec![project.path().into(), user.path().into(), user.path().join("absent")]);
     fs::write(user.path().join("Ship.YML"), "steps: user").unwrap();
     assert_eq!(catalog.find("SHIP").unwrap().steps[0].prompt, "user");
-    assert!(catalog.find("shpi").unwrap_err().contains("did you mean `ship`"));
+    assert!(catalog.find("shpi").unwrap_err().to_string().contains("did you mean `ship`"));
     let file = project.path().join("other.yaml");
     fs::write(&file, "name: ship\nsteps: project").unwrap();
     assert_eq!(catalog.find("ship").unwrap().steps[0].prompt, "project");
     for broken in ["name: ship\nsteps: a: b", "name: ship\nsteps: '{{'"] {
         fs::write(&file, broken).unwrap();
-        assert!(catalog.find("ship").unwrap_err().contains("other.yaml:2: "));
+        assert!(catalog.find("ship").unwrap_err().to_string().contains("other.yaml:2: "));
         assert_eq!(names(&catalog.load()), ["fix-bug", "add-feature", "refactor"]);
     }
     fs::write(project.path().join("fix-bug.yaml"), "").unwrap();
-    assert!(catalog.find("fix-bug").unwrap_err().contains("empty"));
+    assert!(catalog.find("fix-bug").unwrap_err().to_string().contains("empty"));
 }
 
 #[cfg(unix)]

@@ -12,6 +12,7 @@ const MAX_EXTRA_GATES: usize = 100;
 impl Catalog {
     /// The blueprint of `command`, named after its first prompt. `extra` are the `gates` of a
     /// `prompt_engine` call. A command that the call itself spells out needs `allow_commands`.
+    #[doc(hidden)]
     pub fn compose(
         &self,
         command: &Command,

@@ -240,6 +240,7 @@ fn step(library: &Library, link: &Value) -> Result<StepDefinition, String> {
 
 impl Catalog {
     /// The chain of each of `runs`. What a run does not hold comes from this catalog's files.
+    #[doc(hidden)]
     pub fn definitions_of(&self, runs: &[OldRun]) -> Vec<Result<Definition, String>> {
         let library = self.survey().library;
         runs.iter().map(|run| run.definition(&library)).collect()

@@ -23,6 +23,7 @@ pub struct Restored {
 
 impl Chains {
     /// Adds `old` to `session` as a run of `definition`, once. Secrets are masked, in gates too.
+    #[doc(hidden)]
     pub async fn restore(
         &self,
         session: &Session,

@@ -5,6 +5,7 @@
 mod backends;
 mod files;
 mod model;
+mod outside;
 mod postgres;
 mod processes;
 mod types;
