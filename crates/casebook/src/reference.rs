@@ -29,8 +29,8 @@ const TOOLS: &str = "
 ## Tools
 
 Each is an MCP tool and a subcommand. On the command line, repeat a flag for a list, and write an object as one
-`NAME=VALUE` for each member. A boolean flag stands alone, or takes `=false`. A flag such as `--if` belongs to the
-breakpoint before it.
+`NAME=VALUE` for each member. A boolean flag stands alone, or takes `=false`. A breakpoint's `--if`, `--hit` and `--log`
+follow it. An argument that is shown in capitals needs no flag, but also has one of its name, as in `--program app.py`.
 ";
 
 const SETTINGS: &str = "
