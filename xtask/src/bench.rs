@@ -1,148 +1,107 @@
-//! Times the release binary against mcp-debugger, turn by turn in one run.
+//! Measures the release binary against its peers, turn by turn in one run, and judges the targets.
 
 mod client;
+mod footprint;
+mod growth;
+mod launch;
+mod table;
+mod tasks;
+mod thought;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
-use serde_json::{Value, json};
+use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 pub(crate) use self::client::Client;
+use self::table::Table;
+use crate::peers;
 
-const ROUNDS: usize = 9;
-const STEPS: usize = 3;
-const BREAK_LINE: u32 = 5;
+type Part = fn(&Bench) -> Result<Table>;
 
-const LEDGER: &str = "\
-def total(entries):
-    balance = 0
-    for entry in entries:
-        amount = entry['amount']
-        balance += amount
-    return balance
+const PARTS: [(&str, Part); 5] = [
+    ("footprint", footprint::measure),
+    ("launch", launch::measure),
+    ("thought", thought::measure),
+    ("growth", growth::measure),
+    ("tasks", tasks::measure),
+];
 
-
-print(total([{'amount': 3}, {'amount': 4}, {'amount': 5}]))
-";
-
-const LOOP: &str = "\
-balance = 0
-for amount in range(100_000):
-    balance += amount
-";
-
-#[derive(Default)]
-struct Timings {
-    probes: Vec<Duration>,
-    long_probes: Vec<Duration>,
-    launches: Vec<Duration>,
-    steps: Vec<Duration>,
+/// What every part needs.
+struct Bench<'a> {
+    sh: &'a Shell,
+    binary: PathBuf,
+    /// The peers and the stores. It is under `target`, since a temporary folder may be in memory,
+    /// where a sync is free.
+    folder: PathBuf,
+    /// The programs. It is outside this repository, which would otherwise count as their project.
+    project: PathBuf,
 }
 
-/// Builds the release binary, and returns the target folder.
+/// Builds the release binary, and returns its path.
 pub(crate) fn build(sh: &Shell) -> Result<PathBuf> {
     cmd!(sh, "cargo build --release --locked --package casebook").run()?;
+    Ok(target(sh)?.join("release/casebook"))
+}
+
+pub(crate) fn target(sh: &Shell) -> Result<PathBuf> {
     Ok(crate::metadata(sh)?["target_directory"].as_str().unwrap_or("target").into())
 }
 
-/// A server whose project and state are in `folder`.
-pub(crate) fn serve(target: &Path, folder: &Path) -> Result<Client> {
-    let mut command = Command::new(target.join("release/casebook"));
-    command.args(["serve", "--format", "json", "--project"]).arg(folder.join("project"));
-    command.env("CASEBOOK_HOME", folder.join("state"));
-    Client::start(command)
-}
-
-pub(crate) fn run(sh: &Shell) -> Result<()> {
-    let target = build(sh)?;
-    let folder = target.join("bench");
-    let program = folder.join("project/ledger.py");
-    sh.write_file(&program, LEDGER)?;
-    sh.write_file(folder.join("project/loop.py"), LOOP)?;
-
-    let mut peer = Client::start(crate::peers::debugger(sh, &folder)?)?;
-    let mut ours = serve(&target, &folder)?;
-
-    // The first round installs debugpy and fills the caches.
-    time_ours(&mut ours, &mut Timings::default())?;
-    time_peer(&mut peer, &program, &mut Timings::default())?;
-    let (mut our_times, mut peer_times) = (Timings::default(), Timings::default());
-    for _ in 0..ROUNDS {
-        time_ours(&mut ours, &mut our_times)?;
-        time_peer(&mut peer, &program, &mut peer_times)?;
-    }
-    println!("| Work | casebook | mcp-debugger | Ratio |\n|---|---|---|---|");
-    print_row("Launch to first locals, Python", &our_times.launches, &peer_times.launches);
-    print_row("The same, by `probe`", &our_times.probes, &peer_times.launches);
-    print_row("Step with locals, Python", &our_times.steps, &peer_times.steps);
-    println!("| A probe with 100,000 hits | {:.0} ms | | |", median_ms(&our_times.long_probes));
-    Ok(())
-}
-
-fn time_ours(client: &mut Client, timings: &mut Timings) -> Result<()> {
-    let arguments =
-        json!({"program": "ledger.py", "breakpoints": [format!("ledger.py:{BREAK_LINE}")]});
-    timings.launches.push(time_to_locals(|| client.call("debug", arguments))?);
-    for _ in 0..STEPS {
-        timings.steps.push(time_to_locals(|| client.call("step", json!({"action": "over"})))?);
-    }
-    client.call("step", json!({"action": "stop"}))?;
-
-    let mut probe = |program: &str, line: u32, hits: u64| {
-        let at = format!("{program}:{line}");
-        let start = Instant::now();
-        let result = client
-            .call("probe", json!({"program": program, "at": at, "expect": "balance >= 0"}))?;
-        let elapsed = start.elapsed();
-        let is_whole = result["hits"] == hits && result["rows"][0]["values"]["balance"] == "0";
-        ensure!(is_whole && result["verdict"] == "passed", "a wrong answer: {result}");
-        Ok(elapsed)
+/// `arguments` are an optional `--binary PATH`, then the parts to run; by default, all.
+pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
+    let (binary, names) = match arguments {
+        ["--binary", path, names @ ..] => (Some(Path::new(path)), names),
+        names => (None, names),
     };
-    timings.probes.push(probe("ledger.py", BREAK_LINE, 3)?);
-    timings.long_probes.push(probe("loop.py", 3, 100_000)?);
+    let known = PARTS.map(|(name, _)| name);
+    ensure!(names.iter().all(|name| known.contains(name)), "choose from: {}", known.join(", "));
+    let binary = match binary {
+        Some(path) => path.canonicalize().with_context(|| format!("no {}", path.display()))?,
+        None => build(sh)?,
+    };
+    let scratch = sh.create_temp_dir()?;
+    let (folder, project) = (target(sh)?.join("bench"), scratch.path().canonicalize()?);
+    let bench = Bench { sh, binary, folder, project };
+    for program in sh.read_dir("xtask/src/bench/programs")? {
+        sh.copy_file(program, &bench.project)?;
+    }
+
+    let mut misses = Vec::new();
+    for (_, measure) in PARTS.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
+        let table = measure(&bench)?;
+        println!("{table}");
+        misses.extend(table.misses);
+    }
+    sh.remove_path(bench.folder.join("stores"))?;
+    ensure!(misses.is_empty(), "targets were missed: {}", misses.join("; "));
     Ok(())
 }
 
-fn time_peer(client: &mut Client, program: &Path, timings: &mut Timings) -> Result<()> {
-    let mut id = Value::Null;
-    timings.launches.push(time_to_locals(|| {
-        id =
-            client.call("create_debug_session", json!({"language": "python"}))?["sessionId"].take();
-        client.call(
-            "set_breakpoint",
-            json!({"sessionId": id, "file": program, "line": BREAK_LINE}),
-        )?;
-        client.call("start_debugging", json!({"sessionId": id, "scriptPath": program}))?;
-        client.call("get_local_variables", json!({"sessionId": id}))
-    })?);
-    for _ in 0..STEPS {
-        timings.steps.push(time_to_locals(|| {
-            client.call("step_over", json!({"sessionId": id}))?;
-            client.call("get_local_variables", json!({"sessionId": id}))
-        })?);
+impl Bench<'_> {
+    /// The path of a store that does not exist yet.
+    fn new_store(&self, name: &str) -> Result<PathBuf> {
+        let folder = self.folder.join("stores").join(name);
+        self.sh.remove_path(&folder)?;
+        Ok(self.sh.create_dir(folder)?.join("store.db"))
     }
-    client.call("close_debug_session", json!({"sessionId": id})).map(drop)
-}
 
-/// A time counts only if the result really holds the locals.
-fn time_to_locals(work: impl FnOnce() -> Result<Value>) -> Result<Duration> {
-    let start = Instant::now();
-    let result = work()?;
-    let elapsed = start.elapsed();
-    ensure!(result.to_string().contains(r#""name":"balance""#), "no locals in {result}");
-    Ok(elapsed)
-}
+    /// The server as an agent gets it, with the default tools and format.
+    fn casebook(&self, store: &Path) -> Command {
+        let mut command = Command::new(&self.binary);
+        command.arg("serve").arg("--project").arg(&self.project).arg("--store").arg(store);
+        command.env("CASEBOOK_HOME", self.folder.join("state"));
+        command
+    }
 
-pub(crate) fn median_ms(times: &[Duration]) -> f64 {
-    let mut times = times.to_vec();
-    times.sort();
-    times[times.len() / 2].as_secs_f64() * 1000.0
-}
+    fn debugger_peer(&self) -> Result<Command> {
+        peers::debugger(self.sh, &self.folder)
+    }
 
-fn print_row(work: &str, ours: &[Duration], peer: &[Duration]) {
-    let (ours, peer) = (median_ms(ours), median_ms(peer));
-    println!("| {work} | {ours:.1} ms | {peer:.0} ms | {:.1} |", peer / ours);
+    /// Ours and mcp-debugger, both started.
+    fn rivals(&self, store: &str) -> Result<(Client, Client)> {
+        let ours = Client::start(self.casebook(&self.new_store(store)?))?;
+        Ok((ours, Client::start(self.debugger_peer()?)?))
+    }
 }

@@ -44,10 +44,9 @@ pub(crate) fn run(sh: &Shell, binary: Option<&Path>) -> Result<()> {
     deliberate::check_documented(&sh.read_file(deliberate::PAGE)?)?;
     let binary = match binary {
         Some(path) => path.canonicalize().with_context(|| format!("no {}", path.display()))?,
-        None => bench::build(sh)?.join("release/casebook"),
+        None => bench::build(sh)?,
     };
-    let metadata = crate::metadata(sh)?;
-    let target = Path::new(metadata["target_directory"].as_str().unwrap_or("target"));
+    let target = bench::target(sh)?;
     let (installed, folder) = (target.join("bench"), target.join("compare"));
     // Outside this repository, whose files would otherwise count as the programs' project.
     let scratch = sh.create_temp_dir()?;

@@ -12,7 +12,6 @@ mod load;
 mod peers;
 mod python;
 mod rig;
-mod scale;
 mod setup;
 #[cfg(test)]
 mod tokens;
@@ -28,9 +27,9 @@ const USAGE: &str = "\
 usage: cargo xtask JOB
 
   ci               install what is missing, then run every check and test
-  bench            time the release binary against mcp-debugger (needs Node 22)
+  bench            measure the release binary against its peers (needs Node 22)
+                   [--binary PATH] [footprint|launch|thought|growth|tasks...]
   compare [BINARY] send the same calls to it and to the servers that it stands in for (needs Node 22)
-  scale [SUBJECT]  time it on a small and a large store
   torture          kill servers, and break their storage, adapters and clients
                    [--short] [--seed N] [--binary PATH] [TRIAL...]
   load             make 50,000 calls from 64 HTTP clients [--binary PATH]
@@ -56,10 +55,9 @@ fn run() -> Result<()> {
     let sh = workspace_shell()?;
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ci"] => ci::run(&sh),
-        ["bench"] => bench::run(&sh),
+        ["bench", arguments @ ..] => bench::run(&sh, arguments),
         ["compare"] => compare::run(&sh, None),
         ["compare", binary] => compare::run(&sh, Some(Path::new(binary))),
-        ["scale", subjects @ ..] => scale::run(&sh, subjects),
         ["arithmetic", file] => arithmetic::run(Path::new(file)),
         ["fuzz"] => fuzz::run(&sh, "30"),
         ["fuzz", seconds] => fuzz::run(&sh, seconds),

@@ -51,7 +51,7 @@ impl Rig {
     pub(crate) fn new(sh: &Shell, binary: Option<&str>, profile: Profile) -> Result<Self> {
         let original = match (binary, profile) {
             (Some(path), _) => PathBuf::from(path),
-            (None, Profile::Release) => crate::bench::build(sh)?.join("release/casebook"),
+            (None, Profile::Release) => crate::bench::build(sh)?,
             (None, Profile::Debug) => {
                 cmd!(sh, "cargo build --locked --package casebook").run()?;
                 debug_binary(sh)?.into()

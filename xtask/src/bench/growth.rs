@@ -1,0 +1,106 @@
+//! The same calls on a short session and on a very long one.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::table::{Table, Target, median_ms, ms};
+use super::{Bench, Client};
+
+const SMALL: usize = 100;
+const LARGE: usize = 100_000;
+/// Each round times a fresh small store, so that it stays small.
+const ROUNDS: usize = 40;
+const CALLS: usize = 3;
+
+/// A tool and its arguments, from the number of the call and the size of the session.
+type Call = fn(usize, usize) -> (&'static str, Value);
+
+/// Each with a part of its result.
+const WORK: &[(&str, Call, &str)] = &[
+    ("`resume`", |_, _| ("resume", json!({})), "Keep row"),
+    ("Look up a thought", look_up, "adds 3"),
+    ("Look up evidence", |_, _| ("recall", json!({"id": "e1"})), "3 hits"),
+    ("Look up a chain run", status, "bench#"),
+    ("Search for a rare word", search, "adds 3"),
+    ("List the sessions", |_, _| ("sessions", json!({"action": "list"})), "case-"),
+    ("Add a thought", think, "passed"),
+    ("Add a note", |number, _| ("note", json!({"checkpoint": {"row": number}})), "checkpoint"),
+    ("Submit a step of a chain", submit, "step 2"),
+    ("Store a probe", probe, "3 hits"),
+];
+
+/// Of ten events, seven are thoughts, two are notes and one starts a chain run.
+fn fill(number: usize, size: usize) -> (&'static str, Value) {
+    match number % 10 {
+        _ if number == 0 => probe(number, size),
+        0 => ("note", json!({"decision": format!("Keep row {number} as it is")})),
+        1 => ("note", json!({"done": format!("Checked row {number}")})),
+        2 => {
+            let gates = json!([{"content": {"min_length": 3}}]);
+            let step = json!({"prompt": "Go on from {{ previous.output }}", "gates": gates});
+            ("chain", json!({"action": "start", "name": "bench", "steps": [step, step, step]}))
+        }
+        _ => think(number, size),
+    }
+}
+
+/// Spreads calls over the `count` items that there are, with no repeat among neighbours.
+fn pick(number: usize, count: usize) -> usize {
+    1 + number * 7919 % count
+}
+
+fn think(number: usize, _size: usize) -> (&'static str, Value) {
+    ("think", json!({"text": format!("Entry n{number} adds 3, and {number} + 3 = {}", number + 3)}))
+}
+
+fn look_up(number: usize, size: usize) -> (&'static str, Value) {
+    ("recall", json!({"id": format!("t{}", pick(number, size * 7 / 10))}))
+}
+
+fn search(number: usize, size: usize) -> (&'static str, Value) {
+    ("recall", json!({"query": format!("n{}", pick(number, size / 10) * 10 - 1)}))
+}
+
+fn status(number: usize, size: usize) -> (&'static str, Value) {
+    ("chain", json!({"action": "status", "run": format!("bench#{}", pick(number, size / 10))}))
+}
+
+fn submit(number: usize, size: usize) -> (&'static str, Value) {
+    let run = format!("bench#{}", pick(number, size / 10));
+    ("chain", json!({"action": "submit", "run": run, "step": 1, "output": "Done, and checked."}))
+}
+
+fn probe(_number: usize, _size: usize) -> (&'static str, Value) {
+    ("probe", json!({"program": "ledger.py", "at": "ledger.py:5"}))
+}
+
+pub(super) fn measure(bench: &Bench) -> Result<Table> {
+    let filled = |size: usize| {
+        let mut client = Client::start(bench.casebook(&bench.new_store(&format!("{size}"))?))?;
+        for (tool, arguments) in (0..size).map(|number| fill(number, size)) {
+            client.call(tool, arguments)?;
+        }
+        anyhow::Ok(client)
+    };
+    let mut large = filled(LARGE)?;
+    let mut times = vec![[Vec::new(), Vec::new()]; WORK.len()];
+    for round in 0..ROUNDS {
+        let mut small = filled(SMALL)?;
+        for ((_, call, fact), times) in WORK.iter().zip(&mut times) {
+            for number in round * CALLS..(round + 1) * CALLS {
+                let sides = [(&mut small, SMALL), (&mut large, LARGE)];
+                for ((client, size), times) in sides.into_iter().zip(&mut *times) {
+                    let (tool, arguments) = call(number, size);
+                    times.push(client.time(tool, arguments, fact)?);
+                }
+            }
+        }
+    }
+    let mut table = Table::new(&["Growth", "At 100 events", "At 100,000", "Ratio", "Target"]);
+    for ((work, ..), times) in WORK.iter().zip(times) {
+        let [few, many] = times.map(|times| median_ms(&times));
+        let cells = [*work, &ms(few), &ms(many), &format!("{:.2}", many / few)];
+        table.judge(&cells, many / few, Target::AtMost(1.5), "");
+    }
+    Ok(table)
+}
