@@ -26,8 +26,8 @@ use crate::{
 
 /// A [`Store`] that syncs each commit to a SQLite file before acknowledging it.
 ///
-/// Clones share one connection, which has a thread to itself. Dropping the last clone waits for
-/// that thread to close the file. The file must be on a local file system.
+/// Clones share one connection, and a thread that does all but the quickest reads on it. Dropping
+/// the last clone waits for the file to be closed. The file must be on a local file system.
 ///
 /// A process must not open the file by other means while it has the store open: on Unix, closing
 /// any descriptor of a file releases the locks that SQLite holds on it.
@@ -68,12 +68,12 @@ impl Store for SqliteStore {
     }
 
     async fn session(&self, id: SessionId) -> Result<Option<Session>> {
-        self.worker.run(move |db| read::session(db, id)).await
+        self.worker.look_up(move |db| read::session(db, id)).await
     }
 
     async fn session_named(&self, project: &str, name: &str) -> Result<Option<Session>> {
         let (project, name) = (project.to_owned(), name.to_owned());
-        self.worker.run(move |db| read::session_named(db, &project, &name)).await
+        self.worker.look_up(move |db| read::session_named(db, &project, &name)).await
     }
 
     async fn sessions(&self, query: &SessionQuery) -> Result<Vec<SessionSummary>> {
@@ -92,7 +92,7 @@ impl Store for SqliteStore {
 
     async fn record(&self, scope: &Scope, kind: &str, key: &str) -> Result<Option<Record>> {
         let (scope, kind, key) = (scope.clone(), kind.to_owned(), key.to_owned());
-        self.worker.run(move |db| read::record(db, &scope, &kind, &key)).await
+        self.worker.look_up(move |db| read::record(db, &scope, &kind, &key)).await
     }
 
     async fn records(&self, query: &RecordQuery) -> Result<Vec<Record>> {

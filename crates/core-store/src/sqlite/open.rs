@@ -124,6 +124,17 @@ fn use_write_ahead_log(db: &Connection) -> Outcome<()> {
     }
 }
 
+/// Runs `read` so that it fails at once if another process has locked the file.
+pub(super) fn without_waiting<T>(
+    db: &mut Connection,
+    read: impl FnOnce(&Connection) -> Outcome<T>,
+) -> Outcome<T> {
+    db.busy_handler(Some(|_attempts| false))?;
+    let outcome = read(db);
+    db.busy_handler(Some(wait_for_lock))?;
+    outcome
+}
+
 /// Polls steadily, where SQLite's own handler backs off to 100 ms and starves under busy rivals.
 fn wait_for_lock(attempts: i32) -> bool {
     thread::sleep(LOCK_PAUSE);

@@ -14,6 +14,10 @@ const SAVE_SESSION: &str = "
     ON CONFLICT (id) DO UPDATE SET
         state = ?4, updated_at = ?6, version = ?7, event_count = ?8, metadata = ?9,
         recency = excluded.recency";
+/// The usual commit is to the latest session and keeps its state, so it changes no index of sessions.
+const SAVE_LATEST_SESSION: &str = "
+    UPDATE sessions SET updated_at = ?6, version = ?7, event_count = ?8, metadata = ?9
+    WHERE id = ?1 AND state = ?4 AND recency = (SELECT max(recency) FROM sessions)";
 /// Apart from `SAVE_SESSION`, so that an ordinary commit does not rewrite the index of names.
 const RENAME_SESSION: &str = "UPDATE sessions SET name = ?2 WHERE id = ?1 AND name <> ?2";
 /// Events go with it, through their foreign key.
@@ -116,7 +120,10 @@ pub(super) fn save_session(db: &Connection, session: &Session) -> Outcome<()> {
         signed(session.event_count),
         metadata,
     ];
-    execute(db, SAVE_SESSION, values)
+    match db.prepare_cached(SAVE_LATEST_SESSION)?.execute(values)? {
+        0 => execute(db, SAVE_SESSION, values),
+        _ => Ok(()),
+    }
 }
 
 pub(super) fn record_version(db: &Connection, change: &RecordChange) -> Outcome<Option<u64>> {
@@ -155,8 +162,9 @@ pub(super) fn execute(db: &Connection, sql: &str, values: impl Params) -> Outcom
 }
 
 #[cfg(test)]
-pub(super) const STATEMENTS: [&str; 13] = [
+pub(super) const STATEMENTS: [&str; 14] = [
     SAVE_SESSION,
+    SAVE_LATEST_SESSION,
     RENAME_SESSION,
     DELETE_SESSION,
     APPEND_EVENT,
