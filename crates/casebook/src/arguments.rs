@@ -127,7 +127,7 @@ fn fit_members(schema: &Value, members: Map<String, Value>, path: &str) -> Outco
                 let names: Vec<_> = properties(schema).map(|(name, _)| name).collect();
                 return Err(Failure::new(format!(
                     "unknown name `{}`{}; the names are: {}",
-                    debug_ops::shorten(&inside(&given), 80),
+                    core_store::shorten(&inside(&given), 80),
                     suggestion(&given, &names),
                     names.join(", ")
                 )));

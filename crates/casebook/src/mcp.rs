@@ -205,7 +205,7 @@ impl ServerHandler for Server {
     ) -> Result<ReadResourceResponse, ErrorData> {
         // The protocol asks for the URI in a refusal, but the peer of the drop-in set gives none.
         let data = (!self.tools.is_empty())
-            .then(|| serde_json::json!({"uri": debug_ops::shorten(&request.uri, 4096)}));
+            .then(|| serde_json::json!({"uri": core_store::shorten(&request.uri, 4096)}));
         let text = match request.uri.strip_prefix(library::ROOT).filter(|_| !self.tools.is_empty())
         {
             Some(path) => library::read(&self.app, path).await.map_err(|failure| {

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use debug_ops::{Settings, shorten};
+use core_store::shorten;
+use debug_ops::Settings;
 use serde::Serialize;
 use serde_json::{Value, json};
 

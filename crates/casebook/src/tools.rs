@@ -74,7 +74,7 @@ pub(crate) fn pick(mut tools: Vec<Definition>, sets: Option<&[&String]>) -> Outc
 }
 
 fn unknown(what: &str, name: &str, known: &[&str]) -> Failure {
-    let shown = debug_ops::shorten(name, 80);
+    let shown = core_store::shorten(name, 80);
     Failure::new(format!(
         "unknown {what} `{shown}`{}; there are: {}",
         suggestion(name, known),

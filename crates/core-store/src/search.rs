@@ -60,6 +60,7 @@ pub struct SearchHit {
 
 /// A record's search text and its whereabouts, for [`SearchQuery::page`].
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct SearchDocument {
     /// The session that holds or owns the record.
     pub session: SessionId,

@@ -8,6 +8,11 @@
 //! Start with [`Debugger::new`] and [`Debugger::launch`] or [`Debugger::probe`].
 //! `examples/first_stop.rs` shows the whole set-up. Stores and sessions come from [`core_store`],
 //! and a new language from [`policies`]; both are re-exported.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `sqlite` | `core_store::SqliteStore`, which keeps it all in one file |
+//! | `mocks` | `MockLauncher`, `MockRunProxy`, and the mocks of [`core_store`] and [`policies`] |
 
 mod breakpoint;
 mod debugger;
@@ -29,8 +34,7 @@ mod stop;
 mod transcript;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
-#[doc(hidden)]
-pub use core_store::shorten;
+use core_store::shorten;
 pub use core_store::{self, Verdict};
 pub use debugger::{
     BreakpointEdit, Debugger, Dependencies, Diagnosis, DryRun, Launch, Report, RunHandle, Wait,

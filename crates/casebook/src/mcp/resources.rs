@@ -80,7 +80,7 @@ impl Resources {
 }
 
 fn unknown(uri: &str) -> ErrorData {
-    let uri = debug_ops::shorten(uri, 200);
+    let uri = core_store::shorten(uri, 200);
     ErrorData::invalid_params(
         format!("MCP error -32602: there is no resource `{uri}`; see resources/list"),
         None,

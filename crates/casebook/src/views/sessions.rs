@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use core_store::{Session, StoreHealth};
-use debug_ops::{Run, shorten};
+use core_store::{Session, StoreHealth, shorten};
+use debug_ops::Run;
 use manager::{SessionList, SessionStats};
 use serde::Serialize;
 use serde_json::json;
