@@ -67,6 +67,8 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
     for program in sh.read_dir("xtask/src/bench/programs")? {
         sh.copy_file(program, &bench.project)?;
     }
+    // As in a real project. The machine's own packages may run code at each start of Python.
+    cmd!(sh, "python3 -m venv").arg(bench.project.join(".venv")).run()?;
 
     let mut misses = Vec::new();
     for (_, measure) in PARTS.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
@@ -92,11 +94,18 @@ impl Bench<'_> {
         let mut command = Command::new(&self.binary);
         command.arg("serve").arg("--project").arg(&self.project).arg("--store").arg(store);
         command.env("CASEBOOK_HOME", self.folder.join("state"));
+        command.env_remove("VIRTUAL_ENV").env_remove("CONDA_PREFIX");
         command
     }
 
     fn debugger_peer(&self) -> Result<Command> {
-        peers::debugger(self.sh, &self.folder)
+        let mut command = peers::debugger(self.sh, &self.folder)?;
+        command.env("PYTHON_PATH", self.python());
+        Ok(command)
+    }
+
+    fn python(&self) -> PathBuf {
+        self.project.join(".venv/bin/python")
     }
 
     /// Ours and mcp-debugger, both started.

@@ -1,6 +1,6 @@
 //! From a launch to the first locals, and from one step to the next.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -12,10 +12,10 @@ const ROUNDS: usize = 11;
 const STEPS: usize = 4;
 
 /// How each server shows the local that every program has.
-const OUR_LOCAL: &str = "\n  balance = ";
-const PEER_LOCAL: &str = r#""name":"balance""#;
+const OUR_LOCAL: &str = " amount = ";
+const PEER_LOCAL: &str = r#""name":"amount""#;
 
-/// A program, and the line at which it adds to `balance`.
+/// A program, and the line at which it adds `amount` to `balance`.
 pub(super) struct Program {
     language: &'static str,
     file: &'static str,
@@ -32,6 +32,7 @@ struct Times {
     steps: Vec<Duration>,
     probes: Vec<Duration>,
     long_probes: Vec<Duration>,
+    bare_runs: Vec<Duration>,
 }
 
 pub(super) fn measure(bench: &Bench) -> Result<Table> {
@@ -40,7 +41,7 @@ pub(super) fn measure(bench: &Bench) -> Result<Table> {
     table.race("Launch to first locals, Python", &ours.launches, &peer.launches, 8.0);
     table.race("The same, by `probe`", &ours.probes, &peer.launches, 40.0);
     table.race("Step with locals", &ours.steps, &peer.steps, 50.0);
-    let long_probe = ms(median_ms(&ours.long_probes));
+    let [long_probe, bare] = [ours.long_probes, ours.bare_runs].map(|times| ms(median_ms(&times)));
     for (name, program, least) in [("JavaScript", JAVASCRIPT, 5.0), ("Go", GO, 3.0)] {
         let (ours, peer) = race(bench, &program)?;
         table.race(
@@ -51,13 +52,14 @@ pub(super) fn measure(bench: &Bench) -> Result<Table> {
         );
     }
     table.row(&["A probe with 100,000 hits", &long_probe, "", "", ""]);
+    table.row(&["The Python program alone, with no server", &bare, "", "", ""]);
     Ok(table)
 }
 
 fn race(bench: &Bench, program: &Program) -> Result<(Times, Times)> {
     let (mut ours, mut peer) = bench.rivals("launch")?;
     let mut round = |(our_times, peer_times): &mut (Times, Times)| {
-        time_ours(&mut ours, program, our_times)?;
+        time_ours(&mut ours, bench, program, our_times)?;
         time_peer(&mut peer, bench, program, peer_times)
     };
     // The first round installs debugpy and fills the caches.
@@ -67,7 +69,12 @@ fn race(bench: &Bench, program: &Program) -> Result<(Times, Times)> {
     Ok(times)
 }
 
-fn time_ours(client: &mut Client, program: &Program, times: &mut Times) -> Result<()> {
+fn time_ours(
+    client: &mut Client,
+    bench: &Bench,
+    program: &Program,
+    times: &mut Times,
+) -> Result<()> {
     times.launches.push(client.measure(&[OUR_LOCAL], |client| program.with_ours(client))?.time);
     for _ in 0..program.steps() {
         times.steps.push(client.time("step", json!({"action": "over"}), OUR_LOCAL)?);
@@ -82,6 +89,9 @@ fn time_ours(client: &mut Client, program: &Program, times: &mut Times) -> Resul
         };
         times.probes.push(probe(program.file, program.line, ": 3 hits")?.time);
         times.long_probes.push(probe("long_loop.py", 3, ": 100000 hits")?.time);
+        let start = Instant::now();
+        bench.sh.cmd(bench.python()).arg(bench.project.join(program.file)).quiet().output()?;
+        times.bare_runs.push(start.elapsed());
     }
     Ok(())
 }

@@ -42,6 +42,7 @@ fn tasks() -> [Task; 4] {
             ours: ("debug", json!({"test": "test_fees.py", "once": true})),
             peer: vec![
                 ("start_debugging", json!({"breakOnExceptions": "all"})),
+                plain("get_stack_trace"),
                 plain("get_local_variables"),
             ],
         },

@@ -16,7 +16,7 @@ const CALLS: usize = 1000;
 pub(super) fn measure(bench: &Bench) -> Result<Table> {
     let mut ours = Client::start(bench.casebook(&bench.new_store("thought")?))?;
     let mut peer = Client::start(peers::thinking(bench.sh, &bench.folder)?)?;
-    let mut python = Command::new("python3");
+    let mut python = Command::new(bench.python());
     python.arg(bench.project.join("bare_commit.py")).arg(bench.new_store("bare")?);
     let mut bare = python.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
     let mut rows = bare.stdin.take().context("no pipe")?;
