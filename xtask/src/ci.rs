@@ -5,18 +5,21 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::{python, rig, setup, torture};
+use crate::{crates, packages, python, rig, setup, torture, workflows};
 
 type Step = fn(&Shell) -> Result<()>;
 
-const STEPS: [(&str, Step); 7] = [
+const STEPS: [(&str, Step); 10] = [
     ("setup", setup::run),
     ("format", format),
+    ("workflows", workflows::run),
     ("clippy", clippy),
+    ("packages", packages::check),
     ("rustdoc", rustdoc),
     ("python", python::run),
     ("test", test),
     ("torture", short_torture),
+    ("crates", crates::run),
 ];
 const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
 
@@ -27,7 +30,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         let start = Instant::now();
         let outcome = step(sh).with_context(|| format!("the {name} step failed"));
         let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
-        timings.push(format!("{name:<8} {:>6.1} s  {verdict}", start.elapsed().as_secs_f64()));
+        timings.push(format!("{name:<9} {:>6.1} s  {verdict}", start.elapsed().as_secs_f64()));
         outcome
     });
     println!("\n{}", timings.join("\n"));

@@ -5,17 +5,23 @@ mod bench;
 mod ci;
 mod compare;
 mod conformance;
+mod crates;
 mod fuzz;
+mod install;
 #[cfg(test)]
 mod layers;
 mod load;
+mod packages;
 mod peers;
 mod python;
 mod rig;
 mod setup;
+mod smoke;
 #[cfg(test)]
 mod tokens;
 mod torture;
+mod workflows;
+mod workspace;
 
 use std::path::Path;
 use std::process::ExitCode;
@@ -37,6 +43,12 @@ usage: cargo xtask JOB
   fuzz [SECONDS]   fuzz each parser for that long, 30 by default
   conformance [--binary PATH]
                    run the official MCP suite and clients over HTTP (needs Node 22)
+  install [--debug]
+                   install from git and from the packages, and try each binary
+  smoke BINARY     have a binary use each thing that it embeds
+  packages         check that the output of `cargo package` is whole
+  crates           check each library alone: its features, example and mocks
+  workflows        check the GitHub workflows with actionlint
   setup            install the system tools that the tests need
   python           lint and type-check the Python files";
 
@@ -65,6 +77,13 @@ fn run() -> Result<()> {
         ["conformance", "--binary", binary] => conformance::run(&sh, Some(binary)),
         ["torture", arguments @ ..] => torture::run(&sh, arguments),
         ["load", arguments @ ..] => load::run(&sh, arguments),
+        ["install", options @ ..] if matches!(options, [] | ["--debug"]) => {
+            install::run(&sh, options)
+        }
+        ["smoke", binary] => smoke::run(&sh, binary),
+        ["packages"] => packages::check(&sh),
+        ["crates"] => crates::run(&sh),
+        ["workflows"] => workflows::run(&sh),
         ["setup"] => setup::run(&sh),
         ["python"] => python::run(&sh),
         [] | ["help" | "-h" | "--help"] => {

@@ -57,6 +57,11 @@ const TOOLS: &[Tool] = &[
     // It makes the certificates of that server.
     Tool { name: "OpenSSL", probe: &["openssl", "version"], debian_packages: &["openssl"] },
     Tool { name: "Chromium", probe: &["chromium", "--version"], debian_packages: &["chromium"] },
+    Tool {
+        name: "ShellCheck",
+        probe: &["shellcheck", "--version"],
+        debian_packages: &["shellcheck"],
+    },
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
@@ -71,6 +76,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
             cmd!(sh, "rustup component add {component}").run()?;
         }
     }
+    crate::workflows::actionlint(sh)?;
     Ok(())
 }
 
@@ -105,7 +111,7 @@ fn packages(tools: &[&Tool]) -> Vec<&'static str> {
     tools.iter().flat_map(|tool| tool.debian_packages).copied().collect()
 }
 
-fn succeeds(sh: &Shell, command: &[&str]) -> bool {
+pub(crate) fn succeeds(sh: &Shell, command: &[&str]) -> bool {
     let [program, args @ ..] = command else { return false };
     sh.cmd(program).args(args).quiet().ignore_stdout().ignore_stderr().run().is_ok()
 }
