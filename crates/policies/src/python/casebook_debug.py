@@ -129,6 +129,18 @@ def report_files(debugger: Any) -> Any:
     return report
 
 
+def connect_promptly(pydevd: Any, debugger: Any, port: int) -> None:
+    """pydevd sleeps for 0.1 s while its threads start, although `Thread.start` waits for that."""
+    real_time, pydevd.time = pydevd.time, types.SimpleNamespace(**vars(pydevd.time))
+    pydevd.time.sleep = lambda _: None
+    try:
+        debugger.connect("127.0.0.1", port)
+    finally:
+        pydevd.time = real_time
+    # Requests may import modules, so they must be over before the program's folder is on the path.
+    debugger.wait_for_ready_to_run()
+
+
 def exit_promptly(pydevd: Any, debugger: Any) -> None:
     """pydevd spends 0.7 s on ending its threads, which end with the process anyway."""
     debugger._create_check_output_thread = lambda: None
@@ -206,7 +218,7 @@ def main() -> None:
     mention_workers(debugger)
     exit_promptly(pydevd, debugger)
     pydevd.PyDevdAPI().set_protocol(debugger, 0, pydevd.HTTP_JSON_PROTOCOL)
-    debugger.connect("127.0.0.1", int(port))
+    connect_promptly(pydevd, debugger, int(port))
 
     def stop_at(error: BaseException) -> None:
         thread = pydevd.threading.current_thread()
