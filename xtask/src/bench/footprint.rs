@@ -26,27 +26,20 @@ pub(super) fn measure(bench: &Bench) -> Result<Table> {
         // One call, so that our store is open when the memory is read.
         let mut client = ours.start(bench.casebook(&store))?;
         client.call("think", json!({"text": "The store is open"}))?;
-        ours.kibibytes.push(Memory::of(bench, client.pid())?.resident);
+        ours.kibibytes.push(resident(bench, client.pid())?);
         drop(client);
         let mut client = peer.start(bench.debugger_peer()?)?;
         client.call("list_debug_sessions", json!({}))?;
-        peer.kibibytes.push(Memory::of(bench, client.pid())?.resident);
+        peer.kibibytes.push(resident(bench, client.pid())?);
     }
     let mut table = Table::new(&["Footprint", "casebook", "mcp-debugger", "Ratio", "Target"]);
     table.race("Start to tool list", &ours.starts, &peer.starts, 40.0);
 
     let (cells, _, ratio) = memory(median(&ours.kibibytes), median(&peer.kibibytes));
-    table.judge(&["Idle memory, resident", &cells], ratio, Target::AtLeast(6.0), "");
-    let [keeper, proxy] = memory_of_a_run(bench)?;
-    // Most of what is resident is the server's own code, which a run adds nothing to.
-    table.row(&["A run's process, resident", &memory(keeper.resident, proxy.resident).0, ""]);
-    let (cells, keeper, _) = memory(keeper.share, proxy.share);
-    table.judge(
-        &["The same, with shared pages split", &cells],
-        keeper,
-        Target::AtMost(10.0),
-        " MiB",
-    );
+    table.judge(&["Idle memory", &cells], ratio, Target::AtLeast(6.0), "");
+    let (keeper, proxy) = memory_of_a_run(bench)?;
+    let (cells, keeper, _) = memory(keeper, proxy);
+    table.judge(&["Memory for each run", &cells], keeper, Target::AtMost(10.0), " MiB");
 
     let (ours, peer) = (ours.list_bytes as f64, peer.list_bytes as f64);
     let cells = format!("{ours} bytes | {peer} bytes | {:.1}", peer / ours);
@@ -71,35 +64,22 @@ fn memory(ours: u64, peer: u64) -> (String, f64, f64) {
 }
 
 /// The process that each server starts for a paused run, without the debugger and the program.
-fn memory_of_a_run(bench: &Bench) -> Result<[Memory; 2]> {
+fn memory_of_a_run(bench: &Bench) -> Result<(u64, u64)> {
     let (mut ours, mut peer) = bench.rivals("footprint")?;
     launch::PYTHON.with_ours(&mut ours)?;
     let session = launch::PYTHON.with_peer(&mut peer, bench)?;
-    let sizes =
-        [Memory::of_child(bench, &ours, "keeper")?, Memory::of_child(bench, &peer, "proxy")?];
+    let sizes = (child_resident(bench, &ours, "keeper")?, child_resident(bench, &peer, "proxy")?);
     launch::close(&mut peer, &session)?;
     Ok(sizes)
 }
 
-/// In KiB: Linux's RSS and PSS.
-struct Memory {
-    resident: u64,
-    share: u64,
+fn child_resident(bench: &Bench, parent: &Client, word: &str) -> Result<u64> {
+    let parent = parent.pid().to_string();
+    let child = cmd!(bench.sh, "pgrep -P {parent} -f {word}").read()?;
+    resident(bench, child.parse().with_context(|| format!("not one {word}: {child}"))?)
 }
 
-impl Memory {
-    fn of(bench: &Bench, pid: u32) -> Result<Self> {
-        let totals = bench.sh.read_file(format!("/proc/{pid}/smaps_rollup"))?;
-        let total = |name: &str| {
-            let size = totals.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
-            anyhow::Ok(size.with_context(|| format!("no {name} for {pid}"))?.trim().parse()?)
-        };
-        Ok(Self { resident: total("Rss:")?, share: total("Pss:")? })
-    }
-
-    fn of_child(bench: &Bench, parent: &Client, word: &str) -> Result<Self> {
-        let parent = parent.pid().to_string();
-        let child = cmd!(bench.sh, "pgrep -P {parent} -f {word}").read()?;
-        Self::of(bench, child.parse().with_context(|| format!("not one {word}: {child}"))?)
-    }
+fn resident(bench: &Bench, pid: u32) -> Result<u64> {
+    let pid = pid.to_string();
+    Ok(cmd!(bench.sh, "ps -o rss= -p {pid}").read()?.trim().parse()?)
 }
