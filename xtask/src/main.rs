@@ -23,11 +23,14 @@ mod torture;
 mod workflows;
 mod workspace;
 
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use xshell::Shell;
+
+const PACKAGE_FOLDER: &str = "XTASK_MANIFEST_DIR";
 
 const USAGE: &str = "\
 usage: cargo xtask JOB
@@ -64,6 +67,7 @@ fn main() -> ExitCode {
 
 fn run() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
+    leave_cargos_environment(&args)?;
     let sh = workspace_shell()?;
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ci"] => ci::run(&sh),
@@ -94,11 +98,26 @@ fn run() -> Result<()> {
     }
 }
 
+/// Starts again without the variables that `cargo run` sets. Some build scripts watch them, so a
+/// build from here and one from a terminal would each outdate the other.
+fn leave_cargos_environment(args: &[String]) -> Result<()> {
+    let Some(package) = std::env::var_os("CARGO_MANIFEST_DIR") else { return Ok(()) };
+    let mut again = std::process::Command::new(std::env::current_exe()?);
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            again.env_remove(&name);
+        }
+    }
+    Err(again.args(args).env(PACKAGE_FOLDER, package).exec().into())
+}
+
 /// A shell in the workspace root, wherever the job was started.
 fn workspace_shell() -> Result<Shell> {
     let sh = Shell::new()?;
     // The run-time value stays right when several checkouts share a target directory.
-    let package = sh.var("CARGO_MANIFEST_DIR").unwrap_or(env!("CARGO_MANIFEST_DIR").to_owned());
+    let package = sh.var("CARGO_MANIFEST_DIR").or_else(|_| sh.var(PACKAGE_FOLDER));
+    let package = package.unwrap_or(env!("CARGO_MANIFEST_DIR").to_owned());
     sh.change_dir(Path::new(&package).parent().unwrap_or(Path::new(".")));
     Ok(sh)
 }
