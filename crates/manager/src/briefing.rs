@@ -14,6 +14,7 @@ use crate::{Error, Result};
 
 /// How many of the latest of each are looked at. Evidence costs the hashing of its sources.
 const CHAIN_RUNS: usize = 20;
+const OPEN_CHAIN_RUNS: usize = 5;
 const PENDING: usize = 5;
 const FINDINGS: usize = 20;
 const EVIDENCE: u64 = 6;
@@ -42,13 +43,22 @@ impl BriefingSource for Work {
 
 impl Work {
     async fn chains(&self, session: &Session) -> Result<Vec<Section>> {
-        let runs =
-            self.chains.runs(Selection::Session(session.id), 0, Some(CHAIN_RUNS)).await?.runs;
         let (mut open, mut finished) = (Vec::new(), Vec::new());
-        for run in runs {
-            match run.state.is_final() {
-                true => finished.push(format!("chain run {} is {}", run.id, run.state)),
-                false => open.push(describe_step(&self.chains.status(&run.id).await?)),
+        for offset in (0..CHAIN_RUNS).step_by(OPEN_CHAIN_RUNS) {
+            let selection = Selection::Session(session.id);
+            let page = self.chains.runs(selection, offset, Some(OPEN_CHAIN_RUNS)).await?;
+            for run in page.runs {
+                match run.state.is_final() {
+                    true => finished.push(format!("chain run {} is {}", run.id, run.state)),
+                    false => open.push(describe_step(&self.chains.status(&run.id).await?)),
+                }
+            }
+            if !page.has_more {
+                break;
+            }
+            if open.len() >= OPEN_CHAIN_RUNS {
+                open.push("older chain runs may be open too; `chain` lists them".to_owned());
+                break;
             }
         }
         finished.truncate(2);

@@ -38,9 +38,13 @@ impl Budget {
         Self { tokens: part(self.tokens), bytes: part(self.bytes) }
     }
 
-    fn less(self, text: &str) -> Option<Self> {
-        let tokens = self.tokens.checked_sub(estimate_tokens(text))?;
-        Some(Self { tokens, bytes: self.bytes.checked_sub(text.len())? })
+    fn of(text: &str) -> Self {
+        Self { tokens: estimate_tokens(text), bytes: text.len() }
+    }
+
+    fn less(self, cost: Self) -> Option<Self> {
+        let tokens = self.tokens.checked_sub(cost.tokens)?;
+        Some(Self { tokens, bytes: self.bytes.checked_sub(cost.bytes)? })
     }
 }
 
@@ -110,9 +114,9 @@ impl Part<'_> {
     /// Takes items while they fit both `room` and `share`. The first is shortened to fit.
     fn fill(&mut self, room: &mut Budget, mut share: Budget) {
         let (title, _, longest) = self.topic.style();
-        let items: Vec<_> = self.items().skip(self.lines.len()).cloned().collect();
-        for item in items {
-            let (is_first, item) = (self.lines.is_empty(), flat(&item));
+        let items = self.sections.iter().flat_map(|section| &section.items);
+        for item in items.skip(self.lines.len()) {
+            let (is_first, item) = (self.lines.is_empty(), flat(item));
             let line = |bytes| match (is_first, self.topic) {
                 (true, Topic::Goal | Topic::Checkpoint) => {
                     format!("\n{title}: {}", shorten(&item, bytes))
@@ -122,14 +126,19 @@ impl Part<'_> {
             };
             let shortest = if is_first { SHORTEST_ITEM_BYTES } else { longest };
             let sizes = std::iter::successors(Some(longest), |bytes| Some(bytes * 4 / 5));
-            let forms: Vec<_> = sizes.take_while(|bytes| *bytes >= shortest).map(line).collect();
-            let within_share = forms.iter().find(|line| room.holds(line) && share.holds(line));
+            let mut last = None;
+            for line in sizes.take_while(|bytes| *bytes >= shortest).map(line) {
+                let (cost, _) = last.insert((Budget::of(&line), line));
+                if room.less(*cost).and(share.less(*cost)).is_some() {
+                    break;
+                }
+            }
+            let Some((cost, line)) = last else { return };
             // However small its share, a topic may say one thing.
-            let least = forms.last().filter(|line| is_first && room.holds(line));
-            let Some(line) = within_share.or(least) else { return };
-            *room = room.less(line).unwrap_or(*room);
-            share = share.less(line).unwrap_or(Budget::tokens(0));
-            self.lines.push(line.clone());
+            let share_left = share.less(cost).or(is_first.then(|| Budget::tokens(0)));
+            let Some(left) = room.less(cost).zip(share_left) else { return };
+            (*room, share) = left;
+            self.lines.push(line);
         }
     }
 
@@ -155,8 +164,8 @@ impl Dossier {
         let mut reserve = String::new();
         loop {
             let mut room = budget
-                .less(&heading)
-                .and_then(|room| room.less(&reserve))
+                .less(Budget::of(&heading))
+                .and_then(|room| room.less(Budget::of(&reserve)))
                 .unwrap_or(Budget::tokens(0));
             let mut parts: Vec<_> = (sections.chunk_by(|one, other| one.topic == other.topic))
                 .map(|same| Part {

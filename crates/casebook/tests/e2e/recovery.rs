@@ -97,6 +97,24 @@ async fn a_long_investigation_is_restored_after_a_kill() {
 }
 
 #[tokio::test]
+async fn a_briefing_gives_five_open_chain_runs_and_points_to_the_rest() {
+    let project = Project::new(&[]);
+    let server = project.serve_with(&[]).await;
+    for number in 1..=7 {
+        let steps = json!([{"prompt": format!("Pack crate {number}")}]);
+        server.text("chain", json!({"action": "start", "name": "pack", "steps": steps})).await;
+    }
+    let briefing = server.text("resume", json!({})).await;
+    assert_has(&briefing, "its prompt: Pack crate 3\n- older chain runs may be open too");
+    for number in 2..=7 {
+        server.text("chain", json!({"action": "abort", "run": format!("pack#{number}")})).await;
+    }
+    let briefing = server.text("resume", json!({})).await;
+    assert_has(&briefing, "pack#1 is active at step 1 of 1; its prompt: Pack crate 1");
+    assert!(!briefing.contains("older chain runs"), "{briefing}");
+}
+
+#[tokio::test]
 async fn two_agents_keep_their_hooks_and_calls_apart() {
     let mut project = Project::new(&[]);
     for agent in ["a", "b"] {
