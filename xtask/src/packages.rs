@@ -10,6 +10,7 @@ use xshell::{Shell, cmd};
 use crate::workspace::{Member, Workspace};
 
 const IN_EVERY_PACKAGE: [&str; 3] = ["README.md", "LICENSE-APACHE", "LICENSE-MIT"];
+const MANUAL: &str = "docs/installing.md";
 
 pub(crate) struct Packages<'a> {
     workspace: &'a Workspace,
@@ -26,11 +27,9 @@ pub(crate) fn check(sh: &Shell) -> Result<()> {
     let manifest = format!("[workspace]\nresolver = \"3\"\nmembers = {members}\n");
     sh.write_file(folder.join("Cargo.toml"), manifest + &workspace.profiles)?;
     sh.copy_file("Cargo.lock", folder)?;
-    let (patches, target) = (packages.patches(), &workspace.target);
     let _inside = sh.push_dir(folder);
     cmd!(sh, "cargo check --workspace --all-features --lib --bins --examples")
-        .args(patches)
-        .env("CARGO_TARGET_DIR", target)
+        .env("CARGO_TARGET_DIR", &workspace.target)
         .env("CARGO_INCREMENTAL", "0")
         .quiet()
         .run()
@@ -44,9 +43,10 @@ impl<'a> Packages<'a> {
         let folder = tempfile::Builder::new().prefix("casebook-packages-").tempdir()?;
         let packages = Self { workspace, folder };
         for member in workspace.published() {
-            let (archive, into) = (packages.archive(member), packages.folder.path());
-            // Without -m each file has the same old date, and cargo would reuse an earlier build.
-            cmd!(sh, "tar -xmzf {archive} -C {into}").quiet().run()?;
+            sh.copy_file(packages.archive(member), packages.folder.path())?;
+        }
+        packages.follow_manual(sh)?;
+        for member in workspace.published() {
             let (name, path) = (&member.name, packages.path(member));
             for file in IN_EVERY_PACKAGE {
                 ensure!(path.join(file).is_file(), "the package {name} has no {file}");
@@ -54,6 +54,7 @@ impl<'a> Packages<'a> {
             ensure!(!path.join("tests").exists(), "the package {name} holds its tests folder");
             packages.check_lock(sh, &path).with_context(|| format!("in the package {name}"))?;
         }
+        packages.check_sources(sh)?;
         Ok(packages)
     }
 
@@ -61,13 +62,35 @@ impl<'a> Packages<'a> {
         self.folder.path().join(member.stem())
     }
 
-    /// Options that make cargo take our libraries, and not their namesakes on crates.io.
-    pub(crate) fn patches(&self) -> Vec<String> {
-        let patch = |library: &Member| {
-            let path = Value::from(self.path(library).to_string_lossy());
-            format!("--config=patch.crates-io.{}.path={path}", library.name)
-        };
-        self.workspace.libraries().map(patch).collect()
+    /// Runs the manual's own commands, up to the install. They unpack the archives, and have cargo
+    /// take our libraries and not their namesakes on crates.io.
+    fn follow_manual(&self, sh: &Shell) -> Result<()> {
+        let manual = sh.read_file(MANUAL)?;
+        let script = (manual.split_once("## From the packages"))
+            .and_then(|(_, section)| section.split_once("```sh\n")?.1.split_once("cargo install"))
+            .with_context(|| format!("{MANUAL} has no commands under \"From the packages\""))?
+            .0;
+        let _inside = sh.push_dir(self.folder.path());
+        let outcome = cmd!(sh, "sh -ec {script}").quiet().run();
+        outcome.with_context(|| format!("the commands in {MANUAL} fail"))
+    }
+
+    /// The patches must replace each of our libraries, and leave all else at its locked version.
+    fn check_sources(&self, sh: &Shell) -> Result<()> {
+        let _inside = sh.push_dir(self.path(self.workspace.binary()?));
+        let shipped = sh.read_file("Cargo.lock")?;
+        let tree = cmd!(sh, "cargo tree --quiet --prefix none").read()?;
+        let resolved = sh.read_file("Cargo.lock")?;
+        sh.write_file("Cargo.lock", &shipped)?;
+        for library in self.workspace.libraries() {
+            let (name, path) = (&library.name, self.path(library));
+            let ours = format!("{name} v{} ({})", library.version, path.display());
+            let mut uses = tree.lines().filter(|line| line.split(' ').next() == Some(name));
+            ensure!(uses.all(|line| line.starts_with(&ours)), "{name} is not ours in:\n{tree}");
+        }
+        let mut checksums = resolved.lines().filter(|line| line.starts_with("checksum"));
+        ensure!(checksums.all(|line| shipped.contains(line)), "the patches unlock a dependency");
+        Ok(())
     }
 
     fn archive(&self, member: &Member) -> PathBuf {
