@@ -99,6 +99,9 @@ impl Policy for Python {
         plan.arguments["breakOnSystemExit"] = json!([]);
         plan.arguments["showReturnValue"] = true.into();
         plan.arguments["variablePresentation"] = json!({"all": "inline"});
+        // Otherwise pydevd swaps `sys.stdout` during each `repl` evaluation. That doubles what is
+        // printed, and crashes a thread inside `print`, which holds no reference to the stand-in.
+        plan.arguments["isOutputRedirected"] = true.into();
         // By default pydevd runs past a condition that raises, as if it were false.
         let conditions =
             json!({"skipSuspendOnBreakpointException": [], "skipPrintBreakpointException": []});
