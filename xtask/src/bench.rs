@@ -57,6 +57,10 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
     };
     let known = PARTS.map(|(name, _)| name);
     ensure!(names.iter().all(|name| known.contains(name)), "choose from: {}", known.join(", "));
+    // Growth alone is measured without a peer.
+    if names != ["growth"] {
+        crate::node::require(sh)?;
+    }
     let binary = match binary {
         Some(path) => path.canonicalize().with_context(|| format!("no {}", path.display()))?,
         None => build(sh)?,

@@ -41,6 +41,7 @@ const SCRIPTS: &[(&str, &str, Script)] = &[
 ];
 
 pub(crate) fn run(sh: &Shell, binary: Option<&Path>) -> Result<()> {
+    crate::node::require(sh)?;
     deliberate::check_documented(&sh.read_file(deliberate::PAGE)?)?;
     let binary = match binary {
         Some(path) => path.canonicalize().with_context(|| format!("no {}", path.display()))?,

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
@@ -13,6 +13,7 @@ use xshell::{Shell, cmd};
 const PYTHON_CLIENT: &str = "mcp==2.4.1";
 
 pub(crate) fn run(sh: &Shell, binary: Option<&str>) -> Result<()> {
+    crate::node::require(sh)?;
     let target = crate::metadata(sh)?["target_directory"].as_str().map(PathBuf::from);
     let target = target.context("cargo named no target directory")?;
     let binary = match binary {
@@ -44,9 +45,6 @@ pub(crate) fn run(sh: &Shell, binary: Option<&str>) -> Result<()> {
 }
 
 fn install(sh: &Shell) -> Result<()> {
-    let node = cmd!(sh, "node --version").read().context("the suite needs Node 22 on PATH")?;
-    let major = node.trim_start_matches('v').split('.').next().and_then(|n| n.parse::<u32>().ok());
-    ensure!(major >= Some(22), "the suite needs Node 22 or newer on PATH, not {node}");
     // Written last, so that an interrupted install is redone.
     let wanted = sh.read_file("package.json")? + PYTHON_CLIENT;
     if sh.read_file("installed").ok().as_ref() != Some(&wanted) {
