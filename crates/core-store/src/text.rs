@@ -87,5 +87,5 @@ fn is_common_pair(first: char, second: char) -> bool {
         "aehiorstuwy", "abcdegilmnrst", "aei", "aehior", "ept", "iors", "",
     ];
     let letter = (first.to_ascii_lowercase() as usize).wrapping_sub('a' as usize);
-    FOLLOWERS.get(letter).is_some_and(|followers| followers.contains(second))
+    FOLLOWERS.get(letter).is_some_and(|row| row.bytes().any(|byte| char::from(byte) == second))
 }

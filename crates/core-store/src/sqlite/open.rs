@@ -14,8 +14,9 @@ use super::failure::{Failure, Outcome};
 use super::schema;
 use crate::create_private_dir;
 
-/// SQLite's default page size, which every store has.
-const PAGE_BYTES: u64 = 4096;
+/// The page size of a new store. A commit logs a whole page for each table and index that it
+/// touches, so a quarter of SQLite's default makes the usual commit quicker.
+const PAGE_BYTES: u32 = 1024;
 /// With `LOCK_PAUSE`, a wait of about ten seconds.
 const LOCK_ATTEMPTS: i32 = 10_000;
 const LOCK_PAUSE: Duration = Duration::from_millis(1);
@@ -39,7 +40,7 @@ pub(super) fn open(path: &Path) -> Outcome<Connection> {
         return Err(Failure::damaged("the file is empty or missing, but its -wal file is not"));
     }
     create_if_missing(&path)?;
-    if sibling(&path, "-journal").exists() && size(&path) > PAGE_BYTES {
+    if sibling(&path, "-journal").exists() && size(&path) > PAGE_BYTES.into() {
         // A connection that may write would roll this journal back. A store has one only while
         // its first page is being written, so the file is probably someone else's.
         let mut db = connect(&path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
@@ -51,7 +52,8 @@ pub(super) fn open(path: &Path) -> Outcome<Connection> {
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, has_log)?;
     let version = recognise(&mut db)?;
     // SQLite notices missing pages, but pads a partial one with zeros. A log may complete it.
-    if !has_log && !size(&path).is_multiple_of(PAGE_BYTES) {
+    let page_bytes: u32 = db.pragma_query_value(None, "page_size", |row| row.get(0))?;
+    if !has_log && !size(&path).is_multiple_of(page_bytes.into()) {
         return Err(Failure::damaged("it ends in the middle of a page"));
     }
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, false)?;
@@ -62,6 +64,8 @@ pub(super) fn open(path: &Path) -> Outcome<Connection> {
         // An empty file may have come from `touch`. The -wal and -shm files copy its mode.
         fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
     }
+    // Only a file with no pages yet is affected.
+    db.pragma_update(None, "page_size", PAGE_BYTES)?;
     use_write_ahead_log(&db)?;
     if version < schema::VERSION {
         schema::migrate(&mut db)?;

@@ -154,10 +154,32 @@ async fn a_file_that_is_no_database_is_refused() {
 async fn a_truncated_store_is_refused() -> Result<()> {
     let (_folder, path) = filled().await?;
     let whole = fs::read(&path).unwrap();
-    for length in [1, 50, 100, 4096, whole.len() - 4096, whole.len() - 1] {
+    for length in [1, 50, 100, 1024, whole.len() - 1024, whole.len() - 1] {
         fs::write(&path, &whole[..length]).unwrap();
         assert_damaged(&path).await;
     }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_store_keeps_the_page_size_that_it_has() -> Result<()> {
+    let page_size = |path: &Path| -> u32 {
+        run_sql(path, "").pragma_query_value(None, "page_size", |row| row.get(0)).unwrap()
+    };
+    let (_folder, path) = filled().await?;
+    assert_eq!(page_size(&path), 1024);
+
+    run_sql(&path, "PRAGMA journal_mode = DELETE; PRAGMA page_size = 4096; VACUUM");
+    let store = open(&path).await?;
+    store.create_session(draft("b")?).await?;
+    store.compact().await?;
+    assert_eq!(store.count_sessions(&SessionQuery::all()).await?, 2);
+    drop(store);
+    assert_eq!(page_size(&path), 4096);
+
+    let whole = fs::read(&path).unwrap();
+    fs::write(&path, &whole[..whole.len() - 1024]).unwrap();
+    assert_damaged(&path).await;
     Ok(())
 }
 

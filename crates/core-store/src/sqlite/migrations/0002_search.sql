@@ -11,6 +11,8 @@ CREATE INDEX search_backlog ON search_texts (position) WHERE is_indexed = 0;
 CREATE VIRTUAL TABLE search_index USING fts5 (
     words, tokenize = 'ascii', detail = none, content = '', contentless_delete = 1
 );
+-- A block of the index then fits in one of the store's 1 KiB pages. The default is for 4 KiB.
+INSERT INTO search_index (search_index, rank) VALUES ('pgsz', 960);
 
 CREATE TRIGGER search_text_removed AFTER DELETE ON search_texts WHEN old.is_indexed BEGIN
     DELETE FROM search_index WHERE rowid = old.position;
