@@ -124,19 +124,19 @@ impl Work {
         let (settings, (runs, count)) =
             (self.debugger.settings(), self.debugger.counts(session.id).await?);
         let mut seen = Vec::new();
+        // Neighbouring evidence is mostly of the same files, which then need no second hashing.
+        let (mut sources, mut stale) = (Vec::new(), String::new());
         for number in (1..=count).rev().take(EVIDENCE as usize) {
             let evidence = self.debugger.evidence(session, EvidenceId::new(number)).await?;
             let verdict = evidence.verdict.map(|verdict| format!(" {verdict}")).unwrap_or_default();
-            let stale = evidence
-                .changed_files(&settings.project)
-                .first()
-                .map(|file| format!(", now stale as {} changed", settings.shown(file)));
+            if evidence.sources != sources {
+                let changed = evidence.changed_files(&settings.project);
+                let tell = |file| format!(", now stale as {} changed", settings.shown(file));
+                stale = changed.first().copied().map(tell).unwrap_or_default();
+                sources = evidence.sources;
+            }
             let (id, kind) = (evidence.id, evidence.observation.kind());
-            seen.push(format!(
-                "{id} {kind}{verdict}{}: {}",
-                stale.unwrap_or_default(),
-                evidence.summary
-            ));
+            seen.push(format!("{id} {kind}{verdict}{stale}: {}", evidence.summary));
         }
         let mut latest = self.debugger.runs(session.id).await?;
         latest.sort_by_key(|run| run.end.is_some());

@@ -224,5 +224,12 @@ fn notice(omitted: &[Omission], budget: Budget) -> String {
 /// On one line, so that recorded text cannot pass for a part of the briefing.
 fn flat(text: &str) -> String {
     let words = text.split(|letter: char| letter.is_whitespace() || letter.is_control());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    let mut line = String::with_capacity(text.len());
+    for word in words.filter(|word| !word.is_empty()) {
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line.push_str(word);
+    }
+    line
 }

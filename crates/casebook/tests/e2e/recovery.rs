@@ -115,6 +115,26 @@ async fn a_briefing_gives_five_open_chain_runs_and_points_to_the_rest() {
 }
 
 #[tokio::test]
+async fn a_briefing_marks_only_the_evidence_whose_files_changed() {
+    let project = Project::new(&[("a.py", "x = 1\n"), ("b.py", "x = 2\n")]);
+    let server = project.serve_with(&[]).await;
+    let probe =
+        |file: &str| server.text("probe", json!({"program": file, "at": format!("{file}:1")}));
+    for file in ["b.py", "a.py", "a.py", "b.py"] {
+        probe(file).await;
+    }
+    project.write("a.py", "x = 3\n");
+    probe("a.py").await;
+
+    let briefing = server.text("resume", json!({})).await;
+    let marks = ["e1", "e2", "e3", "e4", "e5"].map(|id| {
+        let line = briefing.lines().find(|line| line.contains(&format!("{id} probe")));
+        line.expect(&briefing).contains("now stale as a.py changed")
+    });
+    assert_eq!(marks, [false, true, true, false, false], "{briefing}");
+}
+
+#[tokio::test]
 async fn two_agents_keep_their_hooks_and_calls_apart() {
     let mut project = Project::new(&[]);
     for agent in ["a", "b"] {
