@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-use crate::tree::stat_fields;
+use crate::stat::{Field, stat_fields};
 
 /// A host runs a command through one shell, or two.
 const MAX_SHELLS: usize = 2;
@@ -41,8 +41,8 @@ impl ProcessId {
         for _ in 0..MAX_SHELLS {
             let name = std::fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
             let is_shell = matches!(name.trim(), "sh" | "bash" | "dash" | "zsh" | "fish");
-            match stat_fields(format!("/proc/{pid}").as_ref(), 1).filter(|_| is_shell) {
-                Some([parent, _]) if parent > 1 => pid = parent as u32,
+            match stat_fields(pid, [Field::Parent]).filter(|_| is_shell) {
+                Some([parent]) if parent > 1 => pid = parent as u32,
                 _ => break,
             }
         }
@@ -71,8 +71,8 @@ impl std::fmt::Display for ProcessId {
 
 /// `None` for a process that has ended, even if it has not been reaped.
 fn start_time(pid: u32) -> Option<u64> {
-    // Such a process has no memory, whose size is the next field.
-    let [started, size] = stat_fields(format!("/proc/{pid}").as_ref(), 19)?;
+    // Such a process has no memory.
+    let [started, size] = stat_fields(pid, [Field::Started, Field::MemorySize])?;
     (size > 0).then_some(started)
 }
 

@@ -7,6 +7,7 @@
 //! `examples/stray_child.rs` does so.
 
 mod id;
+mod stat;
 mod tree;
 
 pub use id::ProcessId;

@@ -10,6 +10,8 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
+use crate::stat::{Field, stat_fields};
+
 /// How often a kill looks again for processes forked while it was looking.
 const MAX_SWEEPS: usize = 20;
 
@@ -31,6 +33,8 @@ pub struct ProcessTree {
 struct Members {
     groups: Vec<Pid>,
     watchdog: Option<std::process::Child>,
+    /// When the watchdog started, in ticks after boot, or 0. No older process has the marker.
+    since: u64,
 }
 
 impl ProcessTree {
@@ -46,7 +50,8 @@ impl ProcessTree {
     pub fn spawn(&self, command: &mut Command) -> io::Result<Child> {
         let mut members = self.members.lock().unwrap_or_else(PoisonError::into_inner);
         if members.watchdog.is_none() {
-            members.watchdog = Some(self.start_watchdog()?);
+            let watchdog = members.watchdog.insert(self.start_watchdog()?).id();
+            members.since = stat_fields(watchdog, [Field::Started]).map_or(0, |[ticks]| ticks);
         }
         let child = command.env(&self.marker, "1").process_group(0).spawn()?;
         if let Some(group) = child.id().and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
@@ -67,7 +72,7 @@ impl ProcessTree {
         // Members are frozen first: a dead parent no longer leads to its children.
         let mut frozen = HashSet::new();
         for _ in 0..MAX_SWEEPS {
-            let found = find_members(&self.marker, &members.groups);
+            let found = find_members(&self.marker, &members.groups, members.since);
             let fresh: Vec<_> = found.into_iter().filter(|pid| frozen.insert(*pid)).collect();
             if fresh.is_empty() {
                 break;
@@ -88,8 +93,10 @@ impl ProcessTree {
 
     /// How much of one core the members use over the next tenth of a second, where the system tells.
     pub async fn cpu_percent(&self) -> Option<u32> {
-        let groups = self.members.lock().unwrap_or_else(PoisonError::into_inner).groups.clone();
-        let members = find_members(&self.marker, &groups);
+        let members = {
+            let known = self.members.lock().unwrap_or_else(PoisonError::into_inner);
+            find_members(&self.marker, &known.groups, known.since)
+        };
         let used =
             || members.iter().filter_map(|pid| cpu_ticks(*pid)).reduce(|sum, ticks| sum + ticks);
         let (before, start) = (used()?, std::time::Instant::now());
@@ -120,19 +127,25 @@ impl Drop for ProcessTree {
     }
 }
 
-#[cfg(target_os = "linux")]
-fn find_members(marker: &str, groups: &[Pid]) -> Vec<Pid> {
+/// Finds none where there is no `/proc`.
+fn find_members(marker: &str, groups: &[Pid], since: u64) -> Vec<Pid> {
+    let as_pid = |id: u64| Pid::from_raw(id.try_into().ok().filter(|id| *id > 0)?);
     let mut members = Vec::new();
     let mut others = Vec::new();
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry.file_name().to_str().and_then(|name| Pid::from_raw(name.parse().ok()?));
-        let Some(pid) = pid else { continue };
-        let Some((parent, group)) = parent_and_group(&entry.path()) else { continue };
+        let Some(id) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else {
+            continue;
+        };
+        let fields = [Field::Parent, Field::Group, Field::Started];
+        let Some([parent, group, started]) = stat_fields(id, fields) else { continue };
+        let [Some(pid), Some(parent), Some(group)] = [id.into(), parent, group].map(as_pid) else {
+            continue;
+        };
         let marked = || {
             let environment = std::fs::read(entry.path().join("environ")).unwrap_or_default();
             environment.split(|byte| *byte == 0).any(|entry| entry.starts_with(marker.as_bytes()))
         };
-        if groups.contains(&group) || marked() {
+        if groups.contains(&group) || (started >= since && marked()) {
             members.push(pid);
         } else {
             others.push((pid, parent));
@@ -144,29 +157,9 @@ fn find_members(marker: &str, groups: &[Pid]) -> Vec<Pid> {
     members
 }
 
-#[cfg(target_os = "linux")]
-fn parent_and_group(process: &std::path::Path) -> Option<(Pid, Pid)> {
-    let pid = |id: u64| Pid::from_raw(id.try_into().ok().filter(|id| *id > 0)?);
-    let [parent, group] = stat_fields(process, 1)?;
-    Some((pid(parent)?, pid(group)?))
-}
-
 /// The time that a process has run, in the program and in the kernel.
 fn cpu_ticks(pid: Pid) -> Option<u64> {
-    let [user, system] = stat_fields(format!("/proc/{}", pid.as_raw_nonzero()).as_ref(), 11)?;
+    let pid = pid.as_raw_nonzero().get().cast_unsigned();
+    let [user, system] = stat_fields(pid, [Field::UserTicks, Field::SystemTicks])?;
     Some(user + system)
-}
-
-/// Two numbers of a process's `stat` file, from the field `first` after its name on.
-pub(crate) fn stat_fields(process: &std::path::Path, first: usize) -> Option<[u64; 2]> {
-    let stat = std::fs::read(process.join("stat")).ok()?;
-    // The command's name comes first and may itself hold spaces and brackets.
-    let stat = String::from_utf8_lossy(&stat);
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().skip(first);
-    Some([fields.next()?.parse().ok()?, fields.next()?.parse().ok()?])
-}
-
-#[cfg(not(target_os = "linux"))]
-fn find_members(_marker: &str, _groups: &[Pid]) -> Vec<Pid> {
-    Vec::new()
 }
