@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use chain_runs::{Chains, Selection, Status};
 use core_store::{Session, Verdict, shorten};
-use debug_ops::{Debugger, EvidenceId, Run, State};
+use debug_ops::{Debugger, Run, State};
 use recovery::{BriefingSource, Section, Topic};
 use serde_json::json;
 use thoughts::{Branch, Outcome, Reading, Thoughts};
@@ -17,7 +17,7 @@ const CHAIN_RUNS: usize = 20;
 const OPEN_CHAIN_RUNS: usize = 5;
 const PENDING: usize = 5;
 const FINDINGS: usize = 20;
-const EVIDENCE: u64 = 6;
+const EVIDENCE: usize = 6;
 const DEBUG_RUNS: usize = 4;
 const LAST_THOUGHTS: usize = 3;
 
@@ -126,8 +126,7 @@ impl Work {
         let mut seen = Vec::new();
         // Neighbouring evidence is mostly of the same files, which then need no second hashing.
         let (mut sources, mut stale) = (Vec::new(), String::new());
-        for number in (1..=count).rev().take(EVIDENCE as usize) {
-            let evidence = self.debugger.evidence(session, EvidenceId::new(number)).await?;
+        for evidence in self.debugger.latest_evidence(session.id, EVIDENCE).await? {
             let verdict = evidence.verdict.map(|verdict| format!(" {verdict}")).unwrap_or_default();
             if evidence.sources != sources {
                 let changed = evidence.changed_files(&settings.project);

@@ -102,7 +102,9 @@ impl Topic {
 /// A topic's items, and the lines of those that are in.
 struct Part<'a> {
     topic: Topic,
-    sections: Vec<&'a Section>,
+    sections: &'a [&'a Section],
+    /// The full line of each item that has been tried, and its cost. Later tries reuse it.
+    drafts: Vec<(Budget, String)>,
     lines: Vec<String>,
 }
 
@@ -115,25 +117,29 @@ impl Part<'_> {
     fn fill(&mut self, room: &mut Budget, mut share: Budget) {
         let (title, _, longest) = self.topic.style();
         let items = self.sections.iter().flat_map(|section| &section.items);
-        for item in items.skip(self.lines.len()) {
-            let (is_first, item) = (self.lines.is_empty(), flat(item));
-            let line = |bytes| match (is_first, self.topic) {
-                (true, Topic::Goal | Topic::Checkpoint) => {
-                    format!("\n{title}: {}", shorten(&item, bytes))
-                }
-                (true, _) => format!("\n{title}:\n- {}", shorten(&item, bytes)),
-                (false, _) => format!("\n- {}", shorten(&item, bytes)),
+        for (index, item) in items.enumerate().skip(self.lines.len()) {
+            let is_first = index == 0;
+            let draft = |bytes| {
+                let item = flat(item);
+                let line = match (is_first, self.topic) {
+                    (true, Topic::Goal | Topic::Checkpoint) => {
+                        format!("\n{title}: {}", shorten(&item, bytes))
+                    }
+                    (true, _) => format!("\n{title}:\n- {}", shorten(&item, bytes)),
+                    (false, _) => format!("\n- {}", shorten(&item, bytes)),
+                };
+                (Budget::of(&line), line)
             };
-            let shortest = if is_first { SHORTEST_ITEM_BYTES } else { longest };
-            let sizes = std::iter::successors(Some(longest), |bytes| Some(bytes * 4 / 5));
-            let mut last = None;
-            for line in sizes.take_while(|bytes| *bytes >= shortest).map(line) {
-                let (cost, _) = last.insert((Budget::of(&line), line));
-                if room.less(*cost).and(share.less(*cost)).is_some() {
-                    break;
-                }
+            if index == self.drafts.len() {
+                self.drafts.push(draft(longest));
             }
-            let Some((cost, line)) = last else { return };
+            let (mut cost, mut line) = self.drafts[index].clone();
+            let mut bytes = longest * 4 / 5;
+            let fits = |cost| room.less(cost).and(share.less(cost)).is_some();
+            while is_first && bytes >= SHORTEST_ITEM_BYTES && !fits(cost) {
+                (cost, line) = draft(bytes);
+                bytes = bytes * 4 / 5;
+            }
             // However small its share, a topic may say one thing.
             let share_left = share.less(cost).or(is_first.then(|| Budget::tokens(0)));
             let Some(left) = room.less(cost).zip(share_left) else { return };
@@ -161,19 +167,21 @@ impl Dossier {
         let heading = flat(&self.heading);
         let mut sections: Vec<_> = self.sections.iter().collect();
         sections.sort_by_key(|section| section.topic);
+        let mut parts: Vec<_> = (sections.chunk_by(|one, other| one.topic == other.topic))
+            .map(|sections| Part {
+                topic: sections[0].topic,
+                sections,
+                drafts: vec![],
+                lines: vec![],
+            })
+            .collect();
         let mut reserve = String::new();
         loop {
             let mut room = budget
                 .less(Budget::of(&heading))
                 .and_then(|room| room.less(Budget::of(&reserve)))
                 .unwrap_or(Budget::tokens(0));
-            let mut parts: Vec<_> = (sections.chunk_by(|one, other| one.topic == other.topic))
-                .map(|same| Part {
-                    topic: same[0].topic,
-                    sections: same.to_vec(),
-                    lines: Vec::new(),
-                })
-                .collect();
+            parts.iter_mut().for_each(|part| part.lines.clear());
             for is_shared in [true, false] {
                 for part in &mut parts {
                     part.fill(

@@ -87,6 +87,13 @@ impl Debugger {
         }
     }
 
+    /// The session's last `count` pieces of evidence, newest first.
+    pub async fn latest_evidence(&self, session: SessionId, count: usize) -> Result<Vec<Evidence>> {
+        let query = RecordQuery::new(session, EVIDENCE).newest_first().limit(count);
+        let records = self.dependencies.store.records(&query).await?;
+        records.into_iter().map(|record| self.decode(record)).collect()
+    }
+
     pub(super) async fn load_run(&self, session: &Session, id: RunId) -> Result<Versioned<Run>> {
         match self.load(session.id, RUN, &id.to_string()).await? {
             Some(run) => Ok(run),
