@@ -32,7 +32,9 @@
       const result = postRun.apply(this, all);
       if (this.parent && this.constructor.name === 'Test' && !counted.has(this)) {
         counted.add(this);
-        state[this.skipped || this.isTodo ? 'skipped' : this.passed ? 'passed' : 'failed']++;
+        // From Node 22 on, a test that a filter leaves out is marked as passed.
+        const isLeftOut = this.skipped || this.isTodo || this.filtered;
+        state[isLeftOut ? 'skipped' : this.passed ? 'passed' : 'failed']++;
         // A later test may throw the same value from another place.
         if (this.parent.concurrency === 1) state.thrown.clear();
       }
