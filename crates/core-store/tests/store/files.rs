@@ -195,8 +195,12 @@ async fn a_log_without_its_file_is_kept() -> Result<()> {
 #[tokio::test]
 async fn the_health_check_finds_a_wiped_page() -> Result<()> {
     let (_folder, path) = filled().await?;
+    let place = "SELECT rootpage, page_size FROM sqlite_schema, pragma_page_size \
+                 WHERE name = 'records'";
+    let read = |row: &rusqlite::Row| Ok([row.get::<_, u32>(0)?, row.get(1)?].map(|n| n as usize));
+    let [page, size] = run_sql(&path, "").query_row(place, [], read).unwrap();
     let mut bytes = fs::read(&path).unwrap();
-    bytes[4096..8192].fill(0);
+    bytes[(page - 1) * size..page * size].fill(0);
     fs::write(&path, bytes).unwrap();
     let outcome = open(&path).await?.health().await;
     assert!(matches!(outcome, Err(Error::Damaged { .. })), "{outcome:?}");
