@@ -5,11 +5,11 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::{crates, packages, python, rig, setup, torture, workflows};
+use crate::{crates, node, packages, python, rig, setup, torture, workflows};
 
 type Step = fn(&Shell) -> Result<()>;
 
-const STEPS: [(&str, Step); 10] = [
+const STEPS: [(&str, Step); 11] = [
     ("setup", setup::run),
     ("format", format),
     ("workflows", workflows::run),
@@ -18,6 +18,7 @@ const STEPS: [(&str, Step); 10] = [
     ("rustdoc", rustdoc),
     ("python", python::run),
     ("test", test),
+    ("node", test_on_recent_node),
     ("torture", short_torture),
     ("crates", crates::run),
 ];
@@ -51,6 +52,12 @@ fn rustdoc(sh: &Shell) -> Result<()> {
 
 fn test(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "cargo test {EVERYTHING...} --no-fail-fast").run()?)
+}
+
+/// The adapter hooks into Node's test runner, whose internals differ between versions.
+fn test_on_recent_node(sh: &Shell) -> Result<()> {
+    let tests = cmd!(sh, "cargo test {EVERYTHING...} --test e2e -- node_test");
+    Ok(tests.env("PATH", node::path_with_recent(sh)?).run()?)
 }
 
 /// On the binary that the tests have built.

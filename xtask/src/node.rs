@@ -1,7 +1,14 @@
-//! The version of Node that the peers and the conformance suite need.
+//! Newer versions of Node than Debian has.
+
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
+
+use crate::setup::succeeds;
+use crate::workspace::Workspace;
+
+const RECENT: &str = "24";
 
 /// Fails unless Node 22 or newer is on `PATH`. Call it before a build, which takes minutes.
 pub(crate) fn require(sh: &Shell) -> Result<()> {
@@ -9,4 +16,26 @@ pub(crate) fn require(sh: &Shell) -> Result<()> {
     let major = version.trim_start_matches('v').split('.').next().and_then(|n| n.parse().ok());
     ensure!(major >= Some(22), "this job needs Node 22 or newer on PATH, not {version}");
     Ok(())
+}
+
+/// `PATH` with a recent Node in front, which is installed under the target directory.
+pub(crate) fn path_with_recent(sh: &Shell) -> Result<std::ffi::OsString> {
+    let inherited = sh.var_os("PATH").unwrap_or_default();
+    let folders = std::iter::once(install_recent(sh)?).chain(std::env::split_paths(&inherited));
+    Ok(std::env::join_paths(folders)?)
+}
+
+fn install_recent(sh: &Shell) -> Result<PathBuf> {
+    let prefix = Workspace::load(sh)?.target.join(format!("node-{RECENT}"));
+    let bin = prefix.join("bin");
+    if !succeeds(sh, &[&bin.join("node").to_string_lossy(), "--version"]) {
+        sh.remove_path(&prefix)?;
+        let install = if succeeds(sh, &["micromamba", "--version"]) {
+            cmd!(sh, "micromamba create -q -y -p {prefix} -c conda-forge nodejs={RECENT}")
+        } else {
+            cmd!(sh, "npm install --global --prefix {prefix} node@{RECENT}")
+        };
+        install.run().with_context(|| format!("cannot install Node {RECENT}"))?;
+    }
+    Ok(bin)
 }
