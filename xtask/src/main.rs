@@ -11,6 +11,7 @@ mod install;
 #[cfg(test)]
 mod layers;
 mod load;
+mod local_tool;
 mod node;
 mod packages;
 mod peers;

@@ -1,12 +1,12 @@
 //! Newer versions of Node than Debian has.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::setup::succeeds;
-use crate::workspace::Workspace;
+use crate::local_tool::LocalTool;
 
 const RECENT: &str = "24";
 
@@ -19,23 +19,13 @@ pub(crate) fn require(sh: &Shell) -> Result<()> {
 }
 
 /// `PATH` with a recent Node in front, which is installed under the target directory.
-pub(crate) fn path_with_recent(sh: &Shell) -> Result<std::ffi::OsString> {
+pub(crate) fn path_with_recent(sh: &Shell) -> Result<OsString> {
     let inherited = sh.var_os("PATH").unwrap_or_default();
     let folders = std::iter::once(install_recent(sh)?).chain(std::env::split_paths(&inherited));
     Ok(std::env::join_paths(folders)?)
 }
 
-fn install_recent(sh: &Shell) -> Result<PathBuf> {
-    let prefix = Workspace::load(sh)?.target.join(format!("node-{RECENT}"));
-    let bin = prefix.join("bin");
-    if !succeeds(sh, &[&bin.join("node").to_string_lossy(), "--version"]) {
-        sh.remove_path(&prefix)?;
-        let install = if succeeds(sh, &["micromamba", "--version"]) {
-            cmd!(sh, "micromamba create -q -y -p {prefix} -c conda-forge nodejs={RECENT}")
-        } else {
-            cmd!(sh, "npm install --global --prefix {prefix} node@{RECENT}")
-        };
-        install.run().with_context(|| format!("cannot install Node {RECENT}"))?;
-    }
-    Ok(bin)
+pub(crate) fn install_recent(sh: &Shell) -> Result<PathBuf> {
+    LocalTool { program: "node", conda_package: "nodejs", version: RECENT }
+        .install(sh, |prefix| cmd!(sh, "npm install --global --prefix {prefix} node@{RECENT}"))
 }

@@ -77,6 +77,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         }
     }
     crate::workflows::actionlint(sh)?;
+    crate::node::install_recent(sh)?;
     Ok(())
 }
 

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
+use crate::local_tool::LocalTool;
 use crate::setup::succeeds;
-use crate::workspace::Workspace;
 
 const VERSION: &str = "1.7.12";
 
@@ -20,20 +20,12 @@ pub(crate) fn actionlint(sh: &Shell) -> Result<PathBuf> {
     if succeeds(sh, &["actionlint", "-version"]) {
         return Ok("actionlint".into());
     }
-    let prefix = Workspace::load(sh)?.target.join(format!("actionlint-{VERSION}"));
-    let program = prefix.join("bin/actionlint");
-    if !succeeds(sh, &[&program.to_string_lossy(), "-version"]) {
-        sh.remove_path(&prefix)?;
-        let install = if succeeds(sh, &["micromamba", "--version"]) {
-            cmd!(sh, "micromamba create -q -y -p {prefix} -c conda-forge actionlint={VERSION}")
-        } else {
+    let bin = LocalTool { program: "actionlint", conda_package: "actionlint", version: VERSION }
+        .install(sh, |prefix| {
             cmd!(sh, "go install github.com/rhysd/actionlint/cmd/actionlint@v{VERSION}")
                 .env("GOBIN", prefix.join("bin"))
                 .env("GOTOOLCHAIN", "auto")
-        };
-        install.run().context(
-            "cannot install actionlint; put it on PATH, or else micromamba or Go 1.21 or newer",
-        )?;
-    }
-    Ok(program)
+        })
+        .context("put actionlint on PATH, or else micromamba or Go 1.21 or newer")?;
+    Ok(bin.join("actionlint"))
 }
