@@ -39,7 +39,8 @@ fn build(project: &Project, flag: &str) -> String {
 
 #[tokio::test]
 async fn a_package_of_several_files_with_goroutines() {
-    let main = "package main\n\nimport \"example.com/shop/cart\"\n\nfunc main() {\n\tdone := make(chan int)\n\tgo func() { done <- (&cart.Cart{}).Add(price()) }()\n\t<-done\n}\n";
+    // `main` hands over and waits on one line, so it is there for as long as `Add` runs.
+    let main = "package main\n\nimport \"example.com/shop/cart\"\n\nfunc main() {\n\tturn := make(chan int)\n\tgo func() { <-turn; turn <- (&cart.Cart{}).Add(price()) }()\n\tturn <- 0; <-turn\n}\n";
     let cart = "package cart\n\ntype Cart struct{ Total int }\n\nfunc (c *Cart) Add(n int) int {\n\tc.Total += n\n\treturn c.Total\n}\n";
     let project = Project::new(&[
         ("go.mod", "module example.com/shop\n\ngo 1.19\n"),
