@@ -43,13 +43,13 @@ jobs:
             echo "::error::the tag is $GITHUB_REF_NAME, but Cargo.toml has version $version"
             exit 1
           fi
-      - run: cargo build --release --locked --package casebook --target "$TARGET"
-      - run: cargo xtask smoke "target/$TARGET/release/casebook"
+      - run: cargo build --profile dist --locked --package casebook --target "$TARGET"
+      - run: cargo xtask smoke "target/$TARGET/dist/casebook"
       - name: Archive
         run: |
           name="casebook-$GITHUB_REF_NAME-$TARGET"
           mkdir -p "dist/$name"
-          cp "target/$TARGET/release/casebook" README.md LICENSE-APACHE LICENSE-MIT "dist/$name"
+          cp "target/$TARGET/dist/casebook" README.md LICENSE-APACHE LICENSE-MIT "dist/$name"
           COPYFILE_DISABLE=1 tar -czf "dist/$name.tar.gz" -C dist "$name"
       - uses: actions/upload-artifact@v4
         with:

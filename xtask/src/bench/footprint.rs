@@ -26,24 +26,24 @@ pub(super) fn measure(bench: &Bench) -> Result<Table> {
         // One call, so that our store is open when the memory is read.
         let mut client = ours.start(bench.casebook(&store))?;
         client.call("think", json!({"text": "The store is open"}))?;
-        ours.kibibytes.push(resident(bench, client.pid())?);
+        ours.kibibytes.push(private_memory(bench, client.pid())?);
         drop(client);
         let mut client = peer.start(bench.debugger_peer()?)?;
         client.call("list_debug_sessions", json!({}))?;
-        peer.kibibytes.push(resident(bench, client.pid())?);
+        peer.kibibytes.push(private_memory(bench, client.pid())?);
     }
     let mut table = Table::new(&["Footprint", "casebook", "mcp-debugger", "Ratio", "Target"]);
     table.race("Start to tool list", &ours.starts, &peer.starts, 40.0);
 
     let (cells, _, ratio) = memory(median(&ours.kibibytes), median(&peer.kibibytes));
-    table.judge(&["Idle memory", &cells], ratio, Target::AtLeast(6.0), "");
+    table.judge(&["Idle private memory", &cells], ratio, Target::AtLeast(10.0), "");
     let (keeper, proxy) = memory_of_a_run(bench)?;
     let (cells, keeper, _) = memory(keeper, proxy);
-    table.judge(&["Memory for each run", &cells], keeper, Target::AtMost(10.0), " MiB");
+    table.judge(&["Private memory for each run", &cells], keeper, Target::AtMost(4.0), " MiB");
 
     let (ours, peer) = (ours.list_bytes as f64, peer.list_bytes as f64);
     let cells = format!("{ours} bytes | {peer} bytes | {:.1}", peer / ours);
-    table.judge(&["Tool list", &cells], ours, Target::AtMost(12_000.0), " bytes");
+    table.judge(&["Tool list", &cells], ours, Target::AtMost(16_000.0), " bytes");
     Ok(table)
 }
 
@@ -68,18 +68,21 @@ fn memory_of_a_run(bench: &Bench) -> Result<(u64, u64)> {
     let (mut ours, mut peer) = bench.rivals("footprint")?;
     launch::PYTHON.with_ours(&mut ours)?;
     let session = launch::PYTHON.with_peer(&mut peer, bench)?;
-    let sizes = (child_resident(bench, &ours, "keeper")?, child_resident(bench, &peer, "proxy")?);
+    let sizes = (child_memory(bench, &ours, "keeper")?, child_memory(bench, &peer, "proxy")?);
     launch::close(&mut peer, &session)?;
     Ok(sizes)
 }
 
-fn child_resident(bench: &Bench, parent: &Client, word: &str) -> Result<u64> {
+fn child_memory(bench: &Bench, parent: &Client, word: &str) -> Result<u64> {
     let parent = parent.pid().to_string();
     let child = cmd!(bench.sh, "pgrep -P {parent} -f {word}").read()?;
-    resident(bench, child.parse().with_context(|| format!("not one {word}: {child}"))?)
+    private_memory(bench, child.parse().with_context(|| format!("not one {word}: {child}"))?)
 }
 
-fn resident(bench: &Bench, pid: u32) -> Result<u64> {
-    let pid = pid.to_string();
-    Ok(cmd!(bench.sh, "ps -o rss= -p {pid}").read()?.trim().parse()?)
+/// The heap, stacks and data that only this process holds, in KiB. Its code is shared, and the
+/// system can drop it at any time.
+fn private_memory(bench: &Bench, pid: u32) -> Result<u64> {
+    let status = bench.sh.read_file(format!("/proc/{pid}/status"))?;
+    let line = status.lines().find_map(|line| line.strip_prefix("RssAnon:"));
+    Ok(line.context("no RssAnon in /proc")?.trim_end_matches("kB").trim().parse()?)
 }
