@@ -15,12 +15,13 @@ enum Layer {
     Fixture,
 }
 
-const NO_DEBUGGER: &[&str] = &["policies", "dap-client", "adapters"];
+const NO_DEBUGGER: &[&str] = &["policies", "dap-client", "adapters", "in-target"];
 
 /// Each crate, its layer, and the crates below it that it must still never know.
 const CRATES: &[(&str, Layer, &[&str])] = &[
     ("core-store", Layer::Core, &[]),
     ("process-tree", Layer::Core, &[]),
+    ("in-target", Layer::Core, &[]),
     ("policies", Layer::Data, &["core-store"]),
     ("dap-client", Layer::Data, &["core-store"]),
     ("adapters", Layer::Adapter, &["core-store", "policies"]),

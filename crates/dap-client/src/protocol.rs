@@ -204,6 +204,8 @@ pub enum Event {
     Exited(i64),
     /// Debugging has ended.
     Terminated,
+    /// The body of a `casebook` event, in which casebook's own adapters say what DAP has no word for.
+    Report(Value),
 }
 
 impl Event {
@@ -222,6 +224,7 @@ impl Event {
             }
             "exited" => Self::Exited(body["exitCode"].as_i64()?),
             "terminated" => Self::Terminated,
+            "casebook" => Self::Report(body),
             _ => return None,
         })
     }

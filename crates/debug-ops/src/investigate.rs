@@ -159,6 +159,7 @@ impl Debugger {
             return Err(Error::Invalid("a probe or trace runs its program from the start; give `program`, `module` or `test`".into()));
         }
         let mut launch = Launch::new(target);
+        launch.recipe.runs_all_tests = true;
         match &inquiry {
             Inquiry::Probe(Probed { probe, .. }) => {
                 let spec = |at: &Location| BreakpointSpec {

@@ -31,6 +31,7 @@ mod run;
 mod settings;
 mod source;
 mod stop;
+mod test_recorder;
 mod transcript;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
@@ -50,7 +51,8 @@ pub use look::{Group, Look};
 pub use mirror::Mirror;
 pub use output::OutputPage;
 pub use policies::{
-    self, Custom, Exceptions, Policies, Subject, Support, Target, TestResult, TestStatus, Toolchain,
+    self, Custom, Exceptions, Policies, Subject, Support, Target, TestCase, TestCounts,
+    TestOutcome, TestResult, TestStatus, Toolchain,
 };
 pub use proxy::{
     Command, Focus, InProcess, Launcher, Motion, Reply, RunProxy, RunSpec, Snapshot, Status, Window,

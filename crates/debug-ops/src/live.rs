@@ -38,6 +38,7 @@ pub(crate) use self::sources::Sources;
 pub(crate) use self::values::RETURNED;
 use crate::output::OutputLog;
 use crate::proxy::FINAL_SNAPSHOT;
+use crate::test_recorder::TestRecorder;
 use crate::{Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, shorten};
 
 const MAX_NOTES: usize = 200;
@@ -68,8 +69,11 @@ struct Shared {
     masker: Masker,
     tree: Arc<ProcessTree>,
     output: Arc<OutputLog>,
+    tests: Arc<TestRecorder>,
     sources: std::sync::Mutex<Sources>,
     client: OnceLock<Client>,
+    /// What a condition raised, until the stop that this causes is reported.
+    condition_error: std::sync::Mutex<Option<String>>,
     /// Counts the adapter's `continued` events, which outdate the stops reported before them.
     resumptions: AtomicU64,
     /// Its breakpoints are not masked until it leaves through [`Shared::snapshot`].
@@ -82,17 +86,19 @@ impl Live {
         let state = Snapshot { breakpoints: spec.breakpoints.clone(), ..Snapshot::default() };
         let grace =
             if spec.recipe.target.subject.is_attach() { DETACH_GRACE } else { Duration::ZERO };
+        let tests = Arc::new(TestRecorder::new(masker.clone()));
+        let output = OutputLog::new(&spec.folder, &masker).read_by(tests.clone());
         let shared = Shared {
             tree: Arc::new(ProcessTree::new(grace)),
-            output: Arc::new(
-                OutputLog::new(&spec.folder, &masker).split_if(spec.recipe.target.split_output),
-            ),
+            output: Arc::new(output.split_if(spec.recipe.target.split_output)),
+            tests,
             sources: std::sync::Mutex::new(Sources::at_launch(
                 &spec.settings,
                 &spec.recipe,
                 &spec.breakpoints,
             )),
             client: OnceLock::new(),
+            condition_error: std::sync::Mutex::default(),
             resumptions: AtomicU64::new(0),
             state: watch::Sender::new(state),
             spec,
@@ -281,14 +287,33 @@ impl Live {
 
     async fn run(&self, tasks: &mut JoinSet<()>) -> Result<End> {
         let plan = launch::plan(&self.shared).await?;
-        let mut end = self.run_program(&plan, 0, tasks).await?;
+        let mut end = self.run_and_read(&plan, 0, tasks).await?;
         for sequel in &plan.sequels {
-            if end.exit_code != Some(0) {
+            let has_failed = end.exit_code != Some(0);
+            if has_failed && !self.shared.spec.recipe.runs_all_tests {
                 break;
             }
             let stops = self.control.lock().await.take().map_or(0, |control| control.stops);
-            end = self.run_program(sequel, stops, tasks).await?;
+            let next = self.run_and_read(sequel, stops, tasks).await?;
+            if !has_failed {
+                end = next;
+            }
         }
+        Ok(end)
+    }
+
+    /// Runs one program, and reads the results of its tests if it prints them.
+    async fn run_and_read(&self, plan: &Plan, stops: u64, tasks: &mut JoinSet<()>) -> Result<End> {
+        let tests = &self.shared.tests;
+        for event in &plan.test_events {
+            tests.add(event.clone());
+        }
+        if let Some(format) = &plan.test_format {
+            tests.start_reading(format.reader());
+        }
+        let end = self.run_program(plan, stops, tasks).await?;
+        self.shared.output.sync(false);
+        tests.end_reading(end.exit_code);
         Ok(end)
     }
 
@@ -390,6 +415,15 @@ impl Shared {
         });
     }
 
+    fn condition_raised(&self, error: &str) {
+        let error = shorten(&self.masker.text(error), MAX_NOTE_BYTES).into_owned();
+        *self.condition_error() = Some(error);
+    }
+
+    fn condition_error(&self) -> std::sync::MutexGuard<'_, Option<String>> {
+        self.condition_error.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    }
+
     fn snapshot(&self) -> Snapshot {
         let snapshot = self.state.borrow().clone();
         self.prepare_to_leave(snapshot)
@@ -414,6 +448,9 @@ impl Shared {
         let (length, _) = self.output.sync(false);
         let printed =
             crate::output::tail(&self.spec.folder, length, 0, crate::stop::TEST_OUTPUT_BYTES);
+        if end.cause == EndCause::Exited {
+            end.tests = self.tests.finish(end.exit_code);
+        }
         end.read_tests(&*self.policy, &self.spec.recipe.target, &printed.text);
         let sources = self.sources().hashes_so_far();
         self.state.send_modify(|state| state.sources = sources);

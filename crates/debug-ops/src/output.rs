@@ -13,6 +13,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use core_store::mask::{Masker, StreamMasker};
 use tokio::net::unix::pipe::Receiver;
 
+use crate::test_recorder::TestRecorder;
 use crate::{Stream, Transcript};
 
 const SEGMENT_BYTES: u64 = 32 << 20;
@@ -42,6 +43,7 @@ struct Writer {
     /// By [`Stream`]. Without a transcript, all output counts as standard output.
     maskers: [StreamMasker; STREAMS.len()],
     transcript: Option<Transcript>,
+    tests: Option<Arc<TestRecorder>>,
     pipes: Vec<(Stream, Arc<Receiver>)>,
     segment: Option<File>,
     length: u64,
@@ -54,6 +56,7 @@ impl OutputLog {
             folder: folder.to_owned(),
             maskers: STREAMS.map(|_| masker.stream()),
             transcript: None,
+            tests: None,
             pipes: Vec::new(),
             segment: None,
             length: 0,
@@ -64,6 +67,12 @@ impl OutputLog {
     /// Keeps a transcript too, if `is_split`.
     pub(crate) fn split_if(self, is_split: bool) -> Self {
         self.lock().transcript = is_split.then(Transcript::default);
+        self
+    }
+
+    /// Shows `tests` all that the program prints.
+    pub(crate) fn read_by(self, tests: Arc<TestRecorder>) -> Self {
+        self.lock().tests = Some(tests);
         self
     }
 
@@ -142,6 +151,11 @@ impl Writer {
     }
 
     fn push(&mut self, stream: Stream, bytes: &[u8]) {
+        if let Some(tests) = &self.tests
+            && stream != Stream::Console
+        {
+            tests.printed(bytes);
+        }
         let stream = if self.transcript.is_some() { stream } else { Stream::Stdout };
         let masked = self.maskers[stream as usize].push(bytes);
         self.append(stream, &masked);

@@ -24,6 +24,9 @@ pub struct Recipe {
     pub stop_on_entry: bool,
     /// The function that a trace follows.
     pub(crate) traced_function: Option<String>,
+    /// A failing test does not end the run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) runs_all_tests: bool,
     /// The project's folder where it was made, so that its paths can follow another checkout.
     pub(crate) checkout: Option<std::path::PathBuf>,
 }
@@ -37,6 +40,7 @@ impl Recipe {
             exceptions: Exceptions::default(),
             stop_on_entry: false,
             traced_function: None,
+            runs_all_tests: false,
             checkout: None,
         }
     }

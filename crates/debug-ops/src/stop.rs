@@ -23,6 +23,9 @@ pub struct Stop {
     pub breakpoints: Vec<BreakpointId>,
     /// The exception or signal that stopped it.
     pub exception: Option<Exception>,
+    /// What the breakpoint's condition raised, if that is why it stopped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition_error: Option<String>,
     /// The thread that stopped.
     pub thread: Thread,
     /// How many threads the program has.
@@ -255,7 +258,7 @@ impl End {
 
     /// Works out the tests' result from the last [`TEST_OUTPUT_BYTES`] of the output.
     pub(crate) fn read_tests(&mut self, policy: &dyn Policy, target: &Target, output: &str) {
-        if self.cause == EndCause::Exited && target.subject.is_test() {
+        if self.tests.is_none() && self.cause == EndCause::Exited && target.subject.is_test() {
             self.tests = policy.test_result(self.exit_code, output);
         }
     }

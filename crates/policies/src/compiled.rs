@@ -5,9 +5,9 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{CommandLine, Error, Host, LaunchRequest, Plan, Result, Subject, assets};
+use in_target::scripts::RECORDER;
 
-const SCRIPT: (&str, &str) = ("recorder.sh", include_str!("recorder.sh"));
+use crate::{CommandLine, Error, Host, LaunchRequest, Plan, Result, Subject, assets};
 
 /// Collects the commands that a test runner would have run.
 pub(crate) struct Recorder {
@@ -20,7 +20,7 @@ impl Recorder {
         let folder = host.scratch().join("tests");
         let _ = std::fs::remove_dir_all(&folder);
         std::fs::create_dir_all(&folder).map_err(|error| Error::cannot_write(&folder, &error))?;
-        Ok(Self { folder, script: assets::unpack(host, &[SCRIPT])?.join(SCRIPT.0) })
+        Ok(Self { folder, script: assets::unpack(host, &[RECORDER])?.join(RECORDER.0) })
     }
 
     /// What the runner is to put before each command, if it leaves its binaries in place.

@@ -13,25 +13,29 @@ mod binary;
 mod compiled;
 mod custom;
 mod error;
-mod go;
 mod host;
-mod javascript;
+mod languages;
 mod mock;
-mod native;
 mod plan;
 mod policy;
-mod python;
 mod registry;
-mod ruby;
+mod runners;
 mod target;
 mod walk;
+mod workarounds;
 
 pub use custom::{Channel, Custom};
 pub use error::{Error, Result};
 #[cfg(feature = "mocks")]
 pub use host::MockHost;
 pub use host::{CommandLine, Finished, Host};
-pub use plan::{Plan, Support, TestResult, TestStatus, Toolchain, Transport};
+pub use in_target::protocol::{TestCase, TestOutcome};
+pub use plan::{Plan, Support, Toolchain, Transport};
 pub use policy::{Chatter, Detail, Fault, Policy, Role};
 pub use registry::Policies;
+pub use runners::{TestCounts, TestResult, TestStatus};
+#[doc(hidden)]
+pub use runners::{TestFormat, TestLog, TestReader};
 pub use target::{Exceptions, LaunchRequest, Subject, Target};
+#[doc(hidden)]
+pub use workarounds::Workarounds;

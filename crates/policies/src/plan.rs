@@ -1,11 +1,13 @@
 //! A policy's answers: what it found, and how to start it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use in_target::protocol::TestEvent;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{CommandLine, Exceptions};
+use crate::{CommandLine, Exceptions, TestFormat};
 
 /// What a language offers besides launching a program.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,36 +67,6 @@ impl Toolchain {
             warnings: Vec::new(),
         }
     }
-}
-
-/// What a run of tests came to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct TestResult {
-    /// The outcome.
-    pub status: TestStatus,
-    /// One line, such as `3 passed`, or the cause and the fix if no test ran.
-    pub summary: String,
-}
-
-impl TestResult {
-    /// An outcome and its line.
-    pub fn new(status: TestStatus, summary: impl Into<String>) -> Self {
-        Self { status, summary: summary.into() }
-    }
-}
-
-/// The outcome of a run of tests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum TestStatus {
-    /// At least one test ran, and none failed.
-    Passed,
-    /// A test failed, or the tests could not be loaded.
-    Failed,
-    /// No test ran: the selector matched none, all were skipped, or there is no runner.
-    NoneRan,
 }
 
 /// How the adapter is started and reached.
@@ -171,8 +143,15 @@ pub struct Plan {
     pub traps: Vec<String>,
     /// The function that stands for the entry, where the adapter's own comes too early.
     pub entry_function: Option<String>,
-    /// Launches that follow as part of the same run, each if the one before exited with code 0.
+    /// Launches that follow as part of the same run. One that fails ends the run, unless all tests
+    /// were asked for.
     pub sequels: Vec<Plan>,
+    /// What is known of the tests before they run.
+    #[doc(hidden)]
+    pub test_events: Vec<TestEvent>,
+    /// The format of the program's output, if the results of its tests are read from that.
+    #[doc(hidden)]
+    pub test_format: Option<Arc<dyn TestFormat>>,
 }
 
 impl Plan {
@@ -195,6 +174,8 @@ impl Plan {
             traps: Vec::new(),
             entry_function: None,
             sequels: Vec::new(),
+            test_events: Vec::new(),
+            test_format: None,
         }
     }
 

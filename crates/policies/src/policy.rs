@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 
+use crate::workarounds::{NoWorkarounds, Workarounds};
 use crate::{
     CommandLine, Host, LaunchRequest, Plan, Result, Subject, Support, Target, TestResult, Toolchain,
 };
@@ -28,8 +29,10 @@ pub enum Role {
 pub enum Chatter {
     /// Output of the program.
     Output(String),
-    /// Something that the user should be told, such as a condition that raised.
+    /// Something that the user should be told, such as why a breakpoint was not set.
     Note(String),
+    /// A breakpoint's condition raised this, and the program is stopping there.
+    ConditionRaised(String),
     /// The program's exit code, from an adapter that has no event for it.
     Exit(i64),
     /// Files that the program has loaded.
@@ -51,6 +54,7 @@ impl Chatter {
     /// For an adapter of casebook's own, which also names each file that is loaded.
     pub(crate) fn of_own_adapter(category: &str, text: &str) -> Self {
         match category {
+            "condition" => Self::ConditionRaised(text.to_owned()),
             "loaded" => Self::Loaded(vec![text.into()]),
             _ => Self::standard(category, text),
         }
@@ -104,7 +108,6 @@ pub struct Fault<'a> {
 ///
 /// The first five methods are enough for an adapter that follows the specification. The rest have
 /// defaults, and exist because real adapters and languages differ. So will any that is added.
-// A hidden method works around one built-in debugger or speaks a private protocol, and may change.
 #[async_trait]
 pub trait Policy: Send + Sync {
     /// The language's name, in lower case.
@@ -139,37 +142,16 @@ pub trait Policy: Send + Sync {
         Ok(None)
     }
 
-    /// What a run of tests came to, from its exit code and the end of its output.
+    /// What a run of tests came to, from its exit code and the end of its output. It is asked only
+    /// if no runner has reported, which the built-in ones all do.
     fn test_result(&self, _exit_code: Option<i64>, _output: &str) -> Option<TestResult> {
         None
     }
 
-    /// An expression, evaluated in the caller just after a step has left `function`, for what that
-    /// returned. For adapters that list no [`Role::Returned`] variable.
+    /// What its debugger needs beyond the specification.
     #[doc(hidden)]
-    fn result_expression(&self, _function: &str) -> Option<String> {
-        None
-    }
-
-    /// Whether a variable holds a result of the function that is about to return, at the last of
-    /// `lines`. It is asked at the instruction breakpoints that [`Plan::setup`] puts on returns.
-    #[doc(hidden)]
-    fn holds_result(&self, _variable: &str, _lines: &[String]) -> bool {
-        false
-    }
-
-    /// Whether a step that another thread's breakpoint has interrupted must end before any other
-    /// can start. Continuing the program carries it on.
-    #[doc(hidden)]
-    fn has_one_step_at_a_time(&self) -> bool {
-        false
-    }
-
-    /// Variables without which the debugger may miss hits. A probe or trace sets those that the
-    /// target does not.
-    #[doc(hidden)]
-    fn counting_environment(&self) -> &[(&str, &str)] {
-        &[]
+    fn workarounds(&self) -> &dyn Workarounds {
+        &NoWorkarounds
     }
 
     /// Other names that people use for the language.
@@ -220,12 +202,6 @@ pub trait Policy: Send + Sync {
         Role::Data
     }
 
-    /// Whether the [`Role::Returned`] entry called `name` is the result of `function`.
-    #[doc(hidden)]
-    fn is_result_of(&self, _name: &str, _function: &str) -> bool {
-        true
-    }
-
     /// The part of the adapter's complaint about an expression that is worth reading.
     fn evaluation_error(&self, message: &str) -> String {
         message.to_owned()
@@ -241,28 +217,9 @@ pub trait Policy: Send + Sync {
         expression.to_owned()
     }
 
-    /// The expression and the `context` with which to try again after `error`. `expression` is as
-    /// the user wrote it.
-    #[doc(hidden)]
-    fn second_attempt(&self, _expression: &str, _error: &str) -> Option<(String, &'static str)> {
-        None
-    }
-
-    /// The error in a result that the adapter calls a success.
-    #[doc(hidden)]
-    fn hidden_error(&self, _result: &str, _type_name: &str) -> Option<String> {
-        None
-    }
-
     /// The adapter's rendering of a value, made fit to read.
     fn value(&self, value: String, _type_name: &str) -> String {
         value
-    }
-
-    /// How many items a value has, read from its rendering, for adapters that do not count them.
-    #[doc(hidden)]
-    fn item_count(&self, _value: &str) -> Option<u64> {
-        None
     }
 
     /// The name to show for a type; empty for none.
@@ -273,20 +230,6 @@ pub trait Policy: Send + Sync {
     /// The name to show for an entry of a scope.
     fn variable_name(&self, name: &str) -> String {
         name.to_owned()
-    }
-
-    /// Whether the adapter's breakpoint for `function` may also be hit in other functions, so that
-    /// each hit has to be checked with [`is_function`](Self::is_function).
-    #[doc(hidden)]
-    fn is_wider(&self, function: &str) -> bool {
-        self.function_symbol(function) != function
-    }
-
-    /// A command that binds those of `symbols` that the adapter cannot, and unbinds earlier ones.
-    /// It is evaluated outside any frame, and prints each symbol that it bound on a line.
-    #[doc(hidden)]
-    fn bind_functions(&self, _symbols: &[String]) -> Option<String> {
-        None
     }
 
     /// Whether a type is a string, whose parts are not worth listing although the adapter has some.

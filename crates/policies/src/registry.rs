@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::{Error, Policy, Result, Target, go, javascript, mock, native, python, ruby};
+use crate::languages::{go, javascript, native, python, ruby};
+use crate::{Error, Policy, Result, Target, mock};
 
 /// The policies to choose from.
 #[derive(Clone, Default)]

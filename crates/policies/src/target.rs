@@ -15,7 +15,7 @@ pub enum Subject {
     Program(PathBuf),
     /// A module, as in `python -m`.
     Module(String),
-    /// Tests, run by the language's test runner up to the first failure.
+    /// Tests, run by the project's test runner.
     Test {
         /// A file of tests, or a folder that holds some.
         path: PathBuf,
@@ -121,6 +121,9 @@ pub struct Target {
     /// Arguments for the adapter's `launch` or `attach` request, which replace the policy's own.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub adapter_arguments: BTreeMap<String, serde_json::Value>,
+    /// The test runner, which is otherwise the one that the project uses.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
 }
 
 impl Target {
@@ -138,6 +141,7 @@ impl Target {
             path_map: BTreeMap::new(),
             split_output: false,
             adapter_arguments: BTreeMap::new(),
+            runner: None,
         }
     }
 
@@ -177,6 +181,11 @@ pub struct LaunchRequest {
     pub dry_run: bool,
     /// The function that is being traced, whose results are wanted.
     pub traced_function: Option<String>,
+    /// Run every selected test. Otherwise the run may end at the first failure.
+    pub runs_all_tests: bool,
+    /// What an adapter that records calls by itself is to report.
+    #[doc(hidden)]
+    pub watch: Option<in_target::protocol::Watch>,
 }
 
 impl LaunchRequest {
@@ -189,6 +198,8 @@ impl LaunchRequest {
             breakpoint_files: Vec::new(),
             dry_run: false,
             traced_function: None,
+            runs_all_tests: false,
+            watch: None,
         }
     }
 }

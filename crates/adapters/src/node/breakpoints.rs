@@ -195,9 +195,7 @@ impl Session {
             && let Ok(thrown) = self.run_script(&format!("[{THROWN}, delete {THROWN}][0]")).await
             && let Some(error) = thrown["value"].as_str()
         {
-            let note =
-                format!("the breakpoint's condition raised {error}, so the program stopped there");
-            self.tell(&note).await;
+            self.client.event("output", json!({"category": "condition", "output": error})).await;
         }
     }
 

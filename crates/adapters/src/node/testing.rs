@@ -53,7 +53,8 @@ impl Session {
 
     pub(super) async fn watch_tests(&mut self) {
         if self.tests.is_some() {
-            let expression = format!("({})(require('async_hooks'))", include_str!("tests.js"));
+            let expression =
+                format!("({})(require('async_hooks'))", in_target::scripts::NODE_TESTS);
             let call = json!({"expression": expression, "includeCommandLineAPI": true, "disableBreaks": true});
             let _ = self.inspector.call("Runtime.evaluate", call).await;
         }

@@ -191,7 +191,8 @@ impl Session {
     ) -> Result<Value> {
         if self.helper.is_none() {
             // The console's `require` exists in ES modules too.
-            let expression = format!("({})(require('util'), {GLOBALS})", include_str!("values.js"));
+            let expression =
+                format!("({})(require('util'), {GLOBALS})", in_target::scripts::NODE_VALUES);
             let call =
                 json!({"expression": expression, "includeCommandLineAPI": true, "silent": true});
             let helper = outcome(self.inspector.call("Runtime.evaluate", call).await)?;

@@ -30,6 +30,8 @@ pub(super) struct TargetArguments {
     language: Option<String>,
     /// Interpreter or adapter to use
     runtime: Option<String>,
+    /// Test runner. Default: the project's
+    runner: Option<String>,
 }
 
 impl TargetArguments {
@@ -43,6 +45,7 @@ impl TargetArguments {
             self.stdin,
             self.language,
             self.runtime,
+            self.runner,
         ];
         (self.args.is_empty() && texts.into_iter().all(|text| given(text).is_none()))
             .then_some(self.env)
@@ -69,6 +72,7 @@ impl TargetArguments {
         (target.args, target.env, target.stdin) = (self.args, self.env, self.stdin);
         target.cwd = given(self.cwd).map(Into::into);
         (target.language, target.runtime) = (given(self.language), given(self.runtime));
+        target.runner = given(self.runner);
         Ok(target)
     }
 }

@@ -191,11 +191,15 @@ impl Debugger {
         let status = change.run.end.clone().map_or_else(|| snapshot.status.clone(), Status::Ended);
         let total = snapshot.output_length;
 
+        let mut notes: Vec<_> = snapshot.notes.iter().skip(progress.notes).cloned().collect();
         let evidence = match &status {
             Status::Paused(stop) => {
                 if stop.number > progress.stop {
                     let observation = Observation::Stop(stop.clone());
                     progress.stop = stop.number;
+                    notes.extend(stop.condition_error.as_ref().map(|error| {
+                        format!("the breakpoint's condition raised {error}, so the program stopped there")
+                    }));
                     progress.stop_evidence =
                         Some(self.add_evidence(change, link, snapshot, observation)?);
                 }
@@ -220,7 +224,6 @@ impl Debugger {
             _ => None,
         };
         let output_since = progress.output.min(total);
-        let notes = snapshot.notes.iter().skip(progress.notes).cloned().collect();
         progress.output = progress.output.max(total);
         progress.notes = progress.notes.max(snapshot.notes.len());
         change.run.launch = Some(progress);

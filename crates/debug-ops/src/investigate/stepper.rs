@@ -23,7 +23,7 @@ pub(super) async fn watch(outing: &mut Outing<'_>, inquiry: &mut Inquiry) -> Res
     }
     if !run.breakpoints.is_empty() {
         let policy = outing.debugger.policy_of(&run)?;
-        for (name, value) in policy.counting_environment() {
+        for (name, value) in policy.workarounds().counting_environment() {
             run.recipe.target.env.entry((*name).into()).or_insert_with(|| (*value).into());
         }
     }
@@ -38,20 +38,16 @@ pub(super) async fn watch(outing: &mut Outing<'_>, inquiry: &mut Inquiry) -> Res
     for (own, live) in outing.run.breakpoints.iter_mut().zip(breakpoints) {
         *own = live;
     }
-    // A probe has its own way to tell of a condition that raised.
-    outing.course.notes.extend(notes.into_iter().filter(|note| !note.contains(CONDITION_RAISED)));
+    outing.course.notes.extend(notes);
     outing.sources = sources;
     Ok(())
 }
-
-const CONDITION_RAISED: &str = "condition raised";
 
 async fn follow(outing: &mut Outing<'_>, inquiry: &mut Inquiry, link: &Link) -> Result<()> {
     let (wait, latest) = (outing.wait, Instant::now() + outing.start_limit());
     wait_for_start(link, wait, latest).await?;
     let deadline = wait.deadline().min(latest);
     let mut calls = Calls::default();
-    let mut notes_seen = 0;
     loop {
         let snapshot = link.wait(wait, deadline, None).await?;
         let stop = match snapshot.status {
@@ -75,15 +71,12 @@ async fn follow(outing: &mut Outing<'_>, inquiry: &mut Inquiry, link: &Link) -> 
                 break;
             }
         };
-        let raised =
-            snapshot.notes.iter().skip(notes_seen).find(|note| note.contains(CONDITION_RAISED));
-        notes_seen = snapshot.notes.len();
         let motion = match inquiry {
             Inquiry::Probe(probed) => {
                 if stop.exception.is_some() {
                     outing.course.crash.get_or_insert_with(|| stop.clone());
                 } else if !stop.breakpoints.is_empty() {
-                    record_hit(probed, link, &stop, raised).await?;
+                    record_hit(probed, link, &stop).await?;
                 }
                 if probed.is_full() {
                     outing.course.cut = Some(Cut::MaxHits);
@@ -120,12 +113,7 @@ async fn follow(outing: &mut Outing<'_>, inquiry: &mut Inquiry, link: &Link) -> 
     Ok(())
 }
 
-async fn record_hit(
-    probed: &mut Probed,
-    link: &Link,
-    stop: &Stop,
-    raised: Option<&String>,
-) -> Result<()> {
+async fn record_hit(probed: &mut Probed, link: &Link, stop: &Stop) -> Result<()> {
     let mut hit = Hit {
         number: probed.total + 1,
         frame: stop.stack.frames.first().cloned().unwrap_or_default(),
@@ -137,11 +125,8 @@ async fn record_hit(
         ..Hit::default()
     };
     hit.frame.id = 0;
-    if let Some((_, error)) = raised.and_then(|note| note.split_once(CONDITION_RAISED)) {
-        hit.error = Some(format!(
-            "`if` raised{}",
-            error.trim_end_matches(", so the program stopped there")
-        ));
+    if let Some(error) = &stop.condition_error {
+        hit.error = Some(format!("`if` raised {error}"));
     } else if let Some(expect) = &probed.probe.expect {
         match holds(link, expect).await? {
             Ok(holds) => hit.holds = Some(holds),

@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use dap_client::{Client, Event, Events, PromptStream};
+use in_target::protocol::Message;
 use policies::{Chatter, CommandLine, Exceptions, LaunchRequest, Plan, Transport};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
@@ -47,6 +48,7 @@ impl Recipe {
         let mut request = LaunchRequest::new(self.target.clone());
         request.exceptions = self.exceptions;
         request.traced_function.clone_from(&self.traced_function);
+        request.runs_all_tests = self.runs_all_tests;
         request.stop_on_entry = self.stop_on_entry;
         request.breakpoint_files = breakpoints.iter().filter_map(|one| one.file.clone()).collect();
         request
@@ -274,10 +276,21 @@ async fn sort_events(shared: Arc<Shared>, mut events: Events, signals: mpsc::Sen
                     shared.output.write_to(stream, &text);
                 }
                 Chatter::Note(text) => shared.note(&text),
+                Chatter::ConditionRaised(error) => shared.condition_raised(&error),
                 Chatter::Loaded(files) => {
                     files.iter().for_each(|file| shared.sources().loaded(&*shared.policy, file))
                 }
                 Chatter::Exit(code) => drop(signals.try_send((Event::Exited(code), 0))),
+                _ => {}
+            },
+            Event::Report(body) => match serde_json::from_value(body) {
+                Ok(Message::Test(event)) => shared.tests.add(event),
+                Ok(Message::Note(text)) => shared.note(&text),
+                Ok(Message::Loaded(files)) => {
+                    for file in files {
+                        shared.sources().loaded(&*shared.policy, &file);
+                    }
+                }
                 _ => {}
             },
             Event::Continued => drop(shared.resumptions.fetch_add(1, Ordering::Relaxed)),

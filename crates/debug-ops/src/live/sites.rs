@@ -148,7 +148,7 @@ impl Control {
                 continue;
             }
             if let Location::Function(name) = &spec.at
-                && self.shared.policy.is_wider(name)
+                && self.is_wider(name)
                 && !self.shared.policy.is_function(name, &top.function, top.file.as_deref())
             {
                 continue;
@@ -158,9 +158,7 @@ impl Control {
                     Ok(true) => {}
                     Ok(false) => continue,
                     Err(error) => {
-                        self.shared.note(&format!(
-                            "the breakpoint's condition raised {error}, so the program stopped there"
-                        ));
+                        self.shared.condition_raised(&error);
                         stopping.push(id);
                         continue;
                     }
@@ -355,7 +353,7 @@ impl Control {
             answers = self.client.set_function_breakpoints(functions).await?;
         }
         let symbols: Vec<_> = functions.iter().map(|(symbol, _)| symbol.clone()).collect();
-        if let Some(command) = self.shared.policy.bind_functions(&symbols) {
+        if let Some(command) = self.shared.policy.workarounds().bind_functions(&symbols) {
             let bound = optional(self.client.evaluate(&command, None, "repl").await)?
                 .unwrap_or_default()
                 .result;
@@ -392,7 +390,7 @@ impl Control {
     fn delegate(&self, breakpoint: &Breakpoint, site: &mut Site) -> Option<String> {
         let (policy, spec) = (&self.shared.policy, &breakpoint.spec);
         // The adapter's breakpoint may cover other functions of the same bare name.
-        let is_wider = matches!(&spec.at, Location::Function(name) if policy.is_wider(name));
+        let is_wider = matches!(&spec.at, Location::Function(name) if self.is_wider(name));
         if is_wider || !self.capabilities.supports_conditional_breakpoints {
             return None;
         }
@@ -433,6 +431,12 @@ impl Control {
                 }
             }
         });
+    }
+
+    fn is_wider(&self, function: &str) -> bool {
+        let policy = &self.shared.policy;
+        let known = policy.workarounds().is_wider(function);
+        known.unwrap_or_else(|| policy.function_symbol(function) != function)
     }
 
     fn count_hit(&self, id: BreakpointId) {

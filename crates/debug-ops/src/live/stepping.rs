@@ -361,7 +361,9 @@ impl Control {
     async fn report(&mut self, halt: Halt) -> Result<()> {
         self.sites.withdrawn.clear();
         let mut journey = std::mem::take(&mut self.journey);
-        if self.shared.policy.has_one_step_at_a_time() && halt.reason != StopReason::Pause {
+        if self.shared.policy.workarounds().has_one_step_at_a_time()
+            && halt.reason != StopReason::Pause
+        {
             self.journey.step = journey.step.take_if(|step| step.thread != halt.thread);
         }
         self.queued.retain(|queued| queued.thread != halt.thread);
@@ -403,6 +405,7 @@ impl Control {
             }
             self.history.mark_changes(&mut stop);
         }
+        stop.condition_error = self.shared.condition_error().take();
         self.halt = Some(halt);
         self.shared.set_status(Status::Paused(Box::new(stop)));
         Ok(())

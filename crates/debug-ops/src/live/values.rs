@@ -67,8 +67,8 @@ impl Control {
             references.extend(scopes.first().map(|scope| scope.variables_reference));
         }
         let mut locals = self.variables(&references, window, returned).await?;
-        if let Some(expression) =
-            returned.and_then(|function| self.shared.policy.result_expression(function))
+        if let Some(expression) = returned
+            .and_then(|function| self.shared.policy.workarounds().result_expression(function))
         {
             let result = self.glimpse(frame, &expression, Detail::Preview).await?;
             if !result.failed && !result.value.is_empty() {
@@ -93,7 +93,7 @@ impl Control {
         let mut parts = Vec::new();
         if let Some(scope) = self.client.scopes(frame.id).await?.first() {
             for entry in self.client.variables(scope.variables_reference, None).await? {
-                if self.shared.policy.holds_result(&entry.name, &lines) {
+                if self.shared.policy.workarounds().holds_result(&entry.name, &lines) {
                     parts
                         .push(self.present(entry, 0, NESTED, &mut { MAX_EXPANSIONS }).await?.value);
                 }
@@ -126,8 +126,9 @@ impl Control {
                     }
                     Role::Noise if window.noise => {}
                     Role::Returned
-                        if returned
-                            .is_some_and(|function| policy.is_result_of(&entry.name, function)) =>
+                        if returned.is_some_and(|function| {
+                            policy.workarounds().is_result_of(&entry.name, function)
+                        }) =>
                     {
                         entry.name = RETURNED.into();
                         entries.insert(0, entry);
@@ -216,12 +217,14 @@ impl Control {
         let mut outcome =
             self.client.evaluate(&policy.expression(expression), Some(frame.id), context).await;
         if let Err(Refused { message, .. }) = &outcome
-            && let Some((expression, context)) = policy.second_attempt(expression, message)
+            && let Some((expression, context)) =
+                policy.workarounds().second_attempt(expression, message)
         {
             outcome = self.client.evaluate(&expression, Some(frame.id), context).await;
         }
         match outcome {
             Ok(value) => match policy
+                .workarounds()
                 .hidden_error(&value.result, value.type_name.as_deref().unwrap_or_default())
             {
                 Some(error) => Ok(Err(error)),
@@ -304,7 +307,7 @@ impl Control {
             .indexed_variables
             .and_then(|count| u64::try_from(count).ok())
             .filter(|count| *count > 0)
-            .or_else(|| self.shared.policy.item_count(&parent.value));
+            .or_else(|| self.shared.policy.workarounds().item_count(&parent.value));
         let range = indexed.filter(|_| !slice.is_cut).map(|total| {
             slice.offset.min(total)..total.min(slice.offset.saturating_add(slice.count as u64))
         });

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use in_target::scripts::LLDB as SCRIPTS;
 use serde_json::{Value, json};
 
 use super::Native;
@@ -23,15 +24,6 @@ pub(super) const INSTALL: &str = if cfg!(target_os = "macos") {
 const OLDEST: u32 = 18;
 const NEWEST_NAME: u32 = 30;
 const XCRUN_LIMIT: Duration = Duration::from_secs(20);
-
-const SCRIPTS: [(&str, &str); 6] = [
-    ("casebook_lldb.py", include_str!("casebook_lldb.py")),
-    ("casebook_view.py", include_str!("casebook_view.py")),
-    ("casebook_query.py", include_str!("casebook_query.py")),
-    ("casebook_rust.py", include_str!("casebook_rust.py")),
-    ("casebook_result.py", include_str!("casebook_result.py")),
-    ("casebook_c.py", include_str!("casebook_c.py")),
-];
 
 pub(super) async fn find(host: &dyn Host, target: &Target) -> Result<Toolchain> {
     let adapter = locate(host, target).await?;
@@ -170,7 +162,7 @@ fn transport(toolchain: &Toolchain) -> Transport {
 fn set_up(host: &dyn Host, request: &LaunchRequest, language: Native) -> Result<Value> {
     let folder = match request.dry_run {
         true => host.tools().join("scripts"),
-        false => assets::unpack(host, &SCRIPTS)?,
+        false => assets::unpack(host, SCRIPTS)?,
     };
     let (name, libraries) = match language {
         Native::Rust => ("rust", "^(<|_.LT.)?(std|core|alloc|hashbrown)[:.]"),

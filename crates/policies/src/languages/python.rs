@@ -12,23 +12,17 @@ mod tracer;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use in_target::scripts::{PYTHON as SCRIPTS, PYTHON_VALUES as VALUES};
 use serde_json::json;
 
 use crate::host::which;
 use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::{
     Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
-    Role, Subject, Support, Target, TestResult, Toolchain, Transport, assets, binary,
+    Role, Subject, Support, Target, TestResult, Toolchain, Transport, Workarounds, assets, binary,
 };
 
 const LAUNCHER: &str = "casebook_debug.py";
-const VALUES: &str = include_str!("python/casebook_values.py");
-const SCRIPTS: &[(&str, &str)] = &[
-    (LAUNCHER, include_str!("python/casebook_debug.py")),
-    ("casebook_tests.py", include_str!("python/casebook_tests.py")),
-    ("casebook_threads.py", include_str!("python/casebook_threads.py")),
-    ("casebook_values.py", VALUES),
-];
 
 const CONDITION_FAILED: &str = "Error while evaluating expression in conditional breakpoint";
 
@@ -57,6 +51,10 @@ impl Policy for Python {
                     || shebang(path).is_some_and(|line| line.contains("python"))
             }
         }
+    }
+
+    fn workarounds(&self) -> &dyn Workarounds {
+        self
     }
 
     fn support(&self) -> Support {
@@ -181,11 +179,6 @@ impl Policy for Python {
         }
     }
 
-    /// pydevd keeps the results of all earlier calls from the frame.
-    fn is_result_of(&self, name: &str, function: &str) -> bool {
-        name.rsplit([' ', '.']).next() == function.rsplit('.').next()
-    }
-
     fn evaluation_error(&self, message: &str) -> String {
         match message.lines().last() {
             _ if message.starts_with("KeyboardInterrupt") => "interrupted after 8 s".to_owned(),
@@ -200,11 +193,6 @@ impl Policy for Python {
             Detail::Preview | Detail::Log => "hover",
             Detail::Full => "watch",
         }
-    }
-
-    /// A statement, such as an assignment, runs only in the `repl` context.
-    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
-        error.starts_with("SyntaxError").then(|| (expression.to_owned(), "repl"))
     }
 
     fn page_expression(&self, expression: &str, offset: u64) -> Option<String> {
@@ -244,9 +232,7 @@ impl Policy for Python {
     fn chatter(&self, category: &str, text: &str) -> Chatter {
         if let Some((_, rest)) = text.split_once(CONDITION_FAILED) {
             let error = rest.trim().lines().last().unwrap_or_default();
-            return Chatter::Note(format!(
-                "the breakpoint's condition raised {error}, so the program stopped there"
-            ));
+            return Chatter::ConditionRaised(error.to_owned());
         }
         if let Some(files) = text.strip_prefix("casebook loaded: ") {
             return Chatter::Loaded(files.lines().map(PathBuf::from).collect());
@@ -258,6 +244,18 @@ impl Policy for Python {
             "stdout" | "stderr" => Chatter::Output(text.to_owned()),
             _ => Chatter::Noise,
         }
+    }
+}
+
+impl Workarounds for Python {
+    /// pydevd keeps the results of all earlier calls from the frame.
+    fn is_result_of(&self, name: &str, function: &str) -> bool {
+        name.rsplit([' ', '.']).next() == function.rsplit('.').next()
+    }
+
+    /// A statement, such as an assignment, runs only in the `repl` context.
+    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
+        error.starts_with("SyntaxError").then(|| (expression.to_owned(), "repl"))
     }
 }
 

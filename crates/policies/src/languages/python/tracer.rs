@@ -1,21 +1,9 @@
 //! The fast path: a tracer of our own, which needs nothing but the program's interpreter.
 
-use super::{VALUES, debugpy, interpreter};
+use super::{SCRIPTS, debugpy, interpreter};
 use crate::{CommandLine, Host, Result, Subject, Target, Transport, assets};
 
 const LAUNCHER: &str = "casebook_fast.py";
-const SCRIPTS: &[(&str, &str)] = &[
-    (LAUNCHER, include_str!("casebook_fast.py")),
-    ("casebook_channel.py", include_str!("casebook_channel.py")),
-    ("casebook_events.py", include_str!("casebook_events.py")),
-    ("casebook_launch.py", include_str!("casebook_launch.py")),
-    ("casebook_places.py", include_str!("casebook_places.py")),
-    ("casebook_probe.py", include_str!("casebook_probe.py")),
-    ("casebook_scenes.py", include_str!("casebook_scenes.py")),
-    ("casebook_tests.py", include_str!("casebook_tests.py")),
-    ("casebook_trace.py", include_str!("casebook_trace.py")),
-    ("casebook_values.py", VALUES),
-];
 
 /// `None` for a target that is already running.
 pub(super) async fn command(host: &dyn Host, target: &Target) -> Result<Option<CommandLine>> {

@@ -15,7 +15,8 @@ use crate::host::{chosen_runtime, is_executable, target_var, version_of, which};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
     Chatter, CommandLine, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy,
-    Result, Role, Subject, Support, Target, TestResult, Toolchain, Transport, compiled,
+    Result, Role, Subject, Support, Target, TestResult, Toolchain, Transport, Workarounds,
+    compiled,
 };
 
 const INSTALL_DELVE: &str = "go install github.com/go-delve/delve/cmd/dlv@latest";
@@ -59,6 +60,10 @@ impl Policy for Go {
         matches!(subject, Subject::Program(path) if has_extension(path, &["go"]) || !build::sources_in(path).is_empty())
             || matches!(subject, Subject::Test { path, .. } if testing::is_go(path))
             || Binary::of(subject).is_some_and(|binary| binary.origin == Origin::Go)
+    }
+
+    fn workarounds(&self) -> &dyn Workarounds {
+        self
     }
 
     fn support(&self) -> Support {
@@ -142,19 +147,6 @@ impl Policy for Go {
         Some(testing::result(exit_code, output))
     }
 
-    fn has_one_step_at_a_time(&self) -> bool {
-        true
-    }
-
-    /// Of goroutines that reach breakpoints at the same instant, Delve reports only one.
-    fn counting_environment(&self) -> &[(&str, &str)] {
-        &[(build::PROCESSORS, "1")]
-    }
-
-    fn holds_result(&self, variable: &str, lines: &[String]) -> bool {
-        results::is_result(variable, lines)
-    }
-
     fn is_user_file(&self, path: &Path) -> bool {
         let text = path.to_string_lossy();
         let is_standard =
@@ -206,10 +198,6 @@ impl Policy for Go {
         if detail == Detail::Full { "clipboard" } else { "watch" }
     }
 
-    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
-        error.contains("without using 'call'").then(|| (format!("call {expression}"), "repl"))
-    }
-
     fn evaluation_error(&self, message: &str) -> String {
         message.trim_start_matches("Unable to evaluate expression: ").to_owned()
     }
@@ -255,6 +243,25 @@ impl Policy for Go {
             ("stdout" | "stderr", _) => Chatter::Output(text.to_owned()),
             _ => Chatter::Noise,
         }
+    }
+}
+
+impl Workarounds for Go {
+    fn holds_result(&self, variable: &str, lines: &[String]) -> bool {
+        results::is_result(variable, lines)
+    }
+
+    fn has_one_step_at_a_time(&self) -> bool {
+        true
+    }
+
+    /// Of goroutines that reach breakpoints at the same instant, Delve reports only one.
+    fn counting_environment(&self) -> &[(&str, &str)] {
+        &[(build::PROCESSORS, "1")]
+    }
+
+    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
+        error.contains("without using 'call'").then(|| (format!("call {expression}"), "repl"))
     }
 }
 

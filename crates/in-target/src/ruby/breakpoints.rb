@@ -186,7 +186,7 @@ module Casebook
     def holds?(condition, binding)
       binding.eval(condition, '(condition)')
     rescue StandardError, ScriptError, SystemStackError, SystemExit => e
-      @wire.note("the breakpoint's condition raised #{Values.complaint(e)}, so the program stopped there")
+      @wire.event('output', category: 'condition', output: Values.complaint(e))
       true
     end
   end

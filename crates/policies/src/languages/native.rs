@@ -17,7 +17,7 @@ use crate::binary::{Binary, Origin};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
     Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Subject,
-    Support, Target, TestResult, Toolchain, compiled,
+    Support, Target, TestResult, Toolchain, Workarounds, compiled,
 };
 
 /// Marks that the embedded Python puts in summaries.
@@ -152,6 +152,10 @@ impl Policy for Native {
             })
     }
 
+    fn workarounds(&self) -> &dyn Workarounds {
+        self
+    }
+
     fn support(&self) -> Support {
         Support { core_dumps: true, ..Support::with_attach(lldb::INSTALL, true, false) }
     }
@@ -212,10 +216,6 @@ impl Policy for Native {
         Some(libtest::result(exit_code, output))
     }
 
-    fn result_expression(&self, _function: &str) -> Option<String> {
-        Some(RETURNED.to_owned())
-    }
-
     /// A relative path is one from the debug information of a system library.
     fn is_user_file(&self, path: &Path) -> bool {
         let text = path.to_string_lossy();
@@ -250,21 +250,6 @@ impl Policy for Native {
         }
     }
 
-    fn bind_functions(&self, symbols: &[String]) -> Option<String> {
-        let is_name = |symbol: &&String| {
-            *symbol != PANIC && symbol.chars().all(|one| one.is_alphanumeric() || one == '_')
-        };
-        let add = |line, symbol: &String| {
-            format!("{line} {symbol}{}", if names::is_cpp_keyword(symbol) { "" } else { "<" })
-        };
-        (*self == Self::Rust)
-            .then(|| symbols.iter().filter(is_name).fold("`casebook-bind".to_owned(), add))
-    }
-
-    fn is_wider(&self, function: &str) -> bool {
-        *self == Self::Rust || (*self == Self::Cpp && !function.contains("::"))
-    }
-
     fn role(&self, name: &str, _type_name: &str, value: &str, nested: bool) -> Role {
         match name {
             // lldb's own idea of a result is wrong for many of Rust's types.
@@ -284,10 +269,6 @@ impl Policy for Native {
             Self::Rust => names::rust_type(name),
             _ => names::cpp_type(name),
         }
-    }
-
-    fn item_count(&self, value: &str) -> Option<u64> {
-        without_address(value).strip_prefix("len=")?.split(' ').next()?.parse().ok()
     }
 
     /// Clang's first complaint, without the place and the quoted line.
@@ -311,24 +292,6 @@ impl Policy for Native {
             query(expression)
         } else {
             expression.to_owned()
-        }
-    }
-
-    /// Inlined methods and operators of the standard library are not in the binary to be called.
-    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
-        let is_missing =
-            ["look up symbol", "invalid operands", "subscript", "overload", "no member"]
-                .iter()
-                .any(|words| error.contains(words));
-        let needs_process = error.contains("running process") || error.contains("Can't evaluate");
-        (*self != Self::Rust && expression != THROWN && (is_missing || needs_process))
-            .then(|| (query(expression), "watch"))
-    }
-
-    fn hidden_error(&self, result: &str, _type_name: &str) -> Option<String> {
-        match result.strip_prefix(FAILED) {
-            Some(error) => Some(error.to_owned()),
-            None => result.ends_with(HIDDEN).then(|| "it has not been initialised yet".into()),
         }
     }
 
@@ -394,16 +357,57 @@ impl Policy for Native {
             "stdout" => {
                 Chatter::Output(text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n"))
             }
-            "stderr" if text.contains("error evaluating condition") => Chatter::Note(format!(
-                "the breakpoint's condition failed ({}), so the program stopped there",
-                self.evaluation_error(
-                    text.rsplit_once("<user expression").map_or(text, |(_, rest)| {
-                        rest.split_once(": ").map_or(rest, |(_, complaint)| complaint)
-                    })
-                )
-            )),
+            "stderr" if text.contains("error evaluating condition") => {
+                let complaint = text.rsplit_once("<user expression").map_or(text, |(_, rest)| {
+                    rest.split_once(": ").map_or(rest, |(_, complaint)| complaint)
+                });
+                Chatter::ConditionRaised(self.evaluation_error(complaint))
+            }
             _ => Chatter::Noise,
         }
+    }
+}
+
+impl Workarounds for Native {
+    fn result_expression(&self, _function: &str) -> Option<String> {
+        Some(RETURNED.to_owned())
+    }
+
+    /// Inlined methods and operators of the standard library are not in the binary to be called.
+    fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
+        let is_missing =
+            ["look up symbol", "invalid operands", "subscript", "overload", "no member"]
+                .iter()
+                .any(|words| error.contains(words));
+        let needs_process = error.contains("running process") || error.contains("Can't evaluate");
+        (*self != Self::Rust && expression != THROWN && (is_missing || needs_process))
+            .then(|| (query(expression), "watch"))
+    }
+
+    fn hidden_error(&self, result: &str, _type_name: &str) -> Option<String> {
+        match result.strip_prefix(FAILED) {
+            Some(error) => Some(error.to_owned()),
+            None => result.ends_with(HIDDEN).then(|| "it has not been initialised yet".into()),
+        }
+    }
+
+    fn item_count(&self, value: &str) -> Option<u64> {
+        without_address(value).strip_prefix("len=")?.split(' ').next()?.parse().ok()
+    }
+
+    fn is_wider(&self, function: &str) -> Option<bool> {
+        Some(*self == Self::Rust || (*self == Self::Cpp && !function.contains("::")))
+    }
+
+    fn bind_functions(&self, symbols: &[String]) -> Option<String> {
+        let is_name = |symbol: &&String| {
+            *symbol != PANIC && symbol.chars().all(|one| one.is_alphanumeric() || one == '_')
+        };
+        let add = |line, symbol: &String| {
+            format!("{line} {symbol}{}", if names::is_cpp_keyword(symbol) { "" } else { "<" })
+        };
+        (*self == Self::Rust)
+            .then(|| symbols.iter().filter(is_name).fold("`casebook-bind".to_owned(), add))
     }
 }
 

@@ -11,6 +11,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use in_target::scripts::RUBY as SCRIPTS;
 use serde_json::json;
 
 use crate::host::{chosen_runtime, target_var, which};
@@ -32,21 +33,6 @@ const FRAMES_TO_TRY: u32 = 6;
 
 const LAUNCHER: &str = "launch.rb";
 const MINITEST: &str = "minitest_main.rb";
-const SCRIPTS: &[(&str, &str)] = &[
-    (LAUNCHER, include_str!("ruby/launch.rb")),
-    (MINITEST, include_str!("ruby/minitest_main.rb")),
-    ("wire.rb", include_str!("ruby/wire.rb")),
-    ("frames.rb", include_str!("ruby/frames.rb")),
-    ("values.rb", include_str!("ruby/values.rb")),
-    ("breakpoints.rb", include_str!("ruby/breakpoints.rb")),
-    ("step.rb", include_str!("ruby/step.rb")),
-    ("tracing.rb", include_str!("ruby/tracing.rb")),
-    ("faults.rb", include_str!("ruby/faults.rb")),
-    ("rest.rb", include_str!("ruby/rest.rb")),
-    ("inspector.rb", include_str!("ruby/inspector.rb")),
-    ("session.rb", include_str!("ruby/session.rb")),
-    ("attach.rb", include_str!("ruby/attach.rb")),
-];
 
 pub(crate) fn policies() -> Vec<Arc<dyn Policy>> {
     vec![Arc::new(Ruby)]

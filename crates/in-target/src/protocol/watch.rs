@@ -1,0 +1,83 @@
+//! What a process is told to watch.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// What to report on. Tests, crashes and loaded files are always reported.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Watch {
+    /// Places whose every hit is wanted.
+    pub hits: Option<HitWatch>,
+    /// A function whose every call is wanted.
+    pub calls: Option<CallWatch>,
+    /// How many items at the start of a series are kept.
+    pub head: usize,
+    /// How many at its end.
+    pub tail: usize,
+}
+
+/// Nothing but what is always reported.
+impl Default for Watch {
+    fn default() -> Self {
+        Self { hits: None, calls: None, head: 1000, tail: 100 }
+    }
+}
+
+/// Places, and what to evaluate there.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct HitWatch {
+    /// The places.
+    pub places: Vec<Place>,
+    /// What to evaluate at each hit; by default, the locals.
+    pub expressions: Vec<String>,
+    /// Only passes where this is true are hits.
+    pub condition: Option<String>,
+    /// What should be true at every hit.
+    pub expect: Option<String>,
+    /// The run ends after this many hits.
+    pub max_hits: Option<u64>,
+}
+
+/// A place in the code.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Place {
+    /// A file, and a line of it from 1.
+    Line(PathBuf, u32),
+    /// The start of each function of this name.
+    Function(String),
+}
+
+/// A function to follow.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CallWatch {
+    /// Its name, bare or qualified.
+    pub function: String,
+    /// Only the function of that name in this file.
+    pub file: Option<PathBuf>,
+    /// The calls whose lines are wanted.
+    pub lines_of: LinesOf,
+    /// With [`LinesOf::Number`], a file to which each process appends one byte a call, so that its
+    /// length numbers the calls of the whole run.
+    pub counter: Option<PathBuf>,
+}
+
+/// Which calls to report line by line.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LinesOf {
+    /// The first call, and the first that ends by raising. For the second, every call's lines must
+    /// be recorded until then, which an observer gives up after a number of its own choosing.
+    #[default]
+    FirstAndRaising,
+    /// The call of this number.
+    Number(u64),
+    /// The first call at whose start this is true.
+    FirstWhere(String),
+}

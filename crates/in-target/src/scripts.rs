@@ -1,0 +1,65 @@
+//! The scripts, by the runtime that runs them.
+
+/// A file's name and its text.
+pub type Script = (&'static str, &'static str);
+
+macro_rules! scripts {
+    ($folder:literal: $($name:literal),* $(,)?) => {
+        &[$(($name, include_str!(concat!($folder, "/", $name)))),*]
+    };
+}
+
+/// For the program's own Python.
+pub const PYTHON: &[Script] = scripts!("python":
+    "casebook_channel.py",
+    "casebook_debug.py",
+    "casebook_events.py",
+    "casebook_fast.py",
+    "casebook_launch.py",
+    "casebook_places.py",
+    "casebook_probe.py",
+    "casebook_scenes.py",
+    "casebook_tests.py",
+    "casebook_threads.py",
+    "casebook_trace.py",
+    "casebook_values.py",
+);
+
+/// The module of [`PYTHON`] that shows values. It is also sent to a process that is attached to.
+pub const PYTHON_VALUES: &str = include_str!("python/casebook_values.py");
+
+/// For the Python inside lldb. The first is the one to import.
+pub const LLDB: &[Script] = scripts!("lldb":
+    "casebook_lldb.py",
+    "casebook_view.py",
+    "casebook_query.py",
+    "casebook_rust.py",
+    "casebook_result.py",
+    "casebook_c.py",
+);
+
+/// For the program's own Ruby, in the order in which they are loaded.
+pub const RUBY: &[Script] = scripts!("ruby":
+    "launch.rb",
+    "minitest_main.rb",
+    "wire.rb",
+    "frames.rb",
+    "values.rb",
+    "breakpoints.rb",
+    "step.rb",
+    "tracing.rb",
+    "faults.rb",
+    "rest.rb",
+    "inspector.rb",
+    "session.rb",
+    "attach.rb",
+);
+
+/// An expression for Node that makes the helper which shows values.
+pub const NODE_VALUES: &str = include_str!("node/values.js");
+
+/// An expression for Node that hears of each result from node:test.
+pub const NODE_TESTS: &str = include_str!("node/tests.js");
+
+/// Stands in for a test binary, and writes down how its runner would have started it.
+pub const RECORDER: Script = ("recorder.sh", include_str!("shell/recorder.sh"));

@@ -1,0 +1,7 @@
+//! The built-in languages, one to a file.
+
+pub(crate) mod go;
+pub(crate) mod javascript;
+pub(crate) mod native;
+pub(crate) mod python;
+pub(crate) mod ruby;

@@ -1,0 +1,111 @@
+//! Test runners, one to a file.
+//!
+//! A runner recognises a project that uses it and makes the commands for a selection of tests. Its
+//! results arrive as [`TestEvent`]s: from a reporter that runs inside it, or from a [`TestReader`]
+//! where the runner has no place for one.
+
+mod results;
+
+use std::fmt::Debug;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use in_target::protocol::TestEvent;
+
+pub use self::results::{TestCounts, TestLog, TestResult, TestStatus};
+use crate::{CommandLine, Error, Host, LaunchRequest, Result, Subject, Target, Toolchain};
+
+/// Within a language, the first that recognises a project is used.
+const RUNNERS: &[&dyn Runner] = &[];
+
+/// One test runner.
+#[async_trait]
+pub(crate) trait Runner: Sync {
+    /// What `runner` calls it, in lower case.
+    fn name(&self) -> &'static str;
+
+    /// The language of its tests.
+    fn language(&self) -> &'static str;
+
+    /// Whether the tests at `path`, which are in its language, are meant for it.
+    async fn recognises(&self, host: &dyn Host, target: &Target, path: &Path) -> Result<bool>;
+
+    /// Builds the selected tests if they need it, and says how to run them.
+    async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite>;
+}
+
+/// Which tests to run, and how.
+pub(crate) struct Selection<'a> {
+    /// A file of tests, or a folder that holds some.
+    pub(crate) path: &'a Path,
+    /// Which of them, in the runner's notation; by default, all.
+    pub(crate) name: Option<&'a str>,
+    pub(crate) request: &'a LaunchRequest,
+    pub(crate) toolchain: &'a Toolchain,
+}
+
+/// The way to run a selection.
+#[derive(Default)]
+pub(crate) struct Suite {
+    /// To be run in turn, each with the format of its output if results are read from that.
+    pub(crate) commands: Vec<(CommandLine, Option<Arc<dyn TestFormat>>)>,
+    /// The project's files that the tests were built from.
+    pub(crate) sources: Vec<PathBuf>,
+    /// What is known before the run, such as tests that it leaves out.
+    pub(crate) events: Vec<TestEvent>,
+}
+
+/// The format in which a test binary reports on its standard output.
+pub trait TestFormat: Debug + Send + Sync {
+    /// A reader for one run of the binary.
+    fn reader(&self) -> Box<dyn TestReader>;
+}
+
+/// Turns the whole output of one test binary into events, as it is printed.
+pub trait TestReader: Send {
+    /// Takes the next line, without its ending.
+    fn line(&mut self, line: &str) -> Vec<TestEvent>;
+
+    /// The binary has ended.
+    fn end(&mut self, exit_code: Option<i64>) -> Vec<TestEvent>;
+}
+
+/// The suite for the tests that `request` selects, from the runner that it names or the project uses.
+pub(crate) async fn suite(
+    host: &dyn Host,
+    language: &str,
+    request: &LaunchRequest,
+    toolchain: &Toolchain,
+) -> Result<Suite> {
+    let target = &request.target;
+    let Subject::Test { path, name } = &target.subject else {
+        return Err(Error::Target(format!("{} is no selection of tests", target.subject)));
+    };
+    let runner = choose(host, language, target, path).await?;
+    let selection = Selection { path, name: name.as_deref(), request, toolchain };
+    let mut suite = runner.suite(host, &selection).await?;
+    suite.events.insert(0, TestEvent::Started(runner.name().to_owned()));
+    Ok(suite)
+}
+
+async fn choose(
+    host: &dyn Host,
+    language: &str,
+    target: &Target,
+    path: &Path,
+) -> Result<&'static dyn Runner> {
+    for runner in RUNNERS.iter().filter(|runner| runner.language() == language) {
+        let is_chosen = match &target.runner {
+            Some(name) => name.trim().eq_ignore_ascii_case(runner.name()),
+            None => runner.recognises(host, target, path).await?,
+        };
+        if is_chosen {
+            return Ok(*runner);
+        }
+    }
+    Err(Error::Target(format!(
+        "casebook has no runner for the tests in {}; give the line that runs them as `command`",
+        path.display()
+    )))
+}
