@@ -3,9 +3,9 @@
 //! `launch` takes `runtime`, `args`, `cwd`, `env`, `stdin` and `stopOnEntry`. `attach` takes `pid`,
 //! or `host` and `port`. Only the main thread is debugged.
 //!
-//! With `laterTests`, the `args` of further processes, the launch is one of node:test files. With
-//! `tracing`, the stops are those of the calls that hit a breakpoint. Each file of the user's that
-//! is loaded is named in an `output` event of the category `loaded`.
+//! With `laterTests`, the `args` of further processes, the launch is one of node:test files. They
+//! end with the first that fails, unless `runsAllTests` is set. The results of tests, and the user's
+//! files as they load, are reported in the messages of [`in_target::protocol`].
 
 mod attach;
 mod breakpoints;
@@ -23,6 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use dap_client::ProcessTree;
+use in_target::protocol::Message;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -183,6 +184,8 @@ impl Session {
                         let Err(reason) = self.start_over(&launch, tree).await else { continue };
                         self.tell(&reason).await;
                         code = None;
+                    } else if let Some(tests) = &self.tests {
+                        code = tests.failing_exit_code.or(code);
                     }
                     if let Some(code) = code {
                         self.client.event("exited", json!({"exitCode": code})).await;
@@ -223,16 +226,14 @@ impl Session {
                 if let Some(script) = self.scripts.add(&body) {
                     if script.is_users() {
                         self.course.newest_script = Some(script.id.clone());
-                        for file in script.files() {
-                            let body =
-                                json!({"category": "loaded", "output": file.to_string_lossy()});
-                            self.client.event("output", body).await;
-                        }
+                        let files = script.files().into_iter().cloned().collect();
+                        self.client.report(Message::Loaded(files)).await;
                     }
                     self.bind_in(&script).await;
                 }
             }
             "Debugger.breakpointResolved" => self.on_resolved(&body).await,
+            "Runtime.bindingCalled" => self.on_test_result(text(&body["payload"])).await,
             "Debugger.paused" => self.on_paused(body).await,
             // Another debugger of the same process has resumed it.
             "Debugger.resumed" if self.pause.take().is_some() => {

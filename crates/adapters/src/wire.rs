@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use dap_client::frame;
+use in_target::protocol::{DAP_EVENT, Message};
 use serde_json::{Value, json};
 use tokio::io::{AsyncWriteExt, BufReader, DuplexStream, ReadHalf, WriteHalf};
 use tokio::sync::Mutex;
@@ -47,6 +48,13 @@ impl Client {
 
     pub(crate) async fn event(&self, name: &str, body: Value) {
         self.send(json!({"type": "event", "event": name, "body": body})).await;
+    }
+
+    pub(crate) async fn report(&self, message: Message) {
+        // Only a path that is not UTF-8 has no JSON.
+        if let Ok(body) = serde_json::to_value(message) {
+            self.event(DAP_EVENT, body).await;
+        }
     }
 
     async fn send(&self, mut message: Value) {

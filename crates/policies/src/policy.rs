@@ -51,11 +51,10 @@ impl Chatter {
         }
     }
 
-    /// For an adapter of casebook's own, which also names each file that is loaded.
+    /// For an adapter of casebook's own, which also tells what a condition raised.
     pub(crate) fn of_own_adapter(category: &str, text: &str) -> Self {
         match category {
             "condition" => Self::ConditionRaised(text.to_owned()),
-            "loaded" => Self::Loaded(vec![text.into()]),
             _ => Self::standard(category, text),
         }
     }

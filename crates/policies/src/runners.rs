@@ -4,6 +4,8 @@
 //! results arrive as [`TestEvent`]s: from a reporter that runs inside it, or from a [`TestReader`]
 //! where the runner has no place for one.
 
+pub(crate) mod minitest;
+pub(crate) mod node_test;
 mod results;
 
 use std::fmt::Debug;
@@ -17,7 +19,7 @@ pub use self::results::{TestCounts, TestLog, TestResult, TestStatus};
 use crate::{CommandLine, Error, Host, LaunchRequest, Result, Subject, Target, Toolchain};
 
 /// Within a language, the first that recognises a project is used.
-const RUNNERS: &[&dyn Runner] = &[];
+const RUNNERS: &[&dyn Runner] = &[&minitest::Minitest, &node_test::NodeTest];
 
 /// One test runner.
 #[async_trait]

@@ -126,7 +126,7 @@ impl Inspector {
 }
 
 /// A JavaScript string can hold half a character, which JSON can write but Rust cannot read.
-fn without_lone_surrogates(json: &str) -> String {
+pub(super) fn without_lone_surrogates(json: &str) -> String {
     let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
     let mut mended = String::with_capacity(json.len());
     let mut rest = json;

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use super::loading::LOADER;
 use super::program::PREPARATION;
 use super::scripts::position;
-use super::testing::{ENDED, FAILED};
+use super::testing::FAILED;
 use super::{Result, Session, THREAD, items, number, text};
 
 /// How many of V8's steps one step may take, so that a loop on one line does not hold it for ever.
@@ -178,10 +178,6 @@ impl Session {
             self.watch_fatal_errors().await;
         }
         let frames = event["callFrames"].as_array_mut().map(std::mem::take).unwrap_or_default();
-        if frames.first().is_some_and(|top| top["functionName"] == ENDED) {
-            self.count_tests().await;
-            return self.go(None).await;
-        }
         let chain =
             std::iter::successors(event.get("asyncStackTrace"), |stack| stack.get("parent"));
         let earlier = chain.flat_map(|stack| items(&stack["callFrames"])).take(MAX_ASYNC_FRAMES);

@@ -4,9 +4,12 @@
 //! throw are kept, and the stop at a failure shows those of its error.
 
 use std::collections::VecDeque;
+use std::path::Path;
 
+use in_target::protocol::{Message, TestCase, TestEvent, TestOutcome};
 use serde_json::{Value, json};
 
+use super::inspector::without_lone_surrogates;
 use super::stops::Pause;
 use super::values::{argument, plain};
 use super::{Result, Session, items, number, text};
@@ -14,8 +17,8 @@ use super::{Result, Session, items, number, text};
 /// The function in `tests.js` that pauses when a test fails.
 pub(super) const FAILED: &str = "casebookTestFailed";
 
-/// The one that pauses before the process exits.
-pub(super) const ENDED: &str = "casebookTestsEnded";
+/// The global function through which `tests.js` sends each result.
+const BINDING: &str = "casebookTestResult";
 
 pub(super) const STATE: &str = "globalThis[Symbol.for('casebook.tests')]";
 const KEPT_THROWS: usize = 64;
@@ -30,8 +33,28 @@ pub(super) struct Tests {
     /// The latest throws with their numbers, which the program has by error.
     throws: VecDeque<(u32, Pause)>,
     last_throw: u32,
-    /// How many have passed, failed and been skipped.
-    counts: [u64; 3],
+    runs_all: bool,
+    file: TestFile,
+    /// That of the first process that did not exit with 0.
+    pub(super) failing_exit_code: Option<i32>,
+}
+
+/// The file that is running.
+#[derive(Default)]
+struct TestFile {
+    /// Its path from the working folder.
+    name: String,
+    has_failed_test: bool,
+    /// The first error that was not seen to be a test's.
+    stray_error: Option<String>,
+}
+
+impl TestFile {
+    fn of(launch: &Value) -> Self {
+        let script = Path::new(items(&launch["args"]).last().map_or("", text));
+        let name = script.strip_prefix(text(&launch["cwd"])).unwrap_or(script);
+        Self { name: name.to_string_lossy().into_owned(), ..Self::default() }
+    }
 }
 
 impl Tests {
@@ -42,7 +65,12 @@ impl Tests {
             (launch["args"], launch["laterTests"]) = (args.clone(), Value::Null);
             launch
         });
-        Some(Self { waiting: later.collect(), ..Self::default() })
+        Some(Self {
+            waiting: later.collect(),
+            runs_all: launch["runsAllTests"] == true,
+            file: TestFile::of(launch),
+            ..Self::default()
+        })
     }
 }
 
@@ -53,8 +81,9 @@ impl Session {
 
     pub(super) async fn watch_tests(&mut self) {
         if self.tests.is_some() {
-            let expression =
-                format!("({})(require('async_hooks'))", in_target::scripts::NODE_TESTS);
+            self.inspector.post("Runtime.addBinding", json!({"name": BINDING})).await;
+            let script = in_target::scripts::NODE_TESTS;
+            let expression = format!("({script})(require('async_hooks'), '{BINDING}')");
             let call = json!({"expression": expression, "includeCommandLineAPI": true, "disableBreaks": true});
             let _ = self.inspector.call("Runtime.evaluate", call).await;
         }
@@ -141,29 +170,38 @@ impl Session {
         Ok(pause)
     }
 
-    /// Adds the results of a process that is about to exit.
-    pub(super) async fn count_tests(&mut self) {
-        if self.tests.is_some() {
-            let expression = format!("['passed', 'failed', 'skipped'].map((key) => {STATE}[key])");
-            let call = json!({"expression": expression, "returnByValue": true, "silent": true});
-            let answer = self.inspector.call("Runtime.evaluate", call).await.unwrap_or_default();
-            let totals = self.tests.iter_mut().flat_map(|tests| &mut tests.counts);
-            for (total, count) in totals.zip(items(&answer["result"]["value"])) {
-                *total += u64::from(number(count));
-            }
+    /// Takes a `TestCase` from `tests.js`. One without an id is an error outside any test.
+    pub(super) async fn on_test_result(&mut self, payload: &str) {
+        let Some(Tests { file, .. }) = &mut self.tests else { return };
+        let payload = without_lone_surrogates(payload);
+        let Ok(mut case) = serde_json::from_str::<TestCase>(&payload) else { return };
+        if case.id.is_empty() {
+            file.stray_error = file.stray_error.take().or(case.failure);
+            return;
         }
+        file.has_failed_test |= case.outcome == TestOutcome::Failed;
+        case.id = format!("{}::{}", file.name, case.id);
+        self.client.report(Message::Test(TestEvent::Finished(case))).await;
     }
 
-    /// The launch of the next file, unless this one failed. After the last, prints the totals.
+    /// Closes the file whose process has ended, and gives the launch of the next if that is to run.
     pub(super) async fn next_tests(&mut self, exit_code: Option<i32>) -> Option<Value> {
         let tests = self.tests.as_mut()?;
-        let [passed, failed, skipped] = tests.counts;
-        let next = tests.waiting.pop_front().filter(|_| exit_code == Some(0) && failed == 0);
-        if next.is_none() {
-            let totals =
-                format!("\nnode:test: {passed} passed, {failed} failed, {skipped} skipped\n");
-            self.client.event("output", json!({"category": "stdout", "output": totals})).await;
+        let file = std::mem::take(&mut tests.file);
+        if exit_code != Some(0) {
+            tests.failing_exit_code = tests.failing_exit_code.or(exit_code);
+            if !file.has_failed_test {
+                let mut case = TestCase::new(file.name, TestOutcome::Failed);
+                let exited = exit_code.map(|code| format!("its process exited with code {code}"));
+                case.failure = file.stray_error.or(exited);
+                self.client.report(Message::Test(TestEvent::Finished(case))).await;
+            }
         }
-        next
+        if (exit_code != Some(0) || file.has_failed_test) && !tests.runs_all {
+            return None;
+        }
+        let next = tests.waiting.pop_front()?;
+        tests.file = TestFile::of(&next);
+        Some(next)
     }
 }

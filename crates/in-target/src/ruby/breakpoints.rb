@@ -106,7 +106,7 @@ module Casebook
     def loaded(root)
       return unless root.absolute_path && @session.here?
 
-      @wire.loaded(root.absolute_path)
+      @wire.loaded([root.absolute_path])
       hook_lines(root)
       hook_functions(root) { |point| @wire.event('breakpoint', reason: 'changed', breakpoint: { id: point.id, verified: true }) }
     end

@@ -1,24 +1,90 @@
 # frozen_string_literal: true
 
-# The main script of a run of minitest. Its arguments are a count, that many files, and the options.
+# The main script of a run of minitest. Its arguments are whether to go on after a file that does not
+# load (`true` or `false`), a count, that many files, and minitest's options.
 
 module Casebook
   # Stops at the first failure, before the test's teardown.
   module WatchedTest
     class << self
       attr_accessor :has_failed
+
+      def failed(error)
+        return if has_failed
+
+        self.has_failed = true
+        Session.current&.faults&.uncaught(error)
+      end
     end
 
     def capture_exceptions
       super do
         yield
       rescue Exception => e
-        unless WatchedTest.has_failed || Minitest::Skip === e
-          WatchedTest.has_failed = true
-          Session.current&.faults&.uncaught(e)
-        end
+        WatchedTest.failed(e) unless Minitest::Skip === e
         raise
       end
+    end
+  end
+
+  # Sends each result to casebook. It has the methods of a minitest reporter.
+  class TestReporter
+    NONE_RAN = 'no test ran; give a file that uses minitest, and as NAME part of `Class#test_name` ' \
+               'of a test that is not skipped'
+
+    def initialize
+      @running = {}
+      @has_broken_file = false
+    end
+
+    def start; end
+
+    def prerecord(suite, name)
+      @running["#{suite.name}##{name}"] = true
+    end
+
+    def record(result)
+      id = "#{result.respond_to?(:klass) ? result.klass : result.class.name}##{result.name}"
+      @running.delete(id)
+      ms = (result.time * 1000).round.clamp(0..) if result.time
+      return finished(id, 'skipped', ms: ms) if result.skipped?
+      return finished(id, 'passed', ms: ms) if result.passed?
+
+      finished(id, 'failed', ms: ms, failure: Values.complaint(result.failure.error))
+    end
+
+    # casebook shows this only if no test has passed or failed.
+    def report
+      Session.current&.report(test: { none_ran: NONE_RAN })
+    end
+
+    def passed?
+      !@has_broken_file
+    end
+
+    def broken_file(path, error)
+      @has_broken_file = true
+      finished(path.delete_prefix("#{Dir.pwd}/"), 'failed', failure: Values.complaint(error))
+    end
+
+    # A test that calls `exit` or `abort` gets no result from minitest.
+    def close
+      @running.each_key { |id| finished(id, 'failed', failure: 'the process exited before the test ended') }
+    end
+
+    private
+
+    def finished(id, outcome, **details)
+      Session.current&.report(test: { finished: { id: id, outcome: outcome, **details } })
+    end
+  end
+
+  TEST_REPORTER = TestReporter.new
+
+  # The reporter is added last, since a plugin may replace those that it finds.
+  module ReportedRun
+    def init_plugins(*)
+      super.tap { reporter << TEST_REPORTER }
     end
   end
 end
@@ -26,8 +92,24 @@ end
 # The same order every time, so that evidence can be checked again.
 ENV['SEED'] ||= '0'
 $LOAD_PATH.unshift(*%w[lib test spec].map { |folder| File.expand_path(folder) })
-ARGV.shift(Integer(ARGV.shift)).each { |file| require file }
-if defined?(Minitest::Test)
-  Minitest::Test.prepend(Casebook::WatchedTest)
-  Minitest.autorun
+at_exit { Casebook::TEST_REPORTER.close }
+runs_all = ARGV.shift == 'true'
+ARGV.shift(Integer(ARGV.shift)).each do |file|
+  require file
+rescue SignalException
+  raise
+rescue Exception => e
+  # A file may leave early where its tests do not apply.
+  next if SystemExit === e && e.success?
+
+  Casebook::TEST_REPORTER.broken_file(file, e)
+  raise unless runs_all
+
+  Casebook::WatchedTest.failed(e)
+  warn e.full_message(highlight: false)
 end
+exit Casebook::TEST_REPORTER.passed? unless defined?(Minitest::Test)
+
+Minitest::Test.prepend(Casebook::WatchedTest)
+Minitest.singleton_class.prepend(Casebook::ReportedRun)
+Minitest.autorun

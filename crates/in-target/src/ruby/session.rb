@@ -76,6 +76,10 @@ module Casebook
       @wire.note(text)
     end
 
+    def report(**message)
+      @wire.report(**message) if here?
+    end
+
     # For conditions that count hits without stopping.
     def count(name)
       @counts[name] += 1
@@ -151,7 +155,7 @@ module Casebook
       # The pause that follows an attach would come too late for a program that has yet to start.
       @pausing = 'entry' if @stops_on_entry || (@is_attached && @breakpoints.none?)
       hold if @pausing
-      $LOADED_FEATURES.each { |path| @wire.loaded(path) }
+      @wire.loaded($LOADED_FEATURES)
       @start.tap { @start = nil }.call
     end
 

@@ -13,6 +13,7 @@ module Casebook
     def initialize(socket)
       @socket = socket
       @seq = 0
+      @lock = Mutex.new
       socket.binmode.setsockopt(:TCP, :NODELAY, 1)
     end
 
@@ -34,8 +35,21 @@ module Casebook
       event('output', category: 'important', output: text)
     end
 
-    def loaded(path)
-      event('output', category: 'loaded', output: path) if path.start_with?('/') && Frames.user?(path)
+    # One message of casebook's protocol, such as `report(note: 'text')`.
+    def report(**message)
+      event('casebook', **message)
+    end
+
+    def loaded(paths)
+      own = paths.select { |path| path.start_with?('/') && Frames.user?(path) }
+      report(loaded: own) if own.any?
+    end
+
+    # No other thread writes during the block. A signal handler may take no lock, and does without.
+    def exclusively(&work)
+      @lock.owned? ? yield : @lock.synchronize(&work)
+    rescue ThreadError
+      yield
     end
 
     def answer(request, **outcome)
@@ -46,7 +60,7 @@ module Casebook
 
     def write(**message)
       body = encode(message.merge(seq: @seq += 1))
-      @socket.write("Content-Length: #{body.bytesize}\r\n\r\n#{body}")
+      exclusively { @socket.write("Content-Length: #{body.bytesize}\r\n\r\n#{body}") }
     rescue IOError, SystemCallError
       nil # The next read ends the session.
     end

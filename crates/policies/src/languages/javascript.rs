@@ -1,6 +1,5 @@
 //! JavaScript and TypeScript, on the built-in adapter for Node's inspector.
 
-mod tests;
 mod typescript;
 
 use std::path::{Path, PathBuf};
@@ -11,15 +10,16 @@ use serde_json::{Value, json};
 
 use crate::host::{chosen_runtime, version_of, which};
 use crate::policy::{has_extension, shebang};
+use crate::runners::{self, node_test};
 use crate::{
     Chatter, Detail, Error, Host, LaunchRequest, Plan, Policy, Result, Role, Subject, Support,
-    Target, TestResult, Toolchain, Transport, binary,
+    Target, Toolchain, Transport, binary,
 };
 
 const INSTALL: &str = "sudo apt-get install nodejs";
 const OLDEST_NODE: u32 = 18;
-const JAVASCRIPT: [&str; 3] = ["js", "cjs", "mjs"];
-const TYPESCRIPT: [&str; 4] = ["ts", "cts", "mts", "tsx"];
+pub(crate) const JAVASCRIPT: [&str; 3] = ["js", "cjs", "mjs"];
+pub(crate) const TYPESCRIPT: [&str; 4] = ["ts", "cts", "mts", "tsx"];
 
 /// The two differ only in what they claim: one program can hold both.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,7 +59,7 @@ impl Policy for Node {
             }
             (Self::TypeScript, Subject::Test { path, .. }) => has_extension(path, &TYPESCRIPT),
             (Self::JavaScript, Subject::Test { path, .. }) => {
-                has_extension(path, &JAVASCRIPT) || !tests::files_in(path).is_empty()
+                has_extension(path, &JAVASCRIPT) || node_test::has_tests(path)
             }
             (Self::JavaScript, Subject::Process(pid)) => binary::runs(*pid, "node"),
             _ => false,
@@ -100,10 +100,6 @@ impl Policy for Node {
         toolchain: &Toolchain,
     ) -> Result<Plan> {
         let (target, adapter) = (&request.target, Transport::Embedded("node".into()));
-        let running = |script: &Path| match has_extension(script, &TYPESCRIPT) {
-            true => typescript::arguments(script, &toolchain.version),
-            false => Ok(vec![script.to_string_lossy().into_owned()]),
-        };
         let launch = |args: Option<&Vec<String>>, later_tests: Option<&[Vec<String>]>| {
             let cwd = target.cwd.clone().unwrap_or_else(|| host.project());
             json!({
@@ -111,6 +107,7 @@ impl Policy for Node {
                 "splitOutput": request.target.split_output,
                 "cwd": cwd.to_string_lossy(), "env": target.env, "stdin": target.stdin,
                 "stopOnEntry": request.stop_on_entry, "laterTests": later_tests,
+                "runsAllTests": request.runs_all_tests,
                 "tracing": request.traced_function.is_some(),
             })
         };
@@ -129,30 +126,22 @@ impl Policy for Node {
                         program.display()
                     ))
                 })?;
-                let args = [running(&script)?, target.args.clone()].concat();
+                let args =
+                    [script_arguments(&script, &toolchain.version)?, target.args.clone()].concat();
                 Plan::launch(adapter, launch(Some(&args), None))
             }
-            Subject::Test { path, name } => {
-                let files = if path.is_dir() { tests::files_in(path) } else { vec![path.clone()] };
-                if files.is_empty() {
-                    return Err(Error::Target(format!(
-                        "{} has no test file that imports node:test; give a file as `test`",
-                        path.display()
-                    )));
-                }
-                let options = tests::options(name.as_deref(), &target.args, &toolchain.version);
-                let runs = files.iter().map(|file| Ok([options.clone(), running(file)?].concat()));
-                let runs = runs.collect::<Result<Vec<_>>>()?;
-                Plan::launch(adapter, launch(runs.first(), runs.get(1..)))
+            Subject::Test { .. } => {
+                let suite = runners::suite(host, "javascript", request, toolchain).await?;
+                let runs: Vec<_> =
+                    suite.commands.into_iter().map(|(command, _)| command.args).collect();
+                let mut plan = Plan::launch(adapter, launch(runs.first(), runs.get(1..)));
+                plan.test_events = suite.events;
+                plan
             }
             subject => return Err(Error::unsupported(self, subject)),
         };
         plan.offered_filters = request.exceptions;
         Ok(plan)
-    }
-
-    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
-        tests::result(exit_code, output)
     }
 
     fn role(&self, name: &str, _type_name: &str, _value: &str, nested: bool) -> Role {
@@ -206,8 +195,16 @@ impl Policy for Node {
     }
 }
 
+/// Node's arguments for running `script`, which is the last of them.
+pub(crate) fn script_arguments(script: &Path, node_version: &str) -> Result<Vec<String>> {
+    if has_extension(script, &TYPESCRIPT) {
+        return typescript::arguments(script, node_version);
+    }
+    Ok(vec![script.to_string_lossy().into_owned()])
+}
+
 /// The major and minor numbers of a version.
-fn release(version: &str) -> (u32, u32) {
+pub(crate) fn release(version: &str) -> (u32, u32) {
     let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
     (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0))
 }

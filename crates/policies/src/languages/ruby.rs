@@ -4,8 +4,6 @@
 //! serve DAP from inside the program and use the gem to read its frames. A launched program loads
 //! them first. One that listens with `rdbg --open` is sent them, and they take the connection over.
 
-mod tests;
-
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,9 +14,10 @@ use serde_json::json;
 
 use crate::host::{chosen_runtime, target_var, which};
 use crate::policy::{ends_with_name, has_extension, shebang};
+use crate::runners::{self, minitest};
 use crate::{
     Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
-    Role, Subject, Support, Target, TestResult, Toolchain, Transport, assets, binary,
+    Role, Subject, Support, Target, Toolchain, Transport, assets, binary,
 };
 
 const INSTALL: &str = "sudo apt-get install ruby";
@@ -32,7 +31,7 @@ const PROBE_LIMIT: Duration = Duration::from_secs(20);
 const FRAMES_TO_TRY: u32 = 6;
 
 const LAUNCHER: &str = "launch.rb";
-const MINITEST: &str = "minitest_main.rb";
+pub(crate) const MINITEST: &str = "minitest_main.rb";
 
 pub(crate) fn policies() -> Vec<Arc<dyn Policy>> {
     vec![Arc::new(Ruby)]
@@ -59,7 +58,7 @@ impl Policy for Ruby {
                     || shebang(path).is_some_and(|line| line.contains("ruby"))
             }
             Subject::Test { path, .. } => {
-                has_extension(path, &["rb"]) || !tests::files_in(path).is_empty()
+                has_extension(path, &["rb"]) || !minitest::files_in(path).is_empty()
             }
             _ => false,
         }
@@ -115,24 +114,19 @@ impl Policy for Ruby {
         };
         match &target.subject {
             Subject::Program(program) | Subject::Test { path: program, .. } => {
-                // The scripts know their own frames by path, which links would make ambiguous.
-                let scripts = assets::unpack(host, SCRIPTS)?;
-                let scripts = scripts.canonicalize().unwrap_or(scripts);
-                let (main, selection) = match &target.subject {
-                    Subject::Test { name, .. } => {
-                        (scripts.join(MINITEST), tests::arguments(program, name.as_deref())?)
-                    }
-                    _ => (program.clone(), Vec::new()),
+                let (mut command, test_events) = if target.subject.is_test() {
+                    let mut suite = runners::suite(host, "ruby", request, toolchain).await?;
+                    let unsupported = || Error::unsupported(self, &target.subject);
+                    (suite.commands.pop().ok_or_else(unsupported)?.0, suite.events)
+                } else {
+                    let command = CommandLine::new(&toolchain.executable).like(target);
+                    (command.path(program).args(&target.args), Vec::new())
                 };
-                let mut command = CommandLine::new(&toolchain.executable)
-                    .like(target)
-                    .args(["-r"])
-                    .path(&scripts.join(LAUNCHER))
-                    .args(["--"])
-                    .path(&main)
-                    .args([Transport::PORT])
-                    .args(&selection)
-                    .args(&target.args);
+                let launcher = unpack_scripts(host)?.join(LAUNCHER);
+                command.args.insert(1, Transport::PORT.to_owned());
+                command
+                    .args
+                    .splice(..0, ["-r", &launcher.to_string_lossy(), "--"].map(String::from));
                 if target_var(host, target, "BUNDLE_GEMFILE").is_none()
                     && let Some(gemfile) = gemfile(host, target, program)
                 {
@@ -144,6 +138,7 @@ impl Policy for Ruby {
                 });
                 let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
                 (plan.hosts_program, plan.takes_input) = (true, true);
+                plan.test_events = test_events;
                 Ok(plan)
             }
             Subject::Remote { host, port } => Ok(attach(
@@ -153,10 +148,6 @@ impl Policy for Ruby {
             )),
             subject => Err(Error::unsupported(self, subject)),
         }
-    }
-
-    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
-        Some(tests::result(exit_code, output))
     }
 
     fn is_blank_or_comment(&self, line: &str) -> bool {
@@ -218,6 +209,12 @@ impl Policy for Ruby {
         let condition = condition.unwrap_or("true");
         Some(format!("({condition}\n) && ::Casebook::Session.current.count('{counter}') {test}"))
     }
+}
+
+/// The folder of the scripts. They know their own frames by path, which links would make ambiguous.
+pub(crate) fn unpack_scripts(host: &dyn Host) -> Result<PathBuf> {
+    let scripts = assets::unpack(host, SCRIPTS)?;
+    Ok(scripts.canonicalize().unwrap_or(scripts))
 }
 
 fn is_older(version: &str, oldest: [u32; 2]) -> bool {

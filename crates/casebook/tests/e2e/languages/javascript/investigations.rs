@@ -77,7 +77,7 @@ async fn node_test_stops_once_at_the_first_failure() {
     assert_has(&endless["values"][0]["error"], "interrupted");
     let exit = server.step("continue").await;
     assert_eq!(exit["exit_code"], 1, "{exit}");
-    assert_has(&exit, "2 passed, 3 failed, 1 skipped");
+    assert_has(&exit, "3 failed (first test/b.test.mjs::cart > adds up), 2 passed, 1 skipped");
 
     let stop = ask(&server, "debug", json!({"test": "pays"})).await;
     assert_eq!((place(&stop), local(&stop, "sum")), ("cart.js:4".into(), "8"));
@@ -112,6 +112,31 @@ async fn node_test_passes_or_matches_nothing_or_cannot_load() {
     project.write("cart.js", "");
     let stale = server.call("recall", json!({"id": "e1"})).await;
     assert_eq!([&stale["verdict"], &stale["changed_files"][0]], ["stale", "cart.js"]);
+}
+
+#[tokio::test]
+async fn node_test_reports_every_file_however_it_ends() {
+    let head = "const { test, describe, after } = require('node:test');\n";
+    let project = Project::new(&[("shop [old]/jest.test.js", "test('a', () => {});\n")]);
+    project.write("shop [old]/z.test.js", format!("{head}test('last', () => {{}});\n"));
+    let server = project.serve().await;
+    for (code, summary) in [
+        ("let = = 1;", "a.test.js failed, 1 passed"),
+        ("process.kill(process.pid, 'SIGKILL');", "a.test.js failed, 1 passed"),
+        (
+            "test('a', () => {}); after(() => { throw 1; });",
+            "a.test.js::after hook failed, 2 passed",
+        ),
+        ("describe('cart', () => { throw 1; });", "a.test.js::cart failed, 1 passed"),
+        ("test('quits', () => process.exit(0));", "a.test.js::quits failed, 1 passed"),
+    ] {
+        project.write("shop [old]/a.test.js", format!("{head}{code}\n"));
+        let probed = ask(&server, "probe", json!({"test": "shop [old]"})).await;
+        assert_eq!(probed["verdict"], "failed", "{probed}");
+        assert_has(&probed, &format!("shop [old]/{summary}; test files not run"));
+    }
+    let jest = json!({"test": "shop [old]/jest.test.js"});
+    assert_has(server.error("probe", jest).await, "`command`");
 }
 
 #[tokio::test]

@@ -90,6 +90,31 @@ async fn minitest_stops_once_at_the_first_failure() {
 }
 
 #[tokio::test]
+async fn minitest_reports_every_file_however_it_ends() {
+    let test = |class: &str, body: &str| {
+        format!("require 'minitest/autorun'\nclass {class} < Minitest::Test\n{body}\nend\n")
+    };
+    let project = Project::new(&[("cart_spec.rb", "RSpec.describe('cart') {}\n")]);
+    project.write("shop [old]/z_test.rb", test("Z", "def test_z() pass end"));
+    let server = project.serve().await;
+    let probe = |test| json!({"test": test, "wait_ms": 45_000});
+    for (body, summary) in [
+        ("def test_a() flunk end\ndef test_b() skip end", "A#test_a failed, 1 passed, 1 skipped"),
+        ("require 'missing'", "shop [old]/a_test.rb failed, 1 passed"),
+        ("def (", "shop [old]/a_test.rb failed, 1 passed"),
+        ("def test_quits() exit end", "A#test_quits failed"),
+    ] {
+        project.write("shop [old]/a_test.rb", test("A", body));
+        let probed = server.call("probe", probe("shop [old]")).await;
+        assert_eq!(probed["verdict"], "failed", "{probed}");
+        assert_has(&probed, summary);
+    }
+    assert_has(server.error("probe", probe("cart_spec.rb")).await, "`command`");
+    let misused = json!({"test": "shop [old]/z_test.rb", "args": ["--nonsense"]});
+    assert_has(server.error("probe", misused).await, "before any test ran");
+}
+
+#[tokio::test]
 async fn a_deadlock_and_a_blocked_read_show_their_lines() {
     let main = "left, right, held = Mutex.new, Mutex.new, Queue.new
 threads = [
