@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use in_target::scripts::RECORDER;
 
+use crate::runners::Suite;
 use crate::{CommandLine, Error, Host, LaunchRequest, Plan, Result, Subject, assets};
 
 /// Collects the commands that a test runner would have run.
@@ -61,20 +62,30 @@ impl Recorder {
 /// One plan that runs test binaries in turn. `launch` describes the launch of one, as a program.
 pub(crate) fn in_turn(
     request: &LaunchRequest,
-    commands: Vec<CommandLine>,
+    suite: Suite,
     launch: impl Fn(&LaunchRequest, &Path) -> Result<Plan>,
 ) -> Result<Plan> {
-    let plans = commands.into_iter().map(|CommandLine { program, args, cwd, env }| {
+    let mut plans = Vec::new();
+    for (command, test_format) in suite.commands {
         let mut own = request.clone();
-        own.target.args = args;
-        own.target.cwd = cwd;
-        own.target.env.extend(env);
-        launch(&own, &program)
-    });
-    let mut plans = plans.collect::<Result<Vec<_>>>()?.into_iter();
-    let mut first = plans.next().ok_or_else(|| no_test(&request.target.subject))?;
-    first.sequels.extend(plans);
-    Ok(first)
+        own.target.args = command.args;
+        own.target.cwd = command.cwd;
+        own.target.env.extend(command.env);
+        plans.push(Plan { test_format, ..launch(&own, &command.program)? });
+    }
+    let mut plans = plans.into_iter();
+    let first = plans.next().ok_or_else(|| no_test(&request.target.subject))?;
+    Ok(Plan {
+        sources: suite.sources,
+        test_events: suite.events,
+        sequels: plans.collect(),
+        ..first
+    })
+}
+
+/// A path as it is written in a test's id: relative to the project, if it is in it.
+pub(crate) fn shown(host: &dyn Host, path: &Path) -> String {
+    path.strip_prefix(host.project()).unwrap_or(path).display().to_string()
 }
 
 /// The error for a selector that matches nothing.

@@ -4,8 +4,11 @@
 //! results arrive as [`TestEvent`]s: from a reporter that runs inside it, or from a [`TestReader`]
 //! where the runner has no place for one.
 
+mod cargo_test;
+mod go_test;
 pub(crate) mod minitest;
 pub(crate) mod node_test;
+mod printed;
 mod results;
 
 use std::fmt::Debug;
@@ -19,7 +22,8 @@ pub use self::results::{TestCounts, TestLog, TestResult, TestStatus};
 use crate::{CommandLine, Error, Host, LaunchRequest, Result, Subject, Target, Toolchain};
 
 /// Within a language, the first that recognises a project is used.
-const RUNNERS: &[&dyn Runner] = &[&minitest::Minitest, &node_test::NodeTest];
+const RUNNERS: &[&dyn Runner] =
+    &[&cargo_test::CargoTest, &go_test::GoTest, &minitest::Minitest, &node_test::NodeTest];
 
 /// One test runner.
 #[async_trait]

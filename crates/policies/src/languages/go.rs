@@ -1,9 +1,9 @@
 //! Go, on Delve's DAP server.
 
-mod build;
+pub(crate) mod build;
 mod panics;
 mod results;
-mod testing;
+pub(crate) mod testing;
 
 use std::path::{Path, PathBuf};
 
@@ -15,8 +15,7 @@ use crate::host::{chosen_runtime, is_executable, target_var, version_of, which};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
     Chatter, CommandLine, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy,
-    Result, Role, Subject, Support, Target, TestResult, Toolchain, Transport, Workarounds,
-    compiled,
+    Result, Role, Subject, Support, Target, Toolchain, Transport, Workarounds, compiled, runners,
 };
 
 const INSTALL_DELVE: &str = "go install github.com/go-delve/delve/cmd/dlv@latest";
@@ -28,6 +27,11 @@ const OLDEST_DELVE: u32 = 20;
 pub(crate) struct Go;
 
 impl Go {
+    /// Whether a breakpoint is in a library, which must then be built without optimisation too.
+    pub(crate) fn reaches_libraries(&self, request: &LaunchRequest) -> bool {
+        request.breakpoint_files.iter().any(|file| !self.is_user_file(file))
+    }
+
     /// Makes a launch stop where the traced function returns. Without Go it shows no results.
     async fn watch_results(&self, host: &dyn Host, request: &LaunchRequest, plan: &mut Plan) {
         let target = &request.target;
@@ -106,9 +110,7 @@ impl Policy for Go {
         toolchain: &Toolchain,
     ) -> Result<Plan> {
         let target = &request.target;
-        let reaches_libraries =
-            request.breakpoint_files.iter().any(|file| !self.is_user_file(file));
-        let (mut plan, sources) = match &target.subject {
+        let mut plan = match &target.subject {
             Subject::Process(pid) => {
                 let arguments = json!({"mode": "local", "processId": pid});
                 return Ok(configured(Plan::attach(delve(toolchain, target), arguments), request));
@@ -118,33 +120,27 @@ impl Policy for Go {
                 return Ok(configured(Plan::attach(transport, json!({"mode": "remote"})), request));
             }
             Subject::Program(program) if Binary::read(program).is_some() => {
-                (launch(host, request, toolchain, program), Vec::new())
+                launch(host, request, toolchain, program)
             }
             Subject::Program(program) => {
                 let go = find_go(host, target)?;
                 let (binary, sources) =
-                    build::program(host, request, &go, program, reaches_libraries).await?;
-                (launch(host, request, toolchain, &binary), sources)
+                    build::program(host, request, &go, program, self.reaches_libraries(request))
+                        .await?;
+                Plan { sources, ..launch(host, request, toolchain, &binary) }
             }
-            Subject::Test { path, name } => {
-                let (go, selector) = (find_go(host, target)?, (&**path, name.as_deref()));
-                let (commands, sources) =
-                    testing::build(host, request, &go, selector, reaches_libraries).await?;
+            Subject::Test { .. } => {
+                let suite = runners::suite(host, self.language(), request, toolchain).await?;
                 let one = |own: &_, binary: &_| Ok(launch(host, own, toolchain, binary));
-                (compiled::in_turn(request, commands, one)?, sources)
+                compiled::in_turn(request, suite, one)?
             }
             subject => return Err(Error::unsupported(self, subject)),
         };
-        plan.sources = sources;
         self.watch_results(host, request, &mut plan).await;
         for sequel in &mut plan.sequels {
             self.watch_results(host, request, sequel).await;
         }
         Ok(plan)
-    }
-
-    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
-        Some(testing::result(exit_code, output))
     }
 
     fn is_user_file(&self, path: &Path) -> bool {
@@ -333,7 +329,7 @@ fn find_delve(host: &dyn Host, target: &Target) -> Result<PathBuf> {
 }
 
 /// A chosen Delve goes best with the Go that was installed beside it.
-fn find_go(host: &dyn Host, target: &Target) -> Result<PathBuf> {
+pub(crate) fn find_go(host: &dyn Host, target: &Target) -> Result<PathBuf> {
     let beside = chosen_runtime(host, target)?.map(|runtime| runtime.with_file_name("go"));
     beside.filter(|go| is_executable(go)).or_else(|| which(host, target, &["go"])).ok_or_else(
         || {

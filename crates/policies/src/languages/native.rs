@@ -1,11 +1,11 @@
 //! Rust, C and C++, on lldb-dap.
 
 mod c;
-mod cargo;
+pub(crate) mod cargo;
 mod libtest;
 mod lldb;
 mod names;
-mod rust;
+pub(crate) mod rust;
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -17,7 +17,7 @@ use crate::binary::{Binary, Origin};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
     Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Subject,
-    Support, Target, TestResult, Toolchain, Workarounds, compiled,
+    Support, Target, Toolchain, Workarounds, compiled, runners,
 };
 
 /// Marks that the embedded Python puts in summaries.
@@ -61,9 +61,9 @@ enum Native {
 }
 
 /// A binary, and the project's files that it was built from.
-struct Built {
-    binary: PathBuf,
-    sources: Vec<PathBuf>,
+pub(crate) struct Built {
+    pub(crate) binary: PathBuf,
+    pub(crate) sources: Vec<PathBuf>,
 }
 
 impl Built {
@@ -203,17 +203,12 @@ impl Policy for Native {
                 let Built { binary, sources } = self.binary(host, request, program).await?;
                 Ok(Plan { sources, ..launch(request, &binary)? })
             }
-            Subject::Test { path, name } if *self == Self::Rust => {
-                let (commands, sources) =
-                    libtest::build(host, request, path, name.as_deref()).await?;
-                Ok(Plan { sources, ..compiled::in_turn(request, commands, launch)? })
+            Subject::Test { .. } => {
+                let suite = runners::suite(host, self.language(), request, toolchain).await?;
+                compiled::in_turn(request, suite, launch)
             }
             subject => Err(Error::unsupported(self, subject)),
         }
-    }
-
-    fn test_result(&self, exit_code: Option<i64>, output: &str) -> Option<TestResult> {
-        Some(libtest::result(exit_code, output))
     }
 
     /// A relative path is one from the debug information of a system library.

@@ -192,7 +192,10 @@ async fn a_failing_test_stops_once_with_its_frame_alive() {
         stop["exception"],
         json!({"type": "TestTotal/two_items", "message": "got 4,\nwant 7"})
     );
-    assert_has(&server.step("continue").await["summary"], "code 1: TestTotal/two_items failed");
+    assert_has(
+        &server.step("continue").await["summary"],
+        "code 1: cart::TestTotal/two_items failed",
+    );
 
     let stop = debug("cart/cart_test.go::TestPanic").await;
     assert_eq!((place(&stop), local(&stop, "i")), ("cart/cart_test.go:26".into(), "2"));

@@ -49,7 +49,7 @@ pub(super) async fn program(
 }
 
 /// The `go` command in `folder`. A limit on the program's processors would only slow its build.
-pub(super) fn tool(go: &Path, request: &LaunchRequest, folder: &Path) -> CommandLine {
+pub(crate) fn tool(go: &Path, request: &LaunchRequest, folder: &Path) -> CommandLine {
     let mut tool = CommandLine::new(go).like(&request.target);
     tool.cwd = Some(folder.to_owned());
     tool.env.remove(PROCESSORS);
@@ -57,7 +57,7 @@ pub(super) fn tool(go: &Path, request: &LaunchRequest, folder: &Path) -> Command
 }
 
 /// The compiler's flags. Leaving libraries optimised spares a rebuild of the standard library.
-pub(super) fn unoptimised(module: Option<&str>, reaches_libraries: bool) -> Vec<String> {
+pub(crate) fn unoptimised(module: Option<&str>, reaches_libraries: bool) -> Vec<String> {
     let pattern = match reaches_libraries {
         true => Some("all".to_owned()),
         false => module.map(|module| format!("{module}/...")),
@@ -67,7 +67,7 @@ pub(super) fn unoptimised(module: Option<&str>, reaches_libraries: bool) -> Vec<
 }
 
 /// The project's files in `packages` and in all that they import.
-pub(super) async fn files_of(
+pub(crate) async fn files_of(
     host: &dyn Host,
     go: &CommandLine,
     flags: &[String],
@@ -83,7 +83,7 @@ pub(super) async fn files_of(
 }
 
 /// The Go files of a folder.
-pub(super) fn files_in(folder: &Path) -> Vec<PathBuf> {
+pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
     let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let mut files: Vec<_> = files.filter(|file| has_extension(file, &["go"])).collect();
     files.sort();
@@ -119,7 +119,7 @@ fn inputs(program: &Path, folder: &Path, in_module: bool) -> Vec<String> {
 }
 
 /// The path of the module that a folder is in.
-pub(super) fn module_of(folder: &Path) -> Option<String> {
+pub(crate) fn module_of(folder: &Path) -> Option<String> {
     let manifest = folder
         .ancestors()
         .find_map(|folder| std::fs::read_to_string(folder.join("go.mod")).ok())?;

@@ -1,5 +1,8 @@
 //! Chooses one executable of a Cargo package, or its tests, and builds that.
 
+mod doctests;
+pub(crate) mod test_build;
+
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -7,7 +10,7 @@ use serde_json::Value;
 
 use super::rust::tool;
 use super::{Built, c};
-use crate::compiled::{Recorder, project_files};
+use crate::compiled::project_files;
 use crate::host::compile;
 use crate::{CommandLine, Error, Host, LaunchRequest, Result, Target};
 
@@ -15,9 +18,6 @@ const MANIFEST: &str = "Cargo.toml";
 
 /// These are the dev profile's defaults, so that most packages reuse their last build.
 const PROFILE: [&str; 3] = ["debug=true", "opt-level=0", "strip=false"];
-
-/// How the options of `cargo test` that choose its targets start.
-const TARGET_OPTIONS: [&str; 6] = ["--lib", "--bin", "--test", "--example", "--bench", "--all-t"];
 
 #[derive(Deserialize)]
 struct Metadata {
@@ -40,6 +40,10 @@ struct Crate {
     src_path: PathBuf,
     #[serde(default, rename = "required-features")]
     features: Vec<String>,
+    #[serde(default)]
+    test: bool,
+    #[serde(default)]
+    doctest: bool,
 }
 
 /// One executable that Cargo can build.
@@ -61,9 +65,6 @@ struct Folders {
     workspace: PathBuf,
     target: PathBuf,
 }
-
-/// The command of a test binary, and how the names of its wanted tests start.
-type TestBinary = (CommandLine, String);
 
 pub(super) fn is_package(path: &Path) -> bool {
     path.ends_with(MANIFEST) || path.join(MANIFEST).is_file()
@@ -127,51 +128,6 @@ pub(super) async fn unit_of(
     }
 }
 
-/// Builds the tests at `path`, and lists the files that they are made of. `None` outside a package.
-pub(super) async fn tests(
-    host: &dyn Host,
-    target: &Target,
-    path: &Path,
-) -> Result<Option<(Vec<TestBinary>, Vec<PathBuf>)>> {
-    let Some(folder) = folder_of(path) else { return Ok(None) };
-    let (manifest, recorder) = (folder.join(MANIFEST), Recorder::new(host)?);
-    let metadata = metadata(host, target, &manifest).await?;
-    let own = target.args.iter().take_while(|word| *word != "--");
-    let is_chosen = { own }.any(|word| TARGET_OPTIONS.iter().any(|one| word.starts_with(one)));
-    let mut crates = metadata.packages.iter().flat_map(|package| &package.targets);
-    let choice = match crates.find(|one| one.src_path == path) {
-        _ if is_chosen => Vec::new(),
-        Some(one) => one.options(),
-        None => vec!["--tests".to_owned()],
-    };
-    let runner =
-        format!("--config=target.'cfg(all())'.runner={}", Value::from(recorder.prefix().to_vec()));
-    let mut command = cargo(host, target, "test", &manifest)?.args([runner]).args(choice);
-    // With this Cargo would tell the tests to be quiet too.
-    command.args.retain(|word| word != "--quiet");
-    let folders = metadata.folders();
-    let (artifacts, sources) = folders.build(host, command, "test", &target.args).await?;
-    let select = |command: CommandLine| {
-        if is_package(path) {
-            return Some((command, String::new()));
-        }
-        let files = folders.inputs(&command.program);
-        let is_own = |one: &&Value| one["executable"].as_str() == command.program.to_str();
-        let root = Path::new(artifacts.iter().find(is_own)?["target"]["src_path"].as_str()?);
-        let module = match path.strip_prefix(root.parent()?) {
-            _ if root.starts_with(path) => String::new(),
-            Ok(inner) if files.iter().any(|file| file.starts_with(path)) => {
-                let inner = inner.with_extension("");
-                let parts = inner.iter().filter(|part| *part != "mod");
-                parts.map(|part| part.to_string_lossy() + "::").collect()
-            }
-            _ => return None,
-        };
-        Some((command, module))
-    };
-    Ok(Some((recorder.commands().into_iter().filter_map(select).collect(), sources)))
-}
-
 async fn metadata(host: &dyn Host, target: &Target, manifest: &Path) -> Result<Metadata> {
     let command = cargo(host, target, "metadata", manifest)?;
     let ran = compile(host, &command.args(["--no-deps", "--format-version=1"])).await?;
@@ -208,6 +164,10 @@ fn cargo(host: &dyn Host, target: &Target, verb: &str, manifest: &Path) -> Resul
     Ok(command.args([verb, "--quiet", "--color=never", "--manifest-path"]).path(manifest))
 }
 
+fn profile_options(profile: &str) -> [String; 3] {
+    PROFILE.map(|setting| format!("--config=profile.{profile}.{setting}"))
+}
+
 impl Metadata {
     fn folders(&self) -> Folders {
         Folders { workspace: self.workspace_root.clone(), target: self.target_directory.clone() }
@@ -238,7 +198,7 @@ impl Folders {
         args: &[String],
     ) -> Result<(Vec<Value>, Vec<PathBuf>)> {
         let command = command
-            .args(PROFILE.map(|setting| format!("--config=profile.{profile}.{setting}")))
+            .args(profile_options(profile))
             .args(["--message-format=json-render-diagnostics"])
             .args(args);
         let lock = self.workspace.join("Cargo.lock");

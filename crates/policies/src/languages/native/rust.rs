@@ -30,7 +30,7 @@ pub(super) async fn build(
 }
 
 /// Builds a file that is no part of a package.
-pub(super) async fn build_file(
+pub(crate) async fn build_file(
     host: &dyn Host,
     request: &LaunchRequest,
     program: &Path,

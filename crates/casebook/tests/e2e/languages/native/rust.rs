@@ -171,7 +171,10 @@ async fn a_failing_test_stops_with_its_frame_alive_and_expected_panics_do_not() 
     let stop = server.call("debug", arguments).await;
     assert_eq!((place(&stop), local(&stop, "sum")), ("tests/checkout.rs:4".into(), "4"));
     assert_has(&stop["exception"]["message"], "right: 7");
-    assert_has(&server.step("continue").await["summary"], "1 failed (first two_items), 2 passed");
+    assert_has(
+        &server.step("continue").await["summary"],
+        "tests/checkout.rs::two_items failed, 2 passed",
+    );
     let stop = server.call("debug", json!({"test": "broken", "wait_ms": 45_000})).await;
     assert_eq!([&place(&stop).into(), &stop["exception"]["message"]], ["src/lib.rs:5", "not yet"]);
 }

@@ -1,0 +1,193 @@
+//! `go test`: one binary for each package, whose results are read from what it prints.
+
+mod reader;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use self::reader::Package;
+use super::{Runner, Selection, Suite, TestFormat};
+use crate::compiled::{Recorder, no_test, shown};
+use crate::host::compile;
+use crate::languages::go::testing::tests_in;
+use crate::languages::go::{Go, build, find_go};
+use crate::{CommandLine, Host, Result, Target};
+
+pub(super) struct GoTest;
+
+#[async_trait]
+impl Runner for GoTest {
+    fn name(&self) -> &'static str {
+        "go"
+    }
+
+    fn language(&self) -> &'static str {
+        "go"
+    }
+
+    async fn recognises(&self, _host: &dyn Host, _target: &Target, _path: &Path) -> Result<bool> {
+        Ok(true)
+    }
+
+    async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
+        let Selection { path, name, request, .. } = *selection;
+        let go = find_go(host, &request.target)?;
+        if request.dry_run {
+            let command = CommandLine::new(host.scratch().join("package.test"));
+            return Ok(Suite { commands: vec![(command, None)], ..Suite::default() });
+        }
+        let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
+        let module = build::module_of(folder);
+        let tool = build::tool(&go, request, folder);
+        let choice = choose(host, selection, &tool, folder).await?;
+        let pattern = match name {
+            Some(name) => Some(exactly(name)),
+            None => is_test_file(path).then(|| any_of(&choice.tests)),
+        };
+
+        let recorder = Recorder::new(host)?;
+        let quoted = recorder.keeping_prefix().map(|word| match word.contains('\'') {
+            true => format!("\"{word}\""),
+            false => format!("'{word}'"),
+        });
+        let command = tool
+            .args(["test", "-v", "-count=1", "-timeout=0", "-vet=off"])
+            .args((!request.runs_all_tests).then_some("-failfast"))
+            // A test that is not kept is otherwise linked without debug information.
+            .args(["-ldflags=-s=false -w=false".into(), format!("-exec={}", quoted.join(" "))])
+            .args(build::unoptimised(module.as_deref(), Go.reaches_libraries(request)))
+            .args(pattern.iter().map(|pattern| format!("-run={pattern}")))
+            .args(&choice.packages)
+            .args(&request.target.args);
+        compile(host, &command).await?;
+
+        let mut binaries = recorder.commands();
+        binaries.sort_by(|one, other| one.cwd.cmp(&other.cwd));
+        let mut commands = Vec::new();
+        for mut binary in binaries {
+            keep_verbose(&mut binary);
+            let package = describe(host, &binary, &choice.tests, pattern.as_deref());
+            commands.push((binary, Some(Arc::new(package) as Arc<dyn TestFormat>)));
+        }
+        Ok(Suite { commands, sources: choice.sources, events: Vec::new() })
+    }
+}
+
+/// What a selection comes to.
+struct Choice {
+    /// As `go test` takes them.
+    packages: Vec<String>,
+    /// The selected functions, each with its package's folder.
+    tests: Vec<(PathBuf, String)>,
+    sources: Vec<PathBuf>,
+}
+
+async fn choose(
+    host: &dyn Host,
+    selection: &Selection<'_>,
+    tool: &CommandLine,
+    folder: &Path,
+) -> Result<Choice> {
+    let Selection { path, name, request, .. } = *selection;
+    let is_in_module = build::module_of(folder).is_some();
+    let loose = build::files_in(folder);
+    let mut packages = if !is_in_module && !loose.is_empty() {
+        loose.iter().map(|file| file.display().to_string()).collect()
+    } else {
+        vec![if path.is_dir() { "./..." } else { "." }.to_owned()]
+    };
+    let mut listing = vec!["-test".to_owned()];
+    listing.extend(tags(&request.target.args));
+    let mut sources = build::files_of(host, tool, &listing, &packages).await;
+
+    let wanted = name.map(|name| name.split('/').next().unwrap_or(name));
+    let scope = if is_test_file(path) { path } else { folder };
+    let mut tests = Vec::new();
+    for file in sources.iter().filter(|file| is_test_file(file) && file.starts_with(scope)) {
+        for test in tests_in(file) {
+            if wanted.is_none_or(|wanted| wanted == test) {
+                tests.push((file.parent().unwrap_or(folder).to_owned(), test));
+            }
+        }
+    }
+    // With no files at all, the runner has the better complaint.
+    if (name.is_some() || is_test_file(path)) && tests.is_empty() && !sources.is_empty() {
+        return Err(no_test(&request.target.subject));
+    }
+    if name.is_some() && is_in_module && path.is_dir() && !tests.is_empty() {
+        let folders: BTreeSet<_> = tests.iter().map(|(folder, _)| folder).collect();
+        packages = folders.iter().map(|folder| folder.display().to_string()).collect();
+        sources = build::files_of(host, tool, &listing, &packages).await;
+    }
+    Ok(Choice { packages, tests, sources })
+}
+
+/// `-json` or `-v=false` among the user's arguments would change the lines that are read.
+fn keep_verbose(binary: &mut CommandLine) {
+    for word in &mut binary.args {
+        if word.starts_with("-test.v=") {
+            *word = "-test.v=true".into();
+        }
+    }
+}
+
+/// Tests are listed from their source, because `-test.list` would run `TestMain` a second time.
+fn describe(
+    host: &dyn Host,
+    binary: &CommandLine,
+    selected: &[(PathBuf, String)],
+    pattern: Option<&str>,
+) -> Package {
+    let folder = binary.cwd.clone().unwrap_or_default();
+    let files = build::files_in(&folder);
+    let declared = files.iter().filter(|file| is_test_file(file)).flat_map(|file| tests_in(file));
+    let is_users_filter = |word: &String| {
+        (word.starts_with("-test.run") || word.starts_with("-test.skip"))
+            && word.strip_prefix("-test.run=").is_none_or(|given| Some(given) != pattern)
+    };
+    let mut expected = Vec::new();
+    if !binary.args.iter().any(is_users_filter) {
+        let own = selected.iter().filter(|(own, test)| *own == folder && always_runs(test));
+        expected.extend(own.map(|(_, test)| test.clone()));
+    }
+    Package { folder: shown(host, &folder), declared: declared.collect(), expected }
+}
+
+/// Benchmarks run only on request, and examples only if they state their output.
+fn always_runs(function: &str) -> bool {
+    let rest = function.strip_prefix("Test").or(function.strip_prefix("Fuzz"));
+    function != "TestMain" && rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
+}
+
+fn is_test_file(path: &Path) -> bool {
+    path.to_string_lossy().ends_with("_test.go")
+}
+
+/// The arguments that decide which files are part of a package.
+fn tags(args: &[String]) -> Vec<String> {
+    let start = args.iter().position(|word| word.trim_start_matches('-').starts_with("tags"));
+    let rest = start.and_then(|start| args.get(start..)).unwrap_or_default();
+    let count = if rest.first().is_some_and(|flag| flag.contains('=')) { 1 } else { 2 };
+    rest.iter().take(count).cloned().collect()
+}
+
+fn any_of(tests: &[(PathBuf, String)]) -> String {
+    let names: Vec<_> = tests.iter().map(|(_, name)| name.as_str()).collect();
+    format!("^({})$", names.join("|"))
+}
+
+/// The pattern for just this test or subtest.
+fn exactly(name: &str) -> String {
+    let mut pattern = String::from("^");
+    for letter in name.chars() {
+        match letter {
+            '/' => pattern += "$/^",
+            _ if r"\.+*?()|[]{}^$".contains(letter) => pattern.extend(['\\', letter]),
+            _ => pattern.push(letter),
+        }
+    }
+    pattern + "$"
+}
