@@ -1,9 +1,11 @@
 //! The set of known languages, and the choice of one for a target.
 
+mod testing;
+
 use std::sync::Arc;
 
 use crate::languages::{go, javascript, native, python, ruby};
-use crate::{Error, Policy, Result, Target, mock};
+use crate::{Error, Policy, Result, Subject, Target, mock, runners};
 
 /// The policies to choose from.
 #[derive(Clone, Default)]
@@ -43,8 +45,15 @@ impl Policies {
         })
     }
 
-    /// The policy of the target's `language`, else the first that claims its subject.
+    /// The policy of the target's `language`, else the first that claims its subject. Tests that
+    /// are in several languages, or for a runner that casebook does not have, are an error.
     pub fn for_target(&self, target: &Target) -> Result<Arc<dyn Policy>> {
+        if let Subject::Test { path, name } = &target.subject {
+            return self.for_tests(target, path, name.as_deref());
+        }
+        if let Some(runner) = &target.runner {
+            runners::named(runner)?;
+        }
         if let Some(language) = &target.language {
             return self.named(language);
         }

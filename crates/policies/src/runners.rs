@@ -5,11 +5,13 @@
 //! where the runner has no place for one.
 
 mod cargo_test;
+pub(crate) mod foreign;
 mod go_test;
 pub(crate) mod minitest;
 pub(crate) mod node_test;
 mod printed;
 mod results;
+pub(crate) mod survey;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -24,6 +26,15 @@ use crate::{CommandLine, Error, Host, LaunchRequest, Result, Subject, Target, To
 /// Within a language, the first that recognises a project is used.
 const RUNNERS: &[&dyn Runner] =
     &[&cargo_test::CargoTest, &go_test::GoTest, &minitest::Minitest, &node_test::NodeTest];
+
+/// Other names for runners, as [`spelling`] leaves them.
+const ALIASES: [(&str, &str); 5] = [
+    ("cargotest", "cargo"),
+    ("libtest", "cargo"),
+    ("gotest", "go"),
+    ("node", "nodetest"),
+    ("managepy", "django"),
+];
 
 /// One test runner.
 #[async_trait]
@@ -101,17 +112,36 @@ async fn choose(
     target: &Target,
     path: &Path,
 ) -> Result<&'static dyn Runner> {
+    if let Some(name) = &target.runner {
+        let runner = named(name)?;
+        return if runner.language() == language { Ok(runner) } else { Err(no_runner(path)) };
+    }
     for runner in RUNNERS.iter().filter(|runner| runner.language() == language) {
-        let is_chosen = match &target.runner {
-            Some(name) => name.trim().eq_ignore_ascii_case(runner.name()),
-            None => runner.recognises(host, target, path).await?,
-        };
-        if is_chosen {
+        if runner.recognises(host, target, path).await? {
             return Ok(*runner);
         }
     }
-    Err(Error::Target(format!(
+    Err(no_runner(path))
+}
+
+/// The runner that a target's `runner` names.
+pub(crate) fn named(name: &str) -> Result<&'static dyn Runner> {
+    let given = spelling(name);
+    let wanted = ALIASES.iter().find(|(alias, _)| *alias == given).map_or(&*given, |(_, own)| own);
+    RUNNERS.iter().copied().find(|runner| spelling(runner.name()) == wanted).ok_or_else(|| {
+        let names: Vec<_> = RUNNERS.iter().map(|runner| runner.name()).collect();
+        Error::Target(format!("unknown runner `{name}`; use one of: {}", names.join(", ")))
+    })
+}
+
+/// `node:test`, `node --test` and `Node test` are the same name.
+fn spelling(name: &str) -> String {
+    name.replace(|letter: char| !letter.is_alphanumeric(), "").to_lowercase()
+}
+
+pub(crate) fn no_runner(path: &Path) -> Error {
+    Error::Target(format!(
         "casebook has no runner for the tests in {}; give the line that runs them as `command`",
         path.display()
-    )))
+    ))
 }

@@ -112,6 +112,10 @@ fn pattern(name: &str) -> String {
     format!("/{}/", name.chars().map(escape).collect::<String>())
 }
 
+pub(super) fn uses_runner(file: &Path) -> bool {
+    framework_of(file) == Framework::Minitest
+}
+
 /// Many a file names its framework only in a helper, so the nearest file that names one decides.
 fn framework_of(file: &Path) -> Framework {
     let mut files = vec![file.to_owned()];

@@ -104,7 +104,7 @@ fn lower_stem(path: &Path) -> String {
 }
 
 /// Whether a file imports node:test, by itself or through a helper that it imports.
-fn uses_runner(file: &Path) -> bool {
+pub(super) fn uses_runner(file: &Path) -> bool {
     let imports_runner = |modules: &[String]| modules.iter().any(|name| name == "node:test");
     let modules = imports(file);
     let mut helpers = modules.iter().filter_map(|name| resolve(file, name));
