@@ -20,6 +20,7 @@ mod python;
 mod python_limits;
 mod recovery;
 mod report;
+mod runners;
 mod secrets;
 mod sequential_thinking;
 mod sessions;

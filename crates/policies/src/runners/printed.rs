@@ -37,7 +37,7 @@ pub(super) fn ended(exit_code: Option<i64>, when: &str, last_words: &str) -> Str
 pub(super) fn unfinished(ids: Vec<String>) -> Vec<TestEvent> {
     let mut events = Vec::new();
     if !ids.is_empty() {
-        events.push(TestEvent::Remark("tests that an early end left out count as skipped".into()));
+        events.push(TestEvent::Remark("tests not reached count as skipped".into()));
     }
     for id in ids {
         events.push(TestEvent::Finished(TestCase::new(id, TestOutcome::Skipped)));
