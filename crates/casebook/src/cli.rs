@@ -15,7 +15,7 @@ use crate::failure::{Failure, Outcome};
 use crate::reply::{Format, Hints, Reply};
 use crate::terminal::{self, tell};
 use crate::tool::{Call, Definition};
-use crate::{commands, doctor, flags, logging, mcp, reference, tools};
+use crate::{commands, doctor, flags, logging, mcp, offer, reference, spelling, tools};
 
 const COULD_NOT: u8 = 2;
 const MAX_STDIN_BYTES: u64 = 16 << 20;
@@ -29,6 +29,7 @@ pub(crate) async fn run() -> ExitCode {
         };
     }
     let tools = tools::all();
+    spelling::register(tools.iter().map(|tool| (tool.about.name, tool.about.positional)));
     let matches = match command(&tools).try_get_matches() {
         Ok(matches) => matches,
         Err(error)
@@ -132,7 +133,7 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
         }
         "serve" => {
             let sets: Option<Vec<_>> = own.get_many::<String>("tools").map(Iterator::collect);
-            let tools = tools::pick(tools, sets.as_deref())?;
+            let tools = offer::pick(tools, sets.as_deref())?;
             let wants_json =
                 text("format").is_some_and(|format| format.eq_ignore_ascii_case("json"));
             let mut app = app(own, Front::Mcp, wants_json)?;

@@ -3,10 +3,10 @@
 use clap::{Arg, ArgAction, ArgMatches, Command};
 use serde_json::{Map, Value, json};
 
+use crate::arguments;
 use crate::failure::{Failure, Outcome};
 use crate::schema::{choices, description, kind, properties};
 use crate::tool::Definition;
-use crate::{arguments, tools};
 
 pub(crate) fn subcommand(tool: &Definition) -> Command {
     let about = &tool.about;
@@ -84,35 +84,6 @@ pub(crate) fn find<'a>(command: &'a Command, list: Option<&str>, name: &str) -> 
     command
         .get_arguments()
         .find(|arg| ids.iter().any(|id| arg.get_id() == id.as_str()) && !arg.is_hide_set())
-}
-
-/// The command line that makes a call.
-pub(crate) fn spell(tool: &str, mut arguments: Map<String, Value>) -> String {
-    let positional = tools::about(tool).map_or(&[][..], |about| about.positional);
-    let words = |value: Value| match value {
-        Value::Array(items) => items,
-        one => vec![one],
-    };
-    let mut line = format!("casebook {tool}");
-    for word in positional.iter().map_while(|name| arguments.shift_remove(*name)).flat_map(words) {
-        line += &format!(" {}", quote(&word));
-    }
-    for (name, value) in arguments {
-        for word in words(value) {
-            line += &format!(" --{} {}", name.replace('_', "-"), quote(&word));
-        }
-    }
-    line
-}
-
-fn quote(value: &Value) -> String {
-    let word = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    if !word.is_empty()
-        && word.chars().all(|letter| letter.is_alphanumeric() || "_-./:".contains(letter))
-    {
-        return word;
-    }
-    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 fn bare(name: &str, schema: &Value) -> Arg {

@@ -27,7 +27,7 @@ use self::token::Token;
 use crate::app::App;
 use crate::failure::{Failure, Outcome};
 use crate::mcp::{Server, lines};
-use crate::tools::Offer;
+use crate::offer::Offer;
 
 const DEFAULT_PORT: &str = "7357";
 const MAX_BODY_BYTES: usize = 8 << 20;

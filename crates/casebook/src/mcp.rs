@@ -29,9 +29,9 @@ use self::resources::Resources;
 use crate::app::App;
 use crate::dropins::{DropIn, FixedPrompt};
 use crate::failure::{Failure, Outcome};
+use crate::offer::Offer;
 use crate::reply::Hints;
 use crate::tool::{Call, Definition};
-use crate::tools::Offer;
 use crate::{prompts, reply, tools};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use crate::app::App;
 use crate::failure::Failure;
-use crate::flags;
+use crate::spelling;
 
 /// Below this, shrinking a view's parts no longer makes it smaller.
 const SMALLEST_ROOM: usize = 100;
@@ -39,7 +39,7 @@ impl Hints {
         arguments.retain(|_, value| !value.is_null());
         match self {
             Self::Mcp => format!("{tool} {}", Value::from(arguments)),
-            Self::Cli => flags::spell(tool, arguments),
+            Self::Cli => spelling::spell(tool, arguments),
         }
     }
 }

@@ -15,9 +15,8 @@ mod think;
 mod trace;
 
 use crate::arguments::suggestion;
-use crate::dropins::{self, DropIn};
 use crate::failure::{Failure, Outcome};
-use crate::tool::{About, Definition};
+use crate::tool::Definition;
 
 /// Every tool, in the order in which they are listed.
 pub(crate) fn all() -> Vec<Definition> {
@@ -37,12 +36,6 @@ pub(crate) fn all() -> Vec<Definition> {
     ]
 }
 
-pub(crate) fn about(name: &str) -> Option<About> {
-    static ALL: std::sync::LazyLock<Vec<About>> =
-        std::sync::LazyLock::new(|| all().iter().map(|tool| tool.about).collect());
-    ALL.iter().find(|about| about.name == name).copied()
-}
-
 pub(crate) fn find<'a>(tools: &'a [Definition], name: &str) -> Outcome<&'a Definition> {
     tools.iter().find(|tool| tool.about.name == name).ok_or_else(|| {
         let names: Vec<_> = tools.iter().map(|tool| tool.about.name).collect();
@@ -50,30 +43,7 @@ pub(crate) fn find<'a>(tools: &'a [Definition], name: &str) -> Outcome<&'a Defin
     })
 }
 
-/// What a server offers.
-pub(crate) struct Offer {
-    pub(crate) tools: Vec<Definition>,
-    pub(crate) drop_ins: Vec<Box<dyn DropIn>>,
-}
-
-/// The named sets; by default, all of casebook's own.
-pub(crate) fn pick(mut tools: Vec<Definition>, sets: Option<&[&String]>) -> Outcome<Offer> {
-    let Some(sets) = sets else { return Ok(Offer { tools, drop_ins: Vec::new() }) };
-    let sets: Vec<_> = sets.iter().map(|set| set.trim().to_lowercase()).collect();
-    let is_picked = |own: &str| sets.iter().any(|set| set == own);
-    let mut known: Vec<_> = tools.iter().filter_map(|tool| tool.about.set).collect();
-    known.dedup();
-    let has_own = known.iter().any(|own| is_picked(own));
-    known.extend(dropins::SETS.iter().map(|(name, _)| name));
-    if let Some(set) = sets.iter().find(|set| !known.contains(&set.as_str())) {
-        return Err(unknown("tool set", set, &known));
-    }
-    tools.retain(|tool| tool.about.set.map_or(has_own, is_picked));
-    let drop_ins = dropins::SETS.iter().filter(|(name, _)| is_picked(name)).map(|(_, make)| make());
-    Ok(Offer { tools, drop_ins: drop_ins.collect() })
-}
-
-fn unknown(what: &str, name: &str, known: &[&str]) -> Failure {
+pub(crate) fn unknown(what: &str, name: &str, known: &[&str]) -> Failure {
     let shown = core_store::shorten(name, 80);
     Failure::new(format!(
         "unknown {what} `{shown}`{}; there are: {}",
