@@ -20,6 +20,7 @@ mod plan;
 mod policy;
 mod registry;
 mod runners;
+mod syntax;
 mod target;
 mod walk;
 mod workarounds;

@@ -1,221 +1,262 @@
-//! Just enough reading of JavaScript to find functions and imports by name. The inspector can only
-//! break at a function that exists already as a value.
+//! Finds functions, imports and keywords in JavaScript. The inspector can only break at a function
+//! that exists already as a value.
+//!
+//! In a script that is past the limits below, no function is found by name.
+
+use std::cell::OnceCell;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::scripts::Position;
 
-const KEYWORDS_BEFORE_VALUES: [&str; 8] =
-    ["return", "typeof", "case", "in", "of", "yield", "await", "else"];
+/// A tree takes thirty times the memory of its source, and more if that is minified.
+const MAX_BYTES: usize = 8 << 20;
+/// Recovery from syntax errors can take quadratic time.
+const MAX_TIME: Duration = Duration::from_secs(5);
+/// Imports are only hidden from a list of variables, which is not worth parsing a bundle for.
+const MAX_IMPORTS_BYTES: usize = 64 << 10;
 
-const STATEMENTS_WITH_HEADS: [&str; 7] = ["if", "for", "await", "while", "switch", "catch", "with"];
-
-/// The words and signs of a script. Comments are left out, and a literal is one token.
+/// A script, which is parsed when a question first needs it.
 pub(super) struct Tokens<'a> {
     source: &'a str,
-    /// Each with its offset.
-    tokens: Vec<(&'a str, usize)>,
-    /// For each opening bracket, the index of its partner.
-    partners: Vec<usize>,
-    /// For each token, the index of the bracket that encloses it.
-    parents: Vec<Option<usize>>,
+    tree: OnceCell<Option<Tree>>,
+}
+
+/// A name that a function, class or object goes by.
+#[derive(Clone, Copy)]
+struct Name<'a> {
+    own: &'a str,
+    /// The object that it is assigned to, as in `cart.add = …`.
+    object: Option<&'a str>,
+    /// How many ancestors the node that gives the name has.
+    depth: usize,
 }
 
 impl<'a> Tokens<'a> {
     pub(super) fn of(source: &'a str) -> Self {
-        let mut all =
-            Self { source, tokens: Vec::new(), partners: Vec::new(), parents: Vec::new() };
-        let mut open: Vec<usize> = Vec::new();
-        let mut offset = 0;
-        while let Some(first) = source[offset..].chars().next() {
-            let (rest, index) = (&source[offset..], all.tokens.len());
-            let blank = match first {
-                _ if first.is_whitespace() => first.len_utf8(),
-                _ if rest.starts_with("//") || rest.starts_with("#!") => {
-                    rest.find('\n').unwrap_or(rest.len())
-                }
-                _ if rest.starts_with("/*") => {
-                    rest[2..].find("*/").map_or(rest.len(), |end| end + 4)
-                }
-                _ => 0,
-            };
-            if blank > 0 {
-                offset += blank;
-                continue;
-            }
-            let is_in_template = open.last().is_some_and(|last| all.at(*last).ends_with("${"));
-            let length = match first {
-                '"' | '\'' => literal(rest, first),
-                '`' => literal(rest, '`'),
-                '}' if is_in_template => literal(rest, '`'),
-                '/' if ["++", "--"]
-                    .iter()
-                    .any(|end| source[..offset].trim_end().ends_with(end)) =>
-                {
-                    1
-                }
-                '/' if expects_value(all.before(index, 1)) => literal(rest, '/'),
-                '=' if rest.starts_with("=>") => 2,
-                _ if is_word(first) => rest.find(|letter| !is_word(letter)).unwrap_or(rest.len()),
-                _ => first.len_utf8(),
-            };
-            let token = &rest[..length];
-            if matches!(first, ')' | ']' | '}')
-                && let Some(opening) = open.pop()
-            {
-                all.partners[opening] = index;
-            }
-            all.tokens.push((token, offset));
-            all.partners.push(index);
-            all.parents.push(open.last().copied());
-            if matches!(token, "(" | "[" | "{") || token.ends_with("${") {
-                open.push(index);
-            }
-            offset += length;
-        }
-        all
+        Self { source, tree: OnceCell::new() }
     }
 
     /// Where the body of each function called `name` starts. A name such as `Cart.add` is that of
     /// a member of a class, of an object, or of the file whose stem is `module`.
     pub(super) fn bodies(&self, name: &str, module: &str) -> Vec<Position> {
         let mut parts = name.rsplit('.').filter(|part| *part != "prototype");
-        let (name, owner) = (parts.next().unwrap_or_default(), parts.next());
-        let is_owned =
-            |index| owner.is_none_or(|owner| owner == module || self.owner(index) == owner);
-        let named =
-            (0..self.tokens.len()).filter(|index| self.at(*index) == name && is_owned(*index));
-        named.filter_map(|index| self.position(self.first_to_run(self.body(index)?))).collect()
+        let name = parts.next().unwrap_or_default();
+        let owner = parts.next().filter(|owner| *owner != module);
+        let mut bodies = Vec::new();
+        self.walk(|node, ancestors| {
+            let is_wanted = |found: Name<'_>| {
+                found.own == name && owner.is_none_or(|owner| self.owns(owner, found, ancestors))
+            };
+            if is_function(node)
+                && self.names(node, ancestors).any(is_wanted)
+                && let Some(body) = node.child_by_field_name("body")
+            {
+                bodies.push(self.position_of(first_to_run(body).start_byte()));
+            }
+            true
+        });
+        bodies
     }
 
-    /// Whether the function that is at `position` would catch an error there.
+    /// Whether the function that is at `position` may catch an error there.
     pub(super) fn catches_at(&self, position: Position) -> bool {
-        let is_before = |offset: usize| self.position_of(offset) <= position;
-        let mut inner =
-            self.tokens.partition_point(|(_, offset)| is_before(*offset)).checked_sub(1);
-        while let Some(block) = inner.and_then(|index| self.parents[index]) {
-            let head = self.before(block, 1);
-            if head == "try" && self.at(self.partners[block] + 1) == "catch" {
-                return true;
-            }
-            let opening = (0..block)
-                .rev()
-                .find(|index| self.partners[*index] + 1 == block && self.at(*index) == "(");
-            let is_statement = opening
-                .is_none_or(|opening| STATEMENTS_WITH_HEADS.contains(&self.before(opening, 1)));
-            if self.at(block) == "{" && (head == "=>" || !is_statement) {
-                return false;
-            }
-            inner = Some(block);
+        if !self.source.contains("catch") {
+            return false;
         }
-        false
+        if self.tree().is_none() {
+            return true;
+        }
+        let path = self.path_to(position);
+        let mut inside = path.windows(2).rev().take_while(|pair| !is_function(pair[0]));
+        inside.any(|pair| {
+            pair[0].child_by_field_name("handler").is_some()
+                && pair[0].child_by_field_name("body") == Some(pair[1])
+        })
     }
 
-    /// Whether `word` is in the code from `start` up to and including `end`.
+    /// Whether the keyword `word` is in the code from `start` up to and including `end`.
     pub(super) fn has_between(&self, word: &str, start: Position, end: Position) -> bool {
-        let first = self.tokens.partition_point(|(_, offset)| self.position_of(*offset) < start);
-        let last = self.tokens.partition_point(|(_, offset)| self.position_of(*offset) <= end);
-        (first..last).any(|index| self.at(index) == word)
+        let start = self.offset_of(start);
+        let end = self.offset_of(end);
+        let reach = self.source.ceil_char_boundary(end + word.len());
+        if !self.source.get(start..reach).is_some_and(|code| code.contains(word)) {
+            return false;
+        }
+        let mut is_found = self.tree().is_none();
+        self.walk(|node, _| {
+            is_found |= node.kind() == word && (start..=end).contains(&node.start_byte());
+            node.start_byte() <= end && node.end_byte() > start
+        });
+        is_found
     }
 
     /// Whether the function whose parameters start at `start` is `async`.
     pub(super) fn is_async(&self, start: Position) -> bool {
-        let first = self.tokens.partition_point(|(_, offset)| self.position_of(*offset) < start);
-        let head = (1..4).map(|back| self.before(first, back));
-        let mut head = head.take_while(|token| token.starts_with(is_word) || *token == "*");
-        self.at(first) == "async" || head.any(|token| token == "async")
+        if !self.source.contains("async") {
+            return false;
+        }
+        let function = self.path_to(start).into_iter().rfind(|node| is_function(*node));
+        function.is_some_and(|function| {
+            function.children(&mut function.walk()).any(|child| child.kind() == "async")
+        })
+    }
+
+    /// The words of `import` statements, and of the patterns that `require` is assigned to.
+    pub(super) fn imports(&self) -> Vec<String> {
+        // Most scripts have their imports at the top, so the rest need not be parsed.
+        let head = &self.source[..self.source.floor_char_boundary(MAX_IMPORTS_BYTES)];
+        let Some(last) = head.rfind("import").max(head.rfind("require")) else { return Vec::new() };
+        let quote = head[last..].find(['"', '\'']).map_or(last, |quote| last + quote);
+        let end = head[quote..].find('\n').map_or(head.len(), |end| quote + end);
+        let head = Tokens::of(&head[..end]);
+
+        let mut names = Vec::new();
+        let mut binding = 0..0;
+        head.walk(|node, _| {
+            if node.kind() == "import_statement" {
+                binding = node.start_byte() + "import".len()..node.end_byte();
+            } else if node.kind() == "variable_declarator"
+                && node.child_by_field_name("value").is_some_and(|value| head.is_required(value))
+                && let Some(pattern) = node.child_by_field_name("name")
+            {
+                binding = pattern.byte_range();
+            }
+            let text = head.text(node);
+            if binding.contains(&node.start_byte())
+                && node.child_count() == 0
+                && text.starts_with(is_word)
+            {
+                names.push(text.to_owned());
+            }
+            node.kind() != "string"
+        });
+        names
+    }
+
+    /// Whether `value` starts with a call of `require`.
+    fn is_required(&self, value: Node<'_>) -> bool {
+        let mut code = self.text(value);
+        // Compilers wrap the call in a helper, such as `__importStar`.
+        if code.starts_with("__") {
+            code = code.trim_start_matches(is_word).trim_start_matches('(');
+        }
+        code.strip_prefix("require").is_some_and(|rest| rest.trim_start().starts_with('('))
+    }
+
+    /// The name that `node` declares, and the one that it is assigned to.
+    fn names(&self, node: Node<'_>, ancestors: &[Node<'_>]) -> impl Iterator<Item = Name<'a>> {
+        let declared = node.child_by_field_name("name");
+        let declared = declared.map(|name| self.name(name, ancestors.len()));
+        declared.into_iter().chain(self.assigned_name(ancestors))
+    }
+
+    fn assigned_name(&self, mut ancestors: &[Node<'_>]) -> Option<Name<'a>> {
+        loop {
+            let (parent, above) = ancestors.split_last()?;
+            ancestors = above;
+            let field = match parent.kind() {
+                "variable_declarator" => "name",
+                "assignment_expression" | "augmented_assignment_expression" => "left",
+                "assignment_pattern" | "object_assignment_pattern" => "left",
+                "pair" => "key",
+                "field_definition" => "property",
+                "parenthesized_expression" | "arguments" => continue,
+                // esbuild wraps functions to keep their names.
+                "call_expression" if self.text(*parent).starts_with("__name(") => continue,
+                _ => return None,
+            };
+            return Some(self.name(parent.child_by_field_name(field)?, above.len()));
+        }
+    }
+
+    fn name(&self, node: Node<'_>, depth: usize) -> Name<'a> {
+        let text = self.text(node).trim_matches(['"', '\'']);
+        let mut parts = text.rsplit('.').map(str::trim).filter(|part| *part != "prototype");
+        Name { own: parts.next().unwrap_or_default(), object: parts.next(), depth }
+    }
+
+    /// Whether `member` belongs to the class, constructor or object called `owner`.
+    fn owns(&self, owner: &str, member: Name<'_>, ancestors: &[Node<'_>]) -> bool {
+        let above = &ancestors[..member.depth];
+        let holder = match member.object {
+            Some("this") => above.iter().rposition(|node| {
+                matches!(node.kind(), "class" | "class_declaration" | "object")
+                    || matches!(node.kind(), "function_declaration" | "function_expression")
+            }),
+            Some(object) => return object == owner,
+            None => match above.last().map(Node::kind) {
+                Some("object") => above.len().checked_sub(1),
+                Some("class_body") => above.len().checked_sub(2),
+                _ => None,
+            },
+        };
+        holder.is_some_and(|at| self.names(above[at], &above[..at]).any(|name| name.own == owner))
+    }
+
+    /// The nodes that hold `position`, outermost first.
+    fn path_to(&self, position: Position) -> Vec<Node<'_>> {
+        let offset = self.offset_of(position);
+        let mut path = Vec::new();
+        self.walk(|node, _| {
+            let holds = node.byte_range().contains(&offset);
+            if holds {
+                path.push(node);
+            }
+            holds
+        });
+        path
+    }
+
+    /// Gives `visit` each node and its ancestors, in source order, and goes into those for which
+    /// it returns true. It does not recurse, so any depth is safe.
+    fn walk<'t>(&'t self, mut visit: impl FnMut(Node<'t>, &[Node<'t>]) -> bool) {
+        let Some(tree) = self.tree() else { return };
+        let mut cursor = tree.walk();
+        let mut ancestors = Vec::new();
+        loop {
+            let node = cursor.node();
+            if visit(node, &ancestors) && cursor.goto_first_child() {
+                ancestors.push(node);
+                continue;
+            }
+            while !cursor.goto_next_sibling() {
+                if !cursor.goto_parent() {
+                    return;
+                }
+                ancestors.pop();
+            }
+        }
+    }
+
+    fn tree(&self) -> Option<&Tree> {
+        self.tree.get_or_init(|| parse(self.source)).as_ref()
+    }
+
+    fn text(&self, node: Node<'_>) -> &'a str {
+        self.source.get(node.byte_range()).unwrap_or_default()
     }
 
     fn position_of(&self, offset: usize) -> Position {
-        let before = &self.source[..offset];
+        let before = self.source.get(..offset).unwrap_or_default();
         let column = before.rsplit('\n').next().unwrap_or_default().encode_utf16().count();
         let number = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
         (number(before.matches('\n').count()), number(column))
     }
 
-    /// The names that `import` and `require` bind at the top level.
-    pub(super) fn imports(&self) -> Vec<String> {
-        let mut names = Vec::new();
-        for index in 0..self.tokens.len() {
-            let end = match self.at(index) {
-                "import" if !matches!(self.at(index + 1), "(" | ".") => {
-                    (index..self.tokens.len()).find(|end| self.at(*end).starts_with(['"', '\'']))
-                }
-                "const" | "let" | "var" => {
-                    let end = self.after(index + 1);
-                    // Compilers wrap the call in a helper, such as `__importStar`.
-                    let call = end + if self.at(end + 1).starts_with("__") { 3 } else { 1 };
-                    (self.at(call) == "require" && self.at(call + 1) == "(").then_some(end)
-                }
-                _ => None,
-            };
-            names.extend((index + 1..end.unwrap_or(0)).map(|name| self.at(name).to_owned()));
+    fn offset_of(&self, (line, column): Position) -> usize {
+        let start: usize =
+            self.source.split_inclusive('\n').take(line as usize).map(str::len).sum();
+        let mut units = 0;
+        for (offset, letter) in self.source[start..].char_indices() {
+            if units >= column as usize || letter == '\n' {
+                return start + offset;
+            }
+            units += letter.len_utf16();
         }
-        names.retain(|name| name.starts_with(is_word));
-        names
-    }
-
-    /// The first token of the body, if the name at `index` is being given to a function.
-    fn body(&self, index: usize) -> Option<usize> {
-        let block_after = |parameters: usize| {
-            Some(self.after(parameters))
-                .filter(|body| self.at(parameters) == "(" && self.at(*body) == "{")
-        };
-        if !matches!(self.at(index + 1), "=" | ":") {
-            return block_after(index + 1).filter(|_| self.before(index, 1) != "extends");
-        }
-        let mut value = index + 2;
-        // esbuild wraps functions to keep their names.
-        value += if self.at(value) == "__name" { 2 } else { 0 };
-        value += usize::from(self.at(value) == "async");
-        if self.at(value) == "function" {
-            // With the same name twice, the second finds it.
-            let is_repeated = self.at(value + 1) == self.at(index) && self.owner(index).is_empty();
-            return (value + 1..value + 4).find_map(block_after).filter(|_| !is_repeated);
-        }
-        Some(self.after(value) + 1).filter(|body| self.at(body - 1) == "=>")
-    }
-
-    /// In a body that starts with `for (x of xs)`, `x` comes first but runs on every round.
-    fn first_to_run(&self, body: usize) -> usize {
-        let head = body + 2;
-        let is_loop = self.at(body + 1) == "for" && self.at(head) == "(";
-        let is_of = |index: &usize| is_loop && matches!(self.at(*index), "of" | "in");
-        (head..self.after(head)).find(is_of).unwrap_or(body)
-    }
-
-    /// The class or object whose member is at `index`.
-    fn owner(&self, index: usize) -> &str {
-        if self.before(index, 1) == "." && self.before(index, 2) != "this" {
-            return self.before(index, if self.before(index, 2) == "prototype" { 4 } else { 2 });
-        }
-        let mut parent = self.parents[index];
-        if self.before(index, 1) == "." {
-            parent = parent.and_then(|constructor| self.parents[constructor]);
-        }
-        let Some(brace) = parent else { return "" };
-        let head = (1..12).take_while(|back| !matches!(self.before(brace, *back), "{" | "}" | ";"));
-        match head.into_iter().find(|back| self.before(brace, *back) == "class") {
-            Some(back) if self.before(brace, back + 1) == "=" => self.before(brace, back + 2),
-            Some(back) => self.before(brace, back - 1),
-            None if matches!(self.before(brace, 1), "=" | ":") => self.before(brace, 2),
-            None => "",
-        }
-    }
-
-    fn position(&self, index: usize) -> Option<Position> {
-        Some(self.position_of(self.tokens.get(index)?.1))
-    }
-
-    fn at(&self, index: usize) -> &'a str {
-        self.tokens.get(index).map_or("", |token| token.0)
-    }
-
-    fn before(&self, index: usize, back: usize) -> &'a str {
-        index.checked_sub(back).map_or("", |index| self.at(index))
-    }
-
-    /// The index past a token, or past all that it encloses.
-    fn after(&self, index: usize) -> usize {
-        self.partners.get(index).unwrap_or(&index) + 1
+        self.source.len()
     }
 }
 
@@ -223,27 +264,42 @@ pub(super) fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || "_$#".contains(letter)
 }
 
-/// Whether a slash after `previous` starts a regular expression.
-fn expects_value(previous: &str) -> bool {
-    KEYWORDS_BEFORE_VALUES.contains(&previous)
-        || !previous.ends_with(|last| is_word(last) || ")]\"'`".contains(last))
+fn parse(source: &str) -> Option<Tree> {
+    if source.len() > MAX_BYTES {
+        return None;
+    }
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_javascript::LANGUAGE.into()).ok()?;
+    let started = Instant::now();
+    let mut check_time = |_: &ParseState| {
+        if started.elapsed() < MAX_TIME {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    };
+    let options = ParseOptions::new().progress_callback(&mut check_time);
+    let mut read = |offset, _| source.as_bytes().get(offset..).unwrap_or_default();
+    parser.parse_with_options(&mut read, None, Some(options))
 }
 
-/// The length of a string, a regular expression, or a piece of a template.
-fn literal(rest: &str, end: char) -> usize {
-    let mut letters = rest.char_indices().skip(1);
-    let mut is_in_class = false;
-    while let Some((offset, letter)) = letters.next() {
-        match letter {
-            '\\' => drop(letters.next()),
-            '[' | ']' if end == '/' => is_in_class = letter == '[',
-            '$' if end == '`' && rest[offset..].starts_with("${") => return offset + 2,
-            '\n' if end != '`' => return offset,
-            _ if letter == end && !is_in_class => return offset + 1,
-            _ => {}
-        }
-    }
-    rest.len()
+fn is_function(node: Node<'_>) -> bool {
+    matches!(
+        node.kind(),
+        "function_declaration"
+            | "function_expression"
+            | "generator_function_declaration"
+            | "generator_function"
+            | "arrow_function"
+            | "method_definition"
+    )
+}
+
+/// In a body that starts with `for (x of xs)`, `x` comes first but runs on every round.
+fn first_to_run(body: Node<'_>) -> Node<'_> {
+    let first = body.named_children(&mut body.walk()).find(|child| !child.is_extra());
+    let first_loop = first.filter(|first| first.kind() == "for_in_statement");
+    first_loop.and_then(|first| first.child_by_field_name("operator")).unwrap_or(body)
 }
 
 #[cfg(test)]
@@ -275,5 +331,46 @@ if (add(1)) { add(2); }";
                 let _ = (tokens.bodies("Cart.add", ""), tokens.imports());
             }
         }
+    }
+
+    #[test]
+    fn a_member_is_found_however_it_is_defined() {
+        for source in [
+            "class Cart { static async *add() {} }",
+            "const Cart = class { add = (n) => n }",
+            "class Cart { constructor() { this.add = () => 1 } }",
+            "function Cart() { this.add = function add() {} }",
+            "Cart.prototype = { 'add': function () {} }",
+            "shop.Cart = { add: /* @__PURE__ */ __name((n) => n, 'add') }",
+            "if (a) /[{]/.test(b); class Cart { add() {} }",
+            "let = = 1;\nclass Cart { add() {} }",
+        ] {
+            let tokens = Tokens::of(source);
+            assert_eq!(tokens.bodies("Cart.add", "").len(), 1, "{source}");
+            assert_eq!(tokens.bodies("Till.add", ""), [], "{source}");
+        }
+    }
+
+    #[test]
+    fn keywords_are_told_from_properties_and_columns_are_utf16() {
+        let tokens = Tokens::of("'🦀'; async function f() { p.catch('await'); await p }");
+        assert_eq!(tokens.bodies("f", ""), [(0, 25)]);
+        assert!(tokens.is_async((0, 22)));
+        assert!(!tokens.has_between("catch", (0, 22), (1, 0)));
+        assert!(!tokens.has_between("await", (0, 22), (0, 44)));
+        assert!(tokens.has_between("await", (0, 22), (0, 45)));
+    }
+
+    #[test]
+    fn only_a_try_block_of_the_same_function_catches() {
+        let source = "try {\na();\nf(() =>\nb());\n} catch {\nc();\n}\ntry {\nd();\n} finally {}";
+        let caught = [1, 3, 5, 8].map(|line| Tokens::of(source).catches_at((line, 0)));
+        assert_eq!(caught, [true, false, false, false]);
+    }
+
+    #[test]
+    fn deep_nesting_does_not_overflow_the_stack() {
+        let source = format!("x = {}{{ f() {{}} }}{}", "[".repeat(50_000), "]".repeat(50_000));
+        assert_eq!(Tokens::of(&source).bodies("f", "").len(), 1);
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod build;
 mod panics;
 mod results;
+mod syntax;
 pub(crate) mod testing;
 
 use std::path::{Path, PathBuf};

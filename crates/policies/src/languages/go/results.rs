@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::syntax::named_results;
 use crate::{CommandLine, Host};
 
 const DISASSEMBLY_LIMIT: Duration = Duration::from_secs(120);
@@ -42,36 +43,5 @@ pub(super) async fn exits(
 /// Whether `name` is a result of the last function that starts in `lines`.
 pub(super) fn is_result(name: &str, lines: &[String]) -> bool {
     let start = lines.iter().rposition(|line| line.starts_with("func ")).unwrap_or(lines.len());
-    let code = lines.iter().skip(start).map(|line| line.split("//").next().unwrap_or(line));
-    name.starts_with("~r") || named_results(&code.collect::<Vec<_>>().join(" ")).contains(&name)
-}
-
-/// The first word of each item in the brackets that directly follow the parameters.
-fn named_results(function: &str) -> Vec<&str> {
-    let rest = function.trim_start_matches("func ");
-    let after_receiver = list(rest).map_or(rest, |(_, rest)| rest);
-    let parameters = after_receiver.find('(').and_then(|start| list(&after_receiver[start..]));
-    let items = parameters.and_then(|(_, rest)| list(rest)).unwrap_or_default().0;
-    items.iter().filter_map(|item| item.split_whitespace().next()).collect()
-}
-
-/// The items of the round brackets that `text` starts with, and what follows them.
-fn list(text: &str) -> Option<(Vec<&str>, &str)> {
-    let text = text.trim_start().strip_prefix('(')?;
-    let (mut items, mut start, mut depth) = (Vec::new(), 0, 0_usize);
-    for (index, letter) in text.char_indices() {
-        match letter {
-            ',' | ')' if depth == 0 => {
-                items.push(&text[start..index]);
-                start = index + 1;
-                if letter == ')' {
-                    return Some((items, &text[start..]));
-                }
-            }
-            '(' | '[' | '{' => depth += 1,
-            ')' | ']' | '}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    None
+    name.starts_with("~r") || named_results(&lines[start..]).iter().any(|result| result == name)
 }
