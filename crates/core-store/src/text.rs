@@ -17,16 +17,9 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
     Cow::Owned(format!("{}…[+{cut} chars]…{}", &text[..head], &text[tail..]))
 }
 
-/// Text as editors save it: UTF-8 or UTF-16, with or without a byte-order mark, with any line ends.
+/// Text as editors save it: UTF-8, or what a byte-order mark says, with any line ends.
 pub fn decode_text(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
-    };
+    let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -65,8 +66,9 @@ impl Archive {
         let lines = (1_usize..).zip(text.lines().map(str::trim));
         let mut lines = lines.filter(|(_, line)| !line.is_empty()).peekable();
         check_header(lines.next().map_or("", |(_, line)| line))?;
-        let is_wide = matches!(bytes, [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..]);
-        if !is_wide && str::from_utf8(bytes).is_err_and(|error| error.error_len().is_some()) {
+        // An export that is cut short may end within a character.
+        let is_damaged = str::from_utf8(bytes).is_err_and(|error| error.error_len().is_some());
+        if is_damaged && Encoding::for_bom(bytes).is_none_or(|(found, _)| found == UTF_8) {
             return Err(invalid("it is not UTF-8"));
         }
         let (mut session, mut events, mut records) = (None, Vec::new(), Vec::new());

@@ -107,8 +107,9 @@ impl Trusted {
                     return Err(invalid("it must be a file of at most 16 MiB"));
                 }
                 let bytes = std::fs::read(path).map_err(unreadable)?;
-                let pem = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-                let certificates: Result<_, _> = CertificateDer::pem_slice_iter(pem).collect();
+                let pem = crate::decode_text(&bytes);
+                let certificates: Result<_, _> =
+                    CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
                 certificates.map_err(|_| invalid("the file is not valid PEM"))?
             }
         };

@@ -100,8 +100,7 @@ pub(super) fn sources_in(folder: &Path) -> Vec<PathBuf> {
 /// A file stands for its whole package, except in a folder of scripts that each have a `main`.
 fn inputs(program: &Path, folder: &Path, in_module: bool) -> Vec<String> {
     let has_line = |file: &Path, start: &str| {
-        let text = std::fs::read_to_string(file).unwrap_or_default();
-        text.trim_start_matches('\u{FEFF}').lines().any(|line| line.starts_with(start))
+        read_text(file).unwrap_or_default().lines().any(|line| line.starts_with(start))
     };
     let is_script =
         |file: &Path| has_line(file, "func main(") || has_line(file, "//go:build ignore");
@@ -120,12 +119,11 @@ fn inputs(program: &Path, folder: &Path, in_module: bool) -> Vec<String> {
 
 /// The path of the module that a folder is in.
 pub(crate) fn module_of(folder: &Path) -> Option<String> {
-    let manifest = folder
-        .ancestors()
-        .find_map(|folder| std::fs::read_to_string(folder.join("go.mod")).ok())?;
-    let line = manifest
-        .trim_start_matches('\u{FEFF}')
-        .lines()
-        .find_map(|line| line.trim().strip_prefix("module"))?;
+    let manifest = folder.ancestors().find_map(|folder| read_text(&folder.join("go.mod")))?;
+    let line = manifest.lines().find_map(|line| line.trim().strip_prefix("module"))?;
     Some(line.split_whitespace().next()?.trim_matches('"').to_owned())
+}
+
+fn read_text(file: &Path) -> Option<String> {
+    Some(encoding_rs::UTF_8.decode(&std::fs::read(file).ok()?).0.into_owned())
 }
