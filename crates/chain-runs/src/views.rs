@@ -81,11 +81,14 @@ impl Chains {
         let found = records.store.records(&query).await?;
         let mut list = Runs { has_more: found.len() > limit, ..Runs::default() };
         for key in found.into_iter().take(limit).map(|record| record.key) {
-            match records.load::<Run>(records::RUN, &key).await {
+            let run = match records.load::<Run>(records::RUN, &key).await {
                 Ok(Some(run)) if run.value.lease.is_some() => {
-                    list.runs.push(self.load(&run.value.id).await?.run)
+                    self.load(&run.value.id).await.map(|change| Some(change.run))
                 }
-                Ok(run) => list.runs.extend(run.map(|run| run.value)),
+                loaded => loaded.map(|run| run.map(|run| run.value)),
+            };
+            match run {
+                Ok(run) => list.runs.extend(run),
                 Err(Error::Store(core_store::Error::Undecodable { .. })) => list.damaged.push(key),
                 Err(error) => return Err(error),
             }

@@ -48,6 +48,9 @@ pub enum Observation {
     Probe(Box<Probed>),
     /// A trace ran.
     Trace(Box<Traced>),
+    /// Something that a later version stored. It proves nothing here.
+    #[serde(skip_deserializing)]
+    Unknown,
 }
 
 impl Observation {
@@ -59,6 +62,7 @@ impl Observation {
             Self::Look(_) => "look",
             Self::Probe(_) => "probe",
             Self::Trace(_) => "trace",
+            Self::Unknown => "unknown",
         }
     }
 }

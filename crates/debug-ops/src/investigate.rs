@@ -118,6 +118,9 @@ impl Debugger {
         wait: &Wait,
     ) -> Result<Recheck> {
         let before = self.evidence(session, id).await?;
+        if before.observation == Observation::Unknown {
+            return Err(Error::Invalid(format!("{id} cannot be run again: {}", before.summary)));
+        }
         let mut recipe = before.recipe.clone();
         recipe.target.env.extend(env);
         if recipe.target.subject.is_attach() || recipe.target.core.is_some() {

@@ -10,6 +10,7 @@ use recovery::{BriefingSource, Section, Topic};
 use serde_json::json;
 use thoughts::{Branch, Outcome, Reading, Thoughts};
 
+use crate::unknown::{if_known, notice};
 use crate::{Error, Result};
 
 /// How many of the latest of each are looked at. Evidence costs the hashing of its sources.
@@ -31,7 +32,11 @@ pub(crate) struct Work {
 impl BriefingSource for Work {
     async fn sections(&self, session: &Session) -> recovery::Result<Vec<Section>> {
         let all = async {
-            let (chains, thoughts) = (self.chains(session).await?, self.thoughts(session).await?);
+            let chains = self.chains(session).await?;
+            let thoughts = if_known(self.thoughts(session).await)?.unwrap_or_else(|| {
+                let items = vec![notice("part of the reasoning log")];
+                vec![Section::new(Topic::Findings, items, "recall", json!({"id": "tN"}))]
+            });
             Ok([chains, thoughts, self.debugging(session).await?].concat())
         };
         all.await.map_err(|error| match error {
@@ -47,11 +52,16 @@ impl Work {
         for offset in (0..CHAIN_RUNS).step_by(OPEN_CHAIN_RUNS) {
             let selection = Selection::Session(session.id);
             let page = self.chains.runs(selection, offset, Some(OPEN_CHAIN_RUNS)).await?;
+            open.extend(page.damaged.iter().map(|id| notice(format!("chain run {id}"))));
             for run in page.runs {
-                match run.state.is_final() {
-                    true => finished.push(format!("chain run {} is {}", run.id, run.state)),
-                    false => open.push(describe_step(&self.chains.status(&run.id).await?)),
+                if run.state.is_final() {
+                    finished.push(format!("chain run {} is {}", run.id, run.state));
+                    continue;
                 }
+                open.push(match if_known(self.chains.status(&run.id).await)? {
+                    Some(status) => describe_step(&status),
+                    None => notice(format!("chain run {}", run.id)),
+                });
             }
             if !page.has_more {
                 break;
@@ -137,9 +147,10 @@ impl Work {
             let (id, kind) = (evidence.id, evidence.observation.kind());
             seen.push(format!("{id} {kind}{verdict}{stale}: {}", evidence.summary));
         }
-        let mut latest = self.debugger.runs(session.id).await?;
+        let (mut latest, unknown) = self.debugger.runs_and_unknown(session.id).await?;
         latest.sort_by_key(|run| run.end.is_some());
-        let latest = latest.iter().take(DEBUG_RUNS).map(|run| self.describe_run(run)).collect();
+        let latest = latest.iter().take(DEBUG_RUNS).map(|run| self.describe_run(run));
+        let latest = latest.chain(unknown.iter().take(DEBUG_RUNS).map(notice)).collect();
         Ok(vec![
             Section::new(Topic::Findings, seen, "recall", json!({"id": "eN"})).of(count),
             Section::new(Topic::Runs, latest, "sessions", json!({"action": "stats"})).of(runs),

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use chain_runs::{Attempt, Decider, Outcome, Rule, StepState};
+use chain_runs::{Attempt, Cited, Decider, Outcome, Rule, StepState};
 use core_store::Verdict;
+use debug_ops::Observation;
 use thoughts::{Reading, Standing};
 
+use crate::unknown::{if_known, notice};
 use crate::{ChainRecord, Error, Result, SessionManager, Story};
 
 /// A thought that stands, or the last decision about a gate.
@@ -85,9 +87,11 @@ impl SessionManager {
         let mut is_rechecked = false;
         for attempt in last_decisions(chain).rev() {
             let decision = &attempt.decision;
+            let unknown = self.first_unknown(&decision.evidence).await?;
             let ground = match (decision.outcome, decision.by) {
                 (Outcome::Skipped | Outcome::Unchecked, _) => Ground::Skipped,
                 (Outcome::Passed, Decider::Command) => Ground::Checked,
+                (Outcome::Passed, Decider::Evidence) if unknown.is_some() => Ground::Word,
                 (Outcome::Passed, Decider::Evidence) => {
                     let is_stale = self.rests_on_stale(attempt).await?;
                     let step = steps.get(attempt.step.wrapping_sub(1));
@@ -110,7 +114,7 @@ impl SessionManager {
                 id: format!("{}/{}", run.id, attempt.step),
                 text: decision.reason.clone(),
                 ground,
-                warning: decision.warning.clone(),
+                warning: unknown.map(notice).or_else(|| decision.warning.clone()),
             });
         }
         claims.reverse();
@@ -122,6 +126,33 @@ impl SessionManager {
             }
         }
         Ok(claims)
+    }
+
+    /// The id of a record that `cited` rests on and that this version cannot read.
+    async fn first_unknown(&self, cited: &[Cited]) -> Result<Option<String>> {
+        for one in cited {
+            let Some(session) = self.dependencies.store.session(one.session).await? else {
+                continue;
+            };
+            let mut ids = vec![one.id.clone()];
+            if let Ok(id) = one.id.parse() {
+                ids = match if_known(self.thoughts.step(&session, id).await) {
+                    Ok(Some(reading)) => {
+                        reading.step.details.evidence.into_iter().map(|one| one.id).collect()
+                    }
+                    Ok(None) => return Ok(Some(one.id.clone())),
+                    // What is missing or cannot be loaded is dealt with as staleness is checked.
+                    Err(_) => continue,
+                };
+            }
+            for id in ids.iter().filter_map(|id| id.parse().ok()) {
+                let evidence = self.debugger.evidence(&session, id).await;
+                if evidence.is_ok_and(|evidence| evidence.observation == Observation::Unknown) {
+                    return Ok(Some(id.to_string()));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// What was cited may be of another session. If it has been deleted, it is stale too.

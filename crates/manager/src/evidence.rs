@@ -10,6 +10,8 @@ use core_store::{Session, Store, StoreExt, Verdict};
 use debug_ops::{Debugger, End, Evidence, Observation, Recheck, Subject, Wait};
 use thoughts::{Reading, Standing, StepId, Thoughts};
 
+use crate::unknown::notice;
+
 pub(crate) struct Witness(pub(crate) Arc<Debugger>);
 
 impl Witness {
@@ -42,6 +44,7 @@ impl thoughts::EvidenceSource for Witness {
     async fn fact(&self, session: &Session, id: &str) -> thoughts::Result<Option<thoughts::Fact>> {
         Ok(self.find(session, id).await?.map(|(evidence, changed_files)| {
             let mut fact = thoughts::Fact::default();
+            fact.is_unknown = evidence.observation == Observation::Unknown;
             (fact.held, fact.changed_files) = (held(&evidence), changed_files);
             (fact.summary, fact.expectation) = (evidence.summary, evidence.expectation);
             fact
@@ -60,6 +63,9 @@ impl GateWitness {
     async fn thought(&self, session: &Session, id: StepId) -> chain_runs::Result<Option<Fact>> {
         let Reading { step, verdict, .. } = match self.thoughts.step(session, id).await {
             Ok(reading) => reading,
+            Err(thoughts::Error::Store(core_store::Error::Undecodable { .. })) => {
+                return Ok(Some(Fact::new(Source::Thought, Verdict::Unchecked, notice(id))));
+            }
             Err(thoughts::Error::Store(error)) => return Err(error.into()),
             Err(_) => return Ok(None),
         };

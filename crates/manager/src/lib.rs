@@ -41,6 +41,7 @@ mod imports;
 mod runs;
 mod sessions;
 mod story;
+mod unknown;
 
 use std::sync::{Arc, Mutex};
 

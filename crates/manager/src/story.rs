@@ -6,6 +6,7 @@ use debug_ops::{Evidence, EvidenceId};
 use recovery::{Note, PlanItem, TouchedFile};
 use thoughts::{Branch, Reading};
 
+use crate::unknown::{if_known, notice};
 use crate::{Claim, Result, SessionManager};
 
 /// How many of the latest of each a story holds.
@@ -79,15 +80,15 @@ pub struct ChainRecord {
 impl SessionManager {
     /// The story of `session`. It changes nothing and runs nothing.
     pub async fn story(&self, session: &Session) -> Result<Story> {
-        let reasoning = self.thoughts.summary(session).await?;
+        let reasoning = if_known(self.thoughts.summary(session).await)?;
         let work = self.recovery.summary(session).await?;
         let earlier_notes = work.notes.saturating_sub(NOTES);
         let latest_events = EventQuery::new(session.id).newest_first().limit(EVENTS);
         let mut story = Story {
             session: session.clone(),
             told_at: self.dependencies.clock.now(),
-            goal: work.goal.as_ref().map(Note::text).or(reasoning.question),
-            conclusion: reasoning.conclusion,
+            goal: work.goal.as_ref().map(Note::text),
+            conclusion: None,
             claims: Vec::new(),
             steps: Vec::new(),
             branches: Vec::new(),
@@ -101,7 +102,19 @@ impl SessionManager {
         };
         story.events.reverse();
         story.notes.sort_by_key(|note| note.id);
-        self.add_reasoning(&mut story, reasoning.statistics.steps).await?;
+        let mut added = None;
+        if let Some(reasoning) = reasoning {
+            story.goal = story.goal.or(reasoning.question);
+            story.conclusion = reasoning.conclusion;
+            added = if_known(self.add_reasoning(&mut story, reasoning.statistics.steps).await)?;
+        }
+        if added.is_none() {
+            // Steps refer to each other and to branches, so a part of them would mislead.
+            story.conclusion = None;
+            story.steps.clear();
+            story.branches.clear();
+            story.left_out.push(notice("the reasoning log, for a record in it"));
+        }
         self.add_chains(&mut story).await?;
         self.add_exhibits(&mut story).await?;
         story.leave_out(earlier_notes, "earlier notes");
@@ -133,25 +146,30 @@ impl SessionManager {
         if found.has_more {
             story.left_out.push(format!("chain runs before the latest {CHAIN_RUNS}"));
         }
-        story.left_out.extend(found.damaged.iter().map(|id| format!("{id}, which is damaged")));
+        story.left_out.extend(found.damaged.iter().map(notice));
         for run in found.runs.into_iter().rev() {
-            let mut exchanges = Vec::new();
-            for step in 1..=run.step {
-                exchanges.push(self.chains.exchange(&run.id, step).await?);
-            }
+            let id = run.id.clone();
             let earlier = run.attempts.saturating_sub(ATTEMPTS);
-            story.leave_out(earlier, &format!("earlier attempts of {}", run.id));
-            story.chains.push(ChainRecord {
-                blueprint: self.chains.blueprint(&run.id).await?,
-                attempts: self
-                    .chains
-                    .attempts(&run.id, earlier as usize, ATTEMPTS as usize)
-                    .await?,
-                exchanges,
-                run,
-            });
+            match if_known(self.chain_record(run, earlier).await)? {
+                Some(record) => {
+                    story.leave_out(earlier, &format!("earlier attempts of {id}"));
+                    story.chains.push(record);
+                }
+                None => story.left_out.push(notice(id)),
+            }
         }
         Ok(())
+    }
+
+    async fn chain_record(&self, run: Run, skipped_attempts: u64) -> Result<ChainRecord> {
+        let mut exchanges = Vec::new();
+        for step in 1..=run.step {
+            exchanges.push(self.chains.exchange(&run.id, step).await?);
+        }
+        let blueprint = self.chains.blueprint(&run.id).await?;
+        let attempts =
+            self.chains.attempts(&run.id, skipped_attempts as usize, ATTEMPTS as usize).await?;
+        Ok(ChainRecord { run, blueprint, exchanges, attempts })
     }
 
     /// What is cited comes first, so that a limit cuts what nothing rests on.

@@ -116,6 +116,10 @@ impl Recovery {
             summary.completed.iter().map(|note| format!("done: {}", note.text())).collect();
         let results = summary.results.iter().filter(|call| !(call.writes && call.succeeded));
         recent.splice(recent.len().min(3)..recent.len().min(3), results.map(describe_call).take(8));
+        let unknown = tally.unknown_notes().map(|(kind, count)| {
+            format!("notes of the kind `{kind}`, which this version does not know: {count}")
+        });
+        recent.splice(..0, unknown);
 
         let mut sections = vec![
             noted(Topic::Goal, goal.collect()),

@@ -96,6 +96,9 @@ pub enum NoteKind {
     Done,
     /// A checkpoint.
     Checkpoint,
+    /// One that a later version wrote.
+    #[serde(other)]
+    Unknown,
 }
 
 impl NoteKind {
@@ -108,6 +111,7 @@ impl NoteKind {
             Self::Correction => "correction",
             Self::Done => "done",
             Self::Checkpoint => "checkpoint",
+            Self::Unknown => "unknown",
         }
     }
 }

@@ -60,7 +60,8 @@ pub struct Recovery {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Tally {
-    pub(crate) notes: BTreeMap<NoteKind, u64>,
+    /// By the kind's name, so that the counts of a later version's kinds are written back.
+    pub(crate) notes: BTreeMap<String, u64>,
     /// The goal is only the user's first prompt.
     pub(crate) is_goal_implied: bool,
     pub(crate) tool_calls: u64,
@@ -71,7 +72,14 @@ pub(crate) struct Tally {
 
 impl Tally {
     pub(crate) fn count(&self, kind: NoteKind) -> u64 {
-        self.notes.get(&kind).copied().unwrap_or(0)
+        self.notes.get(kind.as_str()).copied().unwrap_or(0)
+    }
+
+    /// The kinds of note that this version does not know, each with its count.
+    pub(crate) fn unknown_notes(&self) -> impl Iterator<Item = (&String, &u64)> {
+        self.notes.iter().filter(|(name, _)| {
+            matches!(serde_json::from_value(name.as_str().into()), Ok(NoteKind::Unknown))
+        })
     }
 }
 
@@ -203,7 +211,7 @@ impl Batch<'_> {
 
     fn note(&mut self, kind: NoteKind, value: Value) -> Result<()> {
         let counts = &mut self.tally.value.notes;
-        *counts.entry(kind).or_default() += 1;
+        *counts.entry(kind.as_str().into()).or_default() += 1;
         let note = Note { id: NoteId::new(counts.values().sum()), at: self.now, kind, value };
         let text = note.text();
         let write = RecordWrite::put(NOTE, &note.id.to_string(), 0, &note)?.group(kind.as_str());

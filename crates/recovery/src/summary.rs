@@ -106,7 +106,8 @@ impl Recovery {
             decisions: self.latest_notes(id, NoteKind::Decision, DECISIONS).await?,
             completed: self.latest_notes(id, NoteKind::Done, RECENT).await?,
             files,
-            results: results.iter().map(|event| event.decode()).collect::<Result<_, _>>()?,
+            // What a later version wrote in another form is still shown by the journal.
+            results: results.iter().filter_map(|event| event.decode().ok()).collect(),
             notes: tally.notes.values().sum(),
             tool_calls: tally.tool_calls,
             rotations: tally.rotations,

@@ -33,6 +33,8 @@ pub struct Fact {
     pub held: Option<bool>,
     /// The sources that have changed since.
     pub changed_files: Vec<String>,
+    /// It is of a kind that this version cannot read, so what was judged from it does not count.
+    pub is_unknown: bool,
 }
 
 /// The claim that a piece of evidence passed (`e1`) or failed (`e1:failed`).
@@ -77,6 +79,7 @@ impl Citation {
         let seen = shorten(&fact.summary, 300);
         let tested = fact.expectation.as_deref().map(|text| shorten(text, 300));
         let (verdict, detail) = match (tested, fact.held) {
+            _ if fact.is_unknown => (Verdict::Unchecked, format!("{id}: {seen}")),
             (None, _) => (Verdict::Unchecked, format!("{id} tested no expectation ({seen})")),
             (Some(tested), None) => {
                 (Verdict::Unchecked, format!("{id} did not decide {tested} ({seen})"))
@@ -103,6 +106,16 @@ impl Finding {
     /// The id of the evidence that it is about.
     pub fn evidence(&self) -> Option<&str> {
         self.claim.split(':').next().filter(|_| self.domain == DOMAIN)
+    }
+}
+
+pub(crate) fn mark_if_unknown(finding: &mut Finding, fact: &Fact) {
+    if let Some(id) = finding.evidence()
+        && fact.is_unknown
+    {
+        finding.detail = format!("{id}: {}", shorten(&fact.summary, 300));
+        finding.verdict = Verdict::Unchecked;
+        finding.suggestion = None;
     }
 }
 

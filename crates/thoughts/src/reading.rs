@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use core_store::Verdict;
 use serde::Serialize;
 
-use crate::evidence::mark_if_stale;
+use crate::evidence::{mark_if_stale, mark_if_unknown};
 use crate::records::Records;
 use crate::step::verdict_of;
 use crate::{EvidenceSource, Fact, Result, Standing, Step, StepId};
@@ -126,6 +126,7 @@ impl<'a> Reader<'a> {
             let Some(id) = finding.evidence() else { continue };
             if let Some(fact) = self.fact(id).await? {
                 mark_if_stale(finding, fact);
+                mark_if_unknown(finding, fact);
             }
         }
         Ok(verdict_of(&step.findings))

@@ -12,6 +12,7 @@ mod imports;
 mod investigations;
 mod keeper;
 mod languages;
+mod later_versions;
 mod mcp_debugger;
 mod mirror;
 mod prompt_engine;

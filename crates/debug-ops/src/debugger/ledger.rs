@@ -55,14 +55,21 @@ impl Change {
 }
 
 impl Debugger {
-    /// The session's latest runs as they are now, newest first.
+    /// The session's latest runs as they are now, newest first, without those of an unknown kind.
     pub async fn runs(&self, session: SessionId) -> Result<Vec<Run>> {
+        Ok(self.runs_and_unknown(session).await?.0)
+    }
+
+    /// The same runs, and the ids of those that this version cannot read.
+    #[doc(hidden)]
+    pub async fn runs_and_unknown(&self, session: SessionId) -> Result<(Vec<Run>, Vec<String>)> {
         self.query_runs(session, RecordQuery::new(session, RUN).limit(LISTED_RUNS)).await
     }
 
     /// The session's runs that have a program, newest first.
     pub async fn live_runs(&self, session: SessionId) -> Result<Vec<Run>> {
-        let mut runs = self.query_runs(session, RecordQuery::new(session, RUN).group(LIVE)).await?;
+        let query = RecordQuery::new(session, RUN).group(LIVE);
+        let (mut runs, _) = self.query_runs(session, query).await?;
         runs.retain(|run| run.lifecycle == Lifecycle::Active);
         Ok(runs)
     }
@@ -74,10 +81,10 @@ impl Debugger {
         Ok((ledger.runs, ledger.evidence))
     }
 
-    /// Stored evidence.
+    /// Stored evidence. What this version cannot read is [`Observation::Unknown`], and unchecked.
     pub async fn evidence(&self, session: &Session, id: EvidenceId) -> Result<Evidence> {
-        match self.load(session.id, EVIDENCE, &id.to_string()).await? {
-            Some(evidence) => Ok(evidence.value),
+        match self.dependencies.store.record(&session.id.into(), EVIDENCE, &id.to_string()).await? {
+            Some(record) => self.decode_evidence(record),
             None => Err(missing(
                 session,
                 "evidence",
@@ -91,7 +98,7 @@ impl Debugger {
     pub async fn latest_evidence(&self, session: SessionId, count: usize) -> Result<Vec<Evidence>> {
         let query = RecordQuery::new(session, EVIDENCE).newest_first().limit(count);
         let records = self.dependencies.store.records(&query).await?;
-        records.into_iter().map(|record| self.decode(record)).collect()
+        records.into_iter().map(|record| self.decode_evidence(record)).collect()
     }
 
     pub(super) async fn load_run(&self, session: &Session, id: RunId) -> Result<Versioned<Run>> {
@@ -294,6 +301,7 @@ impl Debugger {
                 (Some(verdict), reason)
             }
             Observation::Trace(traced) => (None, traced.summary()),
+            Observation::Unknown => (None, String::new()),
         };
         let subject = &recipe.target.subject;
         let expectation = match &observation {
@@ -362,17 +370,33 @@ impl Debugger {
         Ok(record.decode()?)
     }
 
+    fn decode_evidence(&self, mut record: core_store::Record) -> Result<Evidence> {
+        super::owner::rebase(&mut record.value, &self.settings.project);
+        Evidence::deserialize(&record.value)
+            .or_else(|error| super::unknown::stand_in(&record, &error.to_string()))
+    }
+
     async fn load_ledger(&self, session: SessionId) -> Result<Versioned<Ledger>> {
         let stored = self.dependencies.store.load(session, LEDGER.0, LEDGER.1).await?;
         Ok(stored.unwrap_or_default())
     }
 
-    async fn query_runs(&self, session: SessionId, query: RecordQuery) -> Result<Vec<Run>> {
+    /// The runs, and the ids of those that this version cannot read.
+    async fn query_runs(
+        &self,
+        session: SessionId,
+        query: RecordQuery,
+    ) -> Result<(Vec<Run>, Vec<String>)> {
         let mut runs = Vec::new();
+        let mut unknown = Vec::new();
         for record in self.dependencies.store.records(&query.newest_first()).await? {
-            runs.push(self.refreshed(session, self.decode(record)?).await?);
+            let id = record.key.clone();
+            match self.decode(record) {
+                Ok(run) => runs.push(self.refreshed(session, run).await?),
+                Err(_) => unknown.push(id),
+            }
         }
-        Ok(runs)
+        Ok((runs, unknown))
     }
 }
 
