@@ -5,11 +5,11 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::{crates, node, packages, python, rig, setup, torture, workflows};
+use crate::{crates, node, packages, python, rig, scripts, setup, torture, workflows};
 
 type Step = fn(&Shell) -> Result<()>;
 
-const STEPS: [(&str, Step); 11] = [
+const STEPS: [(&str, Step); 12] = [
     ("setup", setup::run),
     ("format", format),
     ("workflows", workflows::run),
@@ -17,6 +17,7 @@ const STEPS: [(&str, Step); 11] = [
     ("packages", packages::check),
     ("rustdoc", rustdoc),
     ("python", python::run),
+    ("scripts", scripts::run),
     ("test", test),
     ("node", test_on_recent_node),
     ("torture", short_torture),

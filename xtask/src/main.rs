@@ -17,6 +17,7 @@ mod packages;
 mod peers;
 mod python;
 mod rig;
+mod scripts;
 mod setup;
 mod smoke;
 #[cfg(test)]
@@ -55,7 +56,8 @@ usage: cargo xtask JOB
   crates           check each library alone: its features, example and mocks
   workflows        check the GitHub workflows with actionlint
   setup            install the system tools that the tests need
-  python           lint and type-check the Python files";
+  python           lint and type-check the Python files
+  scripts          lint the Ruby and JavaScript files";
 
 fn main() -> ExitCode {
     match run() {
@@ -92,6 +94,7 @@ fn run() -> Result<()> {
         ["workflows"] => workflows::run(&sh),
         ["setup"] => setup::run(&sh),
         ["python"] => python::run(&sh),
+        ["scripts"] => scripts::run(&sh),
         [] | ["help" | "-h" | "--help"] => {
             println!("{USAGE}");
             Ok(())

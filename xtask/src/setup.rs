@@ -41,6 +41,7 @@ const TOOLS: &[Tool] = &[
         probe: &["ruby", "-e", "gem 'debug'"],
         debian_packages: &["ruby"],
     },
+    Tool { name: "RuboCop", probe: &["rubocop", "--version"], debian_packages: &["rubocop"] },
     // debugpy injects itself into a running process with it.
     Tool { name: "gdb", probe: &["gdb", "--version"], debian_packages: &["gdb"] },
     Tool {
