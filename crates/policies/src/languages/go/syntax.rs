@@ -6,8 +6,15 @@ use crate::syntax::{parse, text_of, walk};
 const MAX_BRACES: usize = 20;
 
 /// The names of the functions in `text`, without methods.
-pub(crate) fn functions(text: &str) -> Vec<String> {
+pub(super) fn functions(text: &str) -> Vec<String> {
+    // A launch reads every test file, and only a block comment or a raw string can hold a line
+    // that looks like a declaration and is none.
+    if !text.contains("/*") && !text.contains('`') {
+        return scan_functions(text);
+    }
     let Some(tree) = parse(tree_sitter_go::LANGUAGE, text) else { return scan_functions(text) };
+    // One unclosed brace hides all later functions from the parser. A test among them must still
+    // be found, so that the user gets the compiler's error and not "no such test".
     if tree.root_node().has_error() {
         return scan_functions(text);
     }
@@ -48,10 +55,10 @@ fn results_in(lines: &[String]) -> Option<Vec<String>> {
     Some(names)
 }
 
-/// One unclosed brace hides all later functions from the parser. A test among them must still be
-/// found, so that the user gets the compiler's error and not "no such test".
+/// The names on the lines that start with `func`.
 fn scan_functions(text: &str) -> Vec<String> {
-    let names = text.lines().filter_map(|line| line.strip_prefix("func ")?.split('(').next());
+    let rests = text.lines().filter_map(|line| line.trim_start().strip_prefix("func "));
+    let names = rests.filter_map(|rest| rest.split(['(', '[']).next());
     names.map(|name| name.trim().to_owned()).filter(|name| !name.is_empty()).collect()
 }
 
@@ -68,7 +75,7 @@ mod tests {
 
     #[test]
     fn functions_after_a_syntax_error_are_found() {
-        let text = "package p\nfunc TestA(t *T) {\n\tif x {\n}\nfunc TestB(t *T) {}\n";
+        let text = "package p /**/\nfunc TestA(t *T) {\n\tif x {\n}\nfunc TestB(t *T) {}\n";
         assert_eq!(functions(text), ["TestA", "TestB"]);
     }
 

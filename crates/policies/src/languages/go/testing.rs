@@ -32,9 +32,9 @@ pub(super) fn is_go(path: &Path) -> bool {
 
 pub(crate) fn tests_in(file: &Path) -> Vec<String> {
     let text = std::fs::read_to_string(file).unwrap_or_default();
-    let names = text.lines().filter_map(|line| line.strip_prefix("func ")?.split('(').next());
-    let is_test = |name: &&str| PREFIXES.iter().any(|prefix| name.starts_with(prefix));
-    names.map(str::trim).filter(is_test).map(str::to_owned).collect()
+    let mut names = super::syntax::functions(&text);
+    names.retain(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
+    names
 }
 
 /// A failure goes on to fail each parent test, and a panic is raised again to end the program.
