@@ -1,12 +1,13 @@
 //! One process's settings and its manager, shared by all its calls.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use core_store::{MemoryStore, PostgresStore, SqliteStore, Store, SystemClock};
 use debug_ops::keeper::Keepers;
 use manager::{Dependencies, Fallback, SessionManager};
 use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
 
 use crate::config::{self, Config};
 use crate::failure::{Failure, Outcome};
@@ -38,6 +39,9 @@ pub(crate) struct App {
     pub(crate) format: Format,
     /// The session of a call that names none.
     pub(crate) fallback: Fallback,
+    /// This process stays after its reply, as a server does.
+    pub(crate) can_outlast_calls: bool,
+    background: Mutex<JoinSet<()>>,
     /// Read at the start, because it cannot be after an upgrade has replaced the file.
     executable: PathBuf,
     manager: OnceCell<SessionManager>,
@@ -56,7 +60,34 @@ impl App {
                 Front::Cli => config::var("CASEBOOK_SESSION")
                     .map_or(Fallback::LatestUnfinished, Fallback::Named),
             };
-        Self { config, front, format, fallback, executable, manager: OnceCell::new() }
+        let (can_outlast_calls, background) = (front == Front::Mcp, Mutex::default());
+        Self {
+            config,
+            front,
+            format,
+            fallback,
+            can_outlast_calls,
+            background,
+            executable,
+            manager: OnceCell::new(),
+        }
+    }
+
+    pub(crate) fn executable(&self) -> &Path {
+        &self.executable
+    }
+
+    /// Carries on with work that has outlasted its call.
+    pub(crate) fn work_in_background(&self, work: impl Future<Output = ()> + Send + 'static) {
+        let mut tasks = self.background.lock().unwrap_or_else(PoisonError::into_inner);
+        while tasks.try_join_next().is_some() {}
+        tasks.spawn(work);
+    }
+
+    pub(crate) async fn finish_background_work(&self) {
+        let mut tasks =
+            std::mem::take(&mut *self.background.lock().unwrap_or_else(PoisonError::into_inner));
+        while tasks.join_next().await.is_some() {}
     }
 
     pub(crate) fn hints(&self) -> Hints {
@@ -89,6 +120,11 @@ impl App {
     async fn build_manager(&self) -> Outcome<SessionManager> {
         let mut settings = self.config.debug.clone();
         settings.lease = self.config.store.as_deref().is_some_and(is_postgres).then_some(RUN_LEASE);
+        if let Some(store) = self.config.store.as_deref().filter(|store| !is_postgres(store)) {
+            let files = ["", "-wal", "-shm", "-journal"]
+                .map(|end| settings.project.join(format!("{store}{end}")));
+            settings.own_files.extend(files);
+        }
         let mut dependencies = Dependencies::new(self.open_store().await?);
         dependencies.policies = settings.policies();
         dependencies.launcher =

@@ -15,7 +15,7 @@ use crate::failure::{Failure, Outcome};
 use crate::reply::{Format, Hints, Reply};
 use crate::terminal::{self, tell};
 use crate::tool::{Call, Definition};
-use crate::{commands, doctor, flags, logging, mcp, offer, reference, spelling, tools};
+use crate::{commands, detached, doctor, flags, logging, mcp, offer, reference, spelling, tools};
 
 const COULD_NOT: u8 = 2;
 const MAX_STDIN_BYTES: u64 = 16 << 20;
@@ -63,8 +63,9 @@ fn command(tools: &[Definition]) -> Command {
                 "The project [default: CASEBOOK_PROJECT, CLAUDE_PROJECT_DIR, the git root, or here]",
             ),
             global("store").value_name("STORE").help("A SQLite file, postgres://… or `memory:` [default: CASEBOOK_STORE, the `store` setting, or casebook.db in the state folder]"),
+            Arg::new(detached::FLAG).long(detached::FLAG).action(ArgAction::SetTrue).hide(true),
             global("no-install").action(ArgAction::SetTrue).help("Never install a missing debugger"),
-            global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate"),
+            global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate, and run shell lines without the debug tools"),
         ])
         .subcommands(tools.iter().map(flags::subcommand))
         .mut_subcommand("chain", commands::chain::add_to)
@@ -138,6 +139,8 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
                 text("format").is_some_and(|format| format.eq_ignore_ascii_case("json"));
             let mut app = app(own, Front::Mcp, wants_json)?;
             tools.drop_ins.iter().for_each(|set| set.configure(&mut app.config));
+            let offers_debug = tools.tools.iter().any(|tool| tool.about.set == Some("debug"));
+            app.config.debug.allow_shell_lines = offers_debug || app.config.allow_commands;
             let is_http = own.contains_id("http");
             if is_http {
                 app.fallback = manager::Fallback::Fresh;
@@ -167,6 +170,13 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             let reply = commands::report::run(&call(own)?, own).await?;
             return Ok(reply.map_or(ExitCode::SUCCESS, finish));
         }
+        _ if matches.get_flag(detached::FLAG) => {
+            let name = if name == "call" { text("tool").unwrap_or_default() } else { name };
+            let mut app = app(own, Front::Cli, false)?;
+            app.can_outlast_calls = true;
+            detached::serve(tools::find(&tools, name)?, read_json(Some("-"))?, &call_of(app)).await;
+            return Ok(ExitCode::SUCCESS);
+        }
         "call" => {
             (tools::find(&tools, text("tool").unwrap_or_default())?, read_json(text("arguments"))?)
         }
@@ -175,13 +185,20 @@ async fn dispatch(tools: Vec<Definition>, matches: &ArgMatches) -> Outcome<ExitC
             (tool, flags::arguments(tool, own)?)
         }
     };
-    let outcome = terminal::with_spinner(tool.about.name, tool.call(arguments, &call(own)?)).await;
+    let call = call(own)?;
+    let outcome = match detached::is_needed(tool, &arguments, &call) {
+        true => terminal::with_spinner(tool.about.name, detached::call(&arguments, &call)).await?,
+        false => terminal::with_spinner(tool.about.name, tool.call(arguments, &call)).await,
+    };
     Ok(outcome.map_or_else(|message| fail(&message), finish))
 }
 
 fn call(matches: &ArgMatches) -> Outcome<Call> {
-    let app = Arc::new(app(matches, Front::Cli, false)?);
-    Ok(Call { app, cancel: CancellationToken::new(), on_progress: Arc::new(tell) })
+    app(matches, Front::Cli, false).map(call_of)
+}
+
+fn call_of(app: App) -> Call {
+    Call { app: Arc::new(app), cancel: CancellationToken::new(), on_progress: Arc::new(tell) }
 }
 
 fn finish(reply: Reply) -> ExitCode {
@@ -208,13 +225,13 @@ pub(crate) fn app(matches: &ArgMatches, front: Front, wants_json: bool) -> Outco
 }
 
 fn read_json(argument: Option<&str>) -> Outcome<Value> {
-    let mut text = argument.unwrap_or("{}").to_owned();
-    if text == "-" {
-        text.clear();
-        let read = std::io::stdin().take(MAX_STDIN_BYTES).read_to_string(&mut text);
+    let mut bytes = argument.unwrap_or("{}").as_bytes().to_vec();
+    if bytes == b"-" {
+        bytes.clear();
+        let read = std::io::stdin().take(MAX_STDIN_BYTES).read_to_end(&mut bytes);
         read.map_err(|error| Failure::new(format!("cannot read standard input: {error}")))?;
     }
-    serde_json::from_str(text.trim_start_matches('\u{FEFF}')).map_err(|error| {
+    serde_json::from_str(&core_store::decode_text(&bytes)).map_err(|error| {
         Failure::new(format!(
             "the arguments are not JSON ({error}); write one object, in single quotes"
         ))

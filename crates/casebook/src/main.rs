@@ -6,6 +6,7 @@ mod arguments;
 mod cli;
 mod commands;
 mod config;
+mod detached;
 mod doctor;
 mod dropins;
 mod failure;

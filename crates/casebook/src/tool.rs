@@ -87,6 +87,7 @@ impl Definition {
 }
 
 /// The circumstances of one call.
+#[derive(Clone)]
 pub(crate) struct Call {
     pub(crate) app: Arc<App>,
     pub(crate) cancel: CancellationToken,
@@ -149,6 +150,9 @@ impl Call {
             Front::Mcp => limit.min(MAX_MCP_WAIT),
             Front::Cli => limit,
         });
+        if self.app.front == Front::Mcp {
+            wait.build_limit = MAX_MCP_WAIT;
+        }
         wait.cancel = self.cancel.clone();
         wait.on_progress = Some(self.on_progress.clone());
         wait

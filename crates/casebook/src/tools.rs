@@ -5,6 +5,7 @@ pub(crate) mod chain;
 mod debug;
 mod inspect;
 mod note;
+mod outlasting;
 mod probe;
 mod recall;
 mod resume;

@@ -27,6 +27,7 @@ pub(crate) use self::lifecycle::{START_WAIT, wait_for_start};
 pub use self::operations::BreakpointEdit;
 pub(crate) use self::owner::Owner;
 pub use self::targets::Diagnosis;
+use crate::breakpoint::find_file;
 use crate::{
     Breakpoint, Command, Error, EvidenceId, Launcher, Lifecycle, OutputPage, Policies, Recipe,
     Reply, Result, Run, RunId, RunProxy, Settings, Snapshot, Status,
@@ -34,6 +35,8 @@ use crate::{
 
 /// The longest that any call waits.
 const MAX_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+
+const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// The collaborators of a [`Debugger`].
 #[derive(Clone)]
@@ -81,6 +84,7 @@ pub struct RunHandle<'a> {
     id: RunId,
 }
 
+type EvidenceListener = Arc<dyn Fn(&crate::Evidence) + Send + Sync>;
 type Listener = Arc<dyn Fn(&str) + Send + Sync>;
 
 /// How long a call waits for the program to stop or end. The program runs on either way.
@@ -92,8 +96,13 @@ pub struct Wait {
     /// Hidden, because its type is of a crate that is not yet stable.
     #[doc(hidden)]
     pub cancel: CancellationToken,
+    /// How long a target's `build` may take, which comes before the wait: 30 minutes by default.
+    pub build_limit: Duration,
     /// Told of slow work before the program starts, such as an installation.
     pub on_progress: Option<Listener>,
+    /// Told of the pending evidence when the limit is reached for a probe or trace that has
+    /// `timeout_ms`. Such a call returns only when its target has ended, whatever the limit.
+    pub on_running: Option<EvidenceListener>,
     /// When the limit is reached, pause the program for a moment to see where it is. On by default.
     pub look: bool,
 }
@@ -101,7 +110,14 @@ pub struct Wait {
 impl Wait {
     /// Waits up to `limit`.
     pub fn up_to(limit: Duration) -> Self {
-        Self { limit, cancel: CancellationToken::new(), on_progress: None, look: true }
+        Self {
+            limit,
+            cancel: CancellationToken::new(),
+            build_limit: BUILD_LIMIT,
+            on_progress: None,
+            on_running: None,
+            look: true,
+        }
     }
 
     /// Ends the wait early, for every call that has it or a clone of it, now or later.
@@ -133,7 +149,7 @@ pub struct Report {
     pub look: Option<crate::Look>,
     /// The stop, the exit or the look, as it was stored.
     pub evidence: Option<EvidenceId>,
-    /// For tests: that one has failed, or that all have passed.
+    /// For tests: that one has failed, or that all have passed. For a command: how it exited.
     pub verdict: Option<crate::Verdict>,
     /// The end of the output since the last report.
     pub output: OutputPage,
@@ -178,6 +194,41 @@ impl Debugger {
             None => self.current_run(session).await?,
         };
         Ok(RunHandle { debugger: self, session, id })
+    }
+
+    /// Whether a probe of `target` can have a verdict without any place to look at.
+    pub fn can_judge(&self, target: &crate::Target) -> bool {
+        let mut located = target.clone();
+        // What is wrong with a target is better told by its launch.
+        if self.locate(&mut located).is_err() {
+            return true;
+        }
+        let policy = self.dependencies.policies.for_target(&located);
+        target.subject.is_test()
+            || crate::verdict::is_judged_by_exit(target)
+            || policy.is_ok_and(|policy| policy.may_run_tests(&located.subject))
+    }
+
+    pub(crate) fn policies(&self) -> &Policies {
+        &self.dependencies.policies
+    }
+
+    pub(crate) fn now(&self) -> core_store::Timestamp {
+        self.dependencies.clock.now()
+    }
+
+    /// Finds the place of a new breakpoint, by the language of its file.
+    fn place(
+        &self,
+        own: Arc<dyn Policy>,
+        target: &crate::Target,
+        id: crate::BreakpointId,
+        spec: crate::BreakpointSpec,
+    ) -> Result<Breakpoint> {
+        let file =
+            spec.at.file().map(|file| find_file(&self.settings, target, file)).transpose()?;
+        let policy = self.policies().for_place(own, file.as_deref())?;
+        Breakpoint::place(&self.settings, &*policy, target, id, spec)
     }
 
     pub(crate) fn policy_of(&self, run: &Run) -> Result<Arc<dyn Policy>> {

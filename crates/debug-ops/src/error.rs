@@ -50,6 +50,14 @@ impl Error {
         Self::Ended("the program has ended".into())
     }
 
+    pub(crate) fn still_building() -> Self {
+        Self::Launch(
+            "the program was still being built when time ran out; ask again, and the build goes on \
+             from there"
+                .into(),
+        )
+    }
+
     /// Messages quote source, expressions and adapters, any of which may hold a secret.
     pub(crate) fn masked(mut self, masker: &core_store::mask::Masker) -> Self {
         if let Self::Invalid(text)

@@ -5,9 +5,13 @@ use std::path::Path;
 use core_store::{Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 
-use crate::{End, EvidenceId, Look, Probed, Recipe, RunId, SourceHash, Stop, Traced};
+use crate::project_files::{self, Before, Folders};
+use crate::{
+    End, EvidenceId, Look, Pending, Probed, Recipe, RunId, Settings, SourceHash, Stop, TestResult,
+    Traced,
+};
 
-/// An observation that can be cited. It never changes once it is stored.
+/// An observation that can be cited. It never changes once it has its result.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Evidence {
@@ -31,6 +35,9 @@ pub struct Evidence {
     pub output: String,
     /// The source files involved.
     pub sources: Vec<SourceHash>,
+    /// For a command, whose sources are the whole project: what tells that a file was added.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) folders: Option<Folders>,
 }
 
 /// What was seen.
@@ -48,6 +55,8 @@ pub enum Observation {
     Probe(Box<Probed>),
     /// A trace ran.
     Trace(Box<Traced>),
+    /// A probe or trace has no result yet.
+    Pending(Pending),
     /// Something that a later version stored. It proves nothing here.
     #[serde(skip_deserializing)]
     Unknown,
@@ -61,16 +70,35 @@ impl Observation {
             Self::Exit(_) => "exit",
             Self::Look(_) => "look",
             Self::Probe(_) => "probe",
-            Self::Trace(_) => "trace",
+            Self::Trace(_) | Self::Pending(Pending { is_trace: true, .. }) => "trace",
+            Self::Pending(_) => "probe",
             Self::Unknown => "unknown",
         }
     }
 }
 
 impl Evidence {
-    /// The files that have changed since. If there is one, the evidence is stale.
+    /// The files that have changed since, and for a command the folders that have gained one. If
+    /// there is any, the evidence is stale.
     pub fn changed_files(&self, project: &Path) -> Vec<&Path> {
         let changed = self.sources.iter().filter(|source| !source.is_fresh(project));
-        changed.map(|source| &*source.path).collect()
+        let folders = self.folders.iter().flat_map(|all| all.changed(project, &self.sources));
+        changed.map(|source| &*source.path).chain(folders).collect()
+    }
+
+    /// What its tests came to, if it ran any to their end.
+    pub fn tests(&self) -> Option<&TestResult> {
+        let end = match &self.observation {
+            Observation::Exit(end) => end,
+            Observation::Probe(probed) => probed.course.end.as_ref()?,
+            Observation::Trace(traced) => traced.course.end.as_ref()?,
+            _ => return None,
+        };
+        end.tests.as_ref()
+    }
+
+    /// Makes it depend on every file of the project.
+    pub(crate) fn cover_project(&mut self, settings: &Settings, before: &Before) {
+        self.folders = Some(project_files::record(settings, before, &mut self.sources));
     }
 }

@@ -149,16 +149,16 @@ pub async fn serve(policies: impl FnOnce(&Settings) -> Policies) -> io::Result<(
 
     let spec: RunSpec = receive(&mut lifeline).await?;
     let socket = socket_path(&spec.settings.state, spec.launch);
-    let prepared =
-        policies(&spec.settings).named(&spec.language).map_err(Error::from).and_then(|policy| {
-            Ok((policy, listen(&socket).map_err(|error| Error::file(&socket, &error))?))
-        });
+    let policies = policies(&spec.settings);
+    let prepared = policies.named(&spec.language).map_err(Error::from).and_then(|policy| {
+        Ok((policy, listen(&socket).map_err(|error| Error::file(&socket, &error))?))
+    });
     let (policy, listener) = match prepared {
         Ok(prepared) => prepared,
         Err(error) => return send(&mut answer, &Err::<(), _>(error)).await,
     };
     let idle_limit = spec.settings.keep_idle;
-    let live = Live::start(policy, spec);
+    let live = Live::start(policies, policy, spec);
     // If the owner is already dead, the lifeline says so below.
     let _ = send(&mut answer, &Ok::<_, Error>(())).await;
 

@@ -16,23 +16,29 @@
 
 mod breakpoint;
 mod debugger;
+mod end;
 mod error;
 mod evidence;
 mod ids;
-mod investigate;
+mod investigations;
 pub mod keeper;
+mod listener;
 mod live;
 mod location;
 mod look;
 mod mirror;
+mod observe;
 mod output;
+mod project_files;
 mod proxy;
 mod run;
 mod settings;
+mod shell_lines;
 mod source;
 mod stop;
 mod test_recorder;
 mod transcript;
+mod verdict;
 
 pub use breakpoint::{Breakpoint, BreakpointSpec, HitRule};
 use core_store::shorten;
@@ -40,18 +46,19 @@ pub use core_store::{self, Verdict};
 pub use debugger::{
     BreakpointEdit, Debugger, Dependencies, Diagnosis, DryRun, Launch, Report, RunHandle, Wait,
 };
+pub use end::{End, EndCause};
 pub use error::{Error, Result};
 pub use evidence::{Evidence, Observation};
 pub use ids::{BreakpointId, EvidenceId, RunId};
-pub use investigate::{
-    Call, CallEnd, Course, Cut, Hit, Line, Probe, Probed, Recheck, Trace, Traced,
+pub use investigations::{
+    Call, CallEnd, Course, Cut, Hit, Line, Pending, Probe, Probed, Recheck, Trace, Traced,
 };
 pub use location::Location;
 pub use look::{Group, Look};
 pub use mirror::Mirror;
 pub use output::OutputPage;
 pub use policies::{
-    self, Custom, Exceptions, Policies, Subject, Support, Target, TestCase, TestCounts,
+    self, Custom, Exceptions, Policies, Server, Subject, Support, Target, TestCase, TestCounts,
     TestOutcome, TestResult, TestStatus, Toolchain,
 };
 pub use proxy::{
@@ -65,6 +72,6 @@ pub use settings::Settings;
 pub use source::source_lines;
 pub use source::{Excerpt, SourceHash};
 pub use stop::{
-    Change, End, EndCause, Exception, Frame, Scope, Stack, Stop, StopReason, Thread, Variable,
+    Change, Exception, Frame, Process, Scope, Stack, Stop, StopReason, Thread, Variable,
 };
 pub use transcript::{Entry, Stream, Transcript};

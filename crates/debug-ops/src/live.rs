@@ -1,14 +1,17 @@
 //! The live half of a run: it owns the adapter and the program from launch to end.
 //!
-//! One task directs the run: it launches, reacts to the adapter's events, and tears everything
-//! down. Commands arrive from other tasks. Both go through [`Control`], behind one lock, so the
+//! One task directs the run: it launches, reacts to the adapters' events, and tears everything
+//! down. Commands arrive from other tasks. Both go through [`Controls`], behind one lock, so an
 //! adapter never sees two conversations at once; waiting and ending do not take that lock.
 
 mod control;
 mod frames;
 mod host;
 mod launch;
+mod limits;
 mod looking;
+mod peer;
+mod processes;
 mod sites;
 mod sources;
 mod stepping;
@@ -16,30 +19,36 @@ mod values;
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::ExitStatusExt;
+use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
 use core_store::mask::Masker;
 use dap_client::{Client, Event};
-use policies::{Plan, Policy};
+use policies::{Plan, Policies, Policy, Transport};
 use process_tree::ProcessTree;
 use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use self::control::Control;
 pub(crate) use self::frames::list as list_frames;
 pub(crate) use self::host::{RunHost, process_for};
-pub(crate) use self::launch::with_port;
 use self::launch::{Started, exit_of};
+use self::processes::Controls;
 pub(crate) use self::sites::UNTIL;
 pub(crate) use self::sources::Sources;
 pub(crate) use self::values::RETURNED;
+use crate::observe::{self, Decoder};
 use crate::output::OutputLog;
 use crate::proxy::FINAL_SNAPSHOT;
 use crate::test_recorder::TestRecorder;
-use crate::{Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, shorten};
+use crate::{
+    Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, shell_lines, shorten,
+};
+
+/// How many events of an adapter that records calls are kept for the observer.
+const MAX_EVENTS: usize = 50_000;
 
 const MAX_NOTES: usize = 200;
 const MAX_NOTE_BYTES: usize = 600;
@@ -51,13 +60,9 @@ const GOODBYE_LIMIT: Duration = Duration::from_millis(1000);
 /// How long an attached debugger gets to take its breakpoints out if this process dies.
 const DETACH_GRACE: Duration = Duration::from_millis(1500);
 
-/// With the longest wait over MCP, this stays under the minute that hosts allow.
-const LOOK_LIMIT: Duration = Duration::from_secs(8);
-
 pub(crate) struct Live {
     shared: Arc<Shared>,
-    /// Present from the start of the program on.
-    control: Mutex<Option<Control>>,
+    controls: Mutex<Controls>,
     end_request: watch::Sender<Option<End>>,
     kept: AtomicBool,
 }
@@ -72,16 +77,20 @@ struct Shared {
     tests: Arc<TestRecorder>,
     sources: std::sync::Mutex<Sources>,
     client: OnceLock<Client>,
-    /// What a condition raised, until the stop that this causes is reported.
-    condition_error: std::sync::Mutex<Option<String>>,
-    /// Counts the adapter's `continued` events, which outdate the stops reported before them.
-    resumptions: AtomicU64,
+    /// The token that a debugger which dials back has to show.
+    token: OnceLock<String>,
+    policies: Policies,
+    decoder: std::sync::Mutex<Decoder>,
+    /// What adapters have reported, if the run is being observed.
+    events: std::sync::Mutex<Vec<observe::Event>>,
+    /// How many stops there have been.
+    stops: AtomicU64,
     /// Its breakpoints are not masked until it leaves through [`Shared::snapshot`].
     state: watch::Sender<Snapshot>,
 }
 
 impl Live {
-    pub(crate) fn start(policy: Arc<dyn Policy>, spec: RunSpec) -> Arc<Self> {
+    pub(crate) fn start(policies: Policies, policy: Arc<dyn Policy>, spec: RunSpec) -> Arc<Self> {
         let masker = spec.settings.masker(&spec.recipe.target);
         let state = Snapshot { breakpoints: spec.breakpoints.clone(), ..Snapshot::default() };
         let grace =
@@ -98,8 +107,11 @@ impl Live {
                 &spec.breakpoints,
             )),
             client: OnceLock::new(),
-            condition_error: std::sync::Mutex::default(),
-            resumptions: AtomicU64::new(0),
+            token: OnceLock::new(),
+            policies,
+            decoder: std::sync::Mutex::default(),
+            events: std::sync::Mutex::default(),
+            stops: AtomicU64::new(0),
             state: watch::Sender::new(state),
             spec,
             policy,
@@ -107,7 +119,7 @@ impl Live {
         };
         let live = Arc::new(Self {
             shared: Arc::new(shared),
-            control: Mutex::new(None),
+            controls: Mutex::default(),
             end_request: watch::Sender::new(None),
             kept: AtomicBool::new(false),
         });
@@ -171,54 +183,10 @@ impl Live {
         Ok(Reply::Snapshot(Box::new(shared.snapshot())))
     }
 
-    async fn look(&self) -> Result<Snapshot> {
-        let shared = &self.shared;
-        let is_attached = shared.spec.recipe.target.subject.is_attach();
-        let cpu_percent = if is_attached { None } else { shared.tree.cpu_percent().await };
-        shared.state.send_modify(|state| state.look = None);
-        // An adapter that cannot pause its program says so in a note.
-        let notes = shared.state.borrow().notes.len();
-        let asked = match &mut *self.control.lock().await {
-            Some(control) => control.ask_for_look(cpu_percent).await,
-            None => Ok(false),
-        };
-        match asked {
-            Ok(true) => drop(
-                timeout(
-                    LOOK_LIMIT,
-                    shared.until(|state| {
-                        state.look.is_some()
-                            || state.status.is_settled()
-                            || state.notes.len() > notes
-                    }),
-                )
-                .await,
-            ),
-            Err(Error::Adapter(reason)) => {
-                self.request_end(End::failed(reason));
-                self.ended().await;
-            }
-            _ => {}
-        }
-        let mut look = None;
-        shared.state.send_modify(|state| look = state.look.take());
-        Ok(Snapshot { look, ..shared.snapshot() })
-    }
-
     async fn command_control(&self, command: Command) -> Result<Reply> {
-        let outcome = match &mut *self.control.lock().await {
+        let outcome = match &mut *self.controls.lock().await {
             _ if self.has_ended() => Err(Error::gone()),
-            Some(control) => control.execute(command).await,
-            None if matches!(
-                command,
-                Command::Resume { motion: crate::Motion::Continue, until: None, .. }
-            ) =>
-            {
-                Ok(Reply::Done)
-            }
-            None => Err(Error::Refused(
-                "the program is still being built or started; wait for it first".into(),
-            )),
+            controls => controls.execute(&self.shared, command).await,
         };
         match outcome.map_err(|error| error.masked(&self.shared.masker)) {
             Err(Error::Adapter(reason)) => {
@@ -248,7 +216,8 @@ impl Live {
         let end = tokio::select! {
             biased;
             Some(end) = requested => end,
-            end = self.run(&mut tasks) => end.unwrap_or_else(End::failed),
+            end = self.run_and_drive(&mut tasks) => end.unwrap_or_else(End::failed),
+            end = self.overrun() => end,
         };
         self.let_go(&end).await;
         self.shared.tree.kill();
@@ -261,7 +230,8 @@ impl Live {
             self.shared.spec.recipe.target.subject.is_attach() && end.cause != EndCause::Exited;
         let Some(client) = self.shared.client.get().filter(|_| is_attached) else { return };
         let terminate = end.cause == EndCause::Stopped;
-        if let Ok(Some(control)) = timeout(GOODBYE_LIMIT, self.control.lock()).await.as_deref_mut()
+        if let Ok(mut controls) = timeout(GOODBYE_LIMIT, self.controls.lock()).await
+            && let Some(control) = controls.current()
         {
             // A shared debugger, such as a headless Delve, would keep them after we have left.
             let ids: Vec<_> =
@@ -285,16 +255,25 @@ impl Live {
         }
     }
 
+    async fn run_and_drive(&self, tasks: &mut JoinSet<()>) -> Result<End> {
+        let mut driving = pin!(self.drive());
+        let own = tokio::select! {
+            end = self.run(tasks) => end?,
+            end = &mut driving => return end,
+        };
+        shell_lines::end_of_server(&self.shared.spec.recipe.target, own, driving).await
+    }
+
     async fn run(&self, tasks: &mut JoinSet<()>) -> Result<End> {
         let plan = launch::plan(&self.shared).await?;
-        let mut end = self.run_and_read(&plan, 0, tasks).await?;
+        let mut end = self.run_and_read(&plan, tasks).await?;
         for sequel in &plan.sequels {
             let has_failed = end.exit_code != Some(0);
             if has_failed && !self.shared.spec.recipe.runs_all_tests {
                 break;
             }
-            let stops = self.control.lock().await.take().map_or(0, |control| control.stops);
-            let next = self.run_and_read(sequel, stops, tasks).await?;
+            self.controls.lock().await.all.clear();
+            let next = self.run_and_read(sequel, tasks).await?;
             if !has_failed {
                 end = next;
             }
@@ -303,7 +282,7 @@ impl Live {
     }
 
     /// Runs one program, and reads the results of its tests if it prints them.
-    async fn run_and_read(&self, plan: &Plan, stops: u64, tasks: &mut JoinSet<()>) -> Result<End> {
+    async fn run_and_read(&self, plan: &Plan, tasks: &mut JoinSet<()>) -> Result<End> {
         let tests = &self.shared.tests;
         for event in &plan.test_events {
             tests.add(event.clone());
@@ -311,22 +290,22 @@ impl Live {
         if let Some(format) = &plan.test_format {
             tests.start_reading(format.reader());
         }
-        let end = self.run_program(plan, stops, tasks).await?;
+        let end = match &plan.transport {
+            Transport::Hooked(command) => self.run_hooked(plan, command, tasks).await?,
+            _ => self.run_program(plan, tasks).await?,
+        };
         self.shared.output.sync(false);
         tests.end_reading(end.exit_code);
         Ok(end)
     }
 
-    /// Follows one program to its end. The run has had `stops` stops before it.
-    async fn run_program(&self, plan: &Plan, stops: u64, tasks: &mut JoinSet<()>) -> Result<End> {
-        let Started { mut control, mut signals, mut process, hosts_program } =
+    /// Follows one program to its end.
+    async fn run_program(&self, plan: &Plan, tasks: &mut JoinSet<()>) -> Result<End> {
+        let Started { control, mut signals, mut process, hosts_program } =
             launch::start(&self.shared, plan, tasks).await?;
-        control.stops = stops;
         let client = control.client.clone();
-        *self.control.lock().await = Some(control);
-        self.shared
-            .state
-            .send_modify(|state| (state.started, state.status) = (true, Status::Running));
+        self.controls.lock().await.all.push(control);
+        self.shared.mark_started();
 
         let mut exit_code = None;
         let mut finished = false;
@@ -337,15 +316,14 @@ impl Live {
                 // A forked child can hold the connection open after the program has gone.
                 _ = exit_of(&mut process), if hosts_program => None,
             };
-            let Some((event, resumptions)) = signal else { break };
-            match event {
+            let Some(signal) = signal else { break };
+            match signal.0 {
                 Event::Exited(code) => exit_code = Some(code),
                 Event::Terminated => finished = true,
-                event => {
-                    let mut control = self.control.lock().await;
-                    let Some(control) = control.as_mut() else { continue };
-                    let outdated = resumptions < self.shared.resumptions.load(Ordering::Relaxed);
-                    match control.react(event, outdated).await {
+                _ => {
+                    let mut controls = self.controls.lock().await;
+                    let Some(control) = controls.current() else { continue };
+                    match control.react(signal).await {
                         Ok(()) | Err(Error::Ended(_)) => {}
                         Err(error) => return Err(error),
                     }
@@ -380,7 +358,7 @@ impl Live {
             let _ = adapter.start_kill();
         }
         let last_exception =
-            self.control.lock().await.as_mut().and_then(|control| control.last_exception.take());
+            self.controls.lock().await.current().and_then(|control| control.last_exception.take());
         let exit_code =
             exit_code.map(|code| self.shared.policy.exit_code(code, last_exception.as_deref()));
         Ok(End { exit_code, ..EndCause::Exited.into() })
@@ -388,8 +366,33 @@ impl Live {
 }
 
 impl Shared {
-    fn sources(&self) -> std::sync::MutexGuard<'_, Sources> {
-        self.sources.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    fn sources(&self) -> MutexGuard<'_, Sources> {
+        self.sources.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn decoder(&self) -> MutexGuard<'_, Decoder> {
+        self.decoder.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn events(&self) -> MutexGuard<'_, Vec<observe::Event>> {
+        self.events.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_started(&self) -> bool {
+        self.state.borrow().started
+    }
+
+    fn is_paused(&self) -> bool {
+        matches!(self.state.borrow().status, Status::Paused(_))
+    }
+
+    fn mark_started(&self) {
+        self.state.send_modify(|state| {
+            state.started = true;
+            if state.status == Status::Starting {
+                state.status = Status::Running;
+            }
+        });
     }
 
     async fn until(&self, condition: impl FnMut(&Snapshot) -> bool) {
@@ -415,13 +418,31 @@ impl Shared {
         });
     }
 
-    fn condition_raised(&self, error: &str) {
-        let error = shorten(&self.masker.text(error), MAX_NOTE_BYTES).into_owned();
-        *self.condition_error() = Some(error);
+    /// Keeps an event for the run's observer, if it has one.
+    fn record(&self, event: observe::Event) {
+        let mut events = self.events();
+        match events.len() {
+            _ if self.spec.watch.is_none() => {}
+            ..MAX_EVENTS => events.push(event),
+            MAX_EVENTS => {
+                events.push(observe::Event::Gap("it did more than a debugger can record".into()));
+            }
+            _ => {}
+        }
     }
 
-    fn condition_error(&self) -> std::sync::MutexGuard<'_, Option<String>> {
-        self.condition_error.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+    /// Part of the run is not seen. That matters only to a run that has somewhere to stop.
+    fn gap(&self, reason: &str) {
+        let reason = shorten(&self.masker.text(reason), MAX_NOTE_BYTES).into_owned();
+        let is_news = {
+            let state = self.state.borrow();
+            !state.breakpoints.is_empty() && !state.notes.contains(&reason)
+        };
+        match self.spec.watch {
+            _ if !is_news => {}
+            Some(_) => self.record(observe::Event::Gap(reason)),
+            None => self.note(&reason),
+        }
     }
 
     fn snapshot(&self) -> Snapshot {
@@ -446,14 +467,14 @@ impl Shared {
         end.detail =
             end.detail.map(|text| shorten(&self.masker.text(&text), MAX_FAILURE_BYTES).into());
         let (length, _) = self.output.sync(false);
-        let printed =
-            crate::output::tail(&self.spec.folder, length, 0, crate::stop::TEST_OUTPUT_BYTES);
-        if end.cause == EndCause::Exited {
-            end.tests = self.tests.finish(end.exit_code);
-        }
-        end.read_tests(&*self.policy, &self.spec.recipe.target, &printed.text);
+        end.complete(&self.spec.recipe.target, &self.tests, &self.spec.folder, length);
+        end.read_tests(&*self.policy, &self.spec.recipe.target, &self.spec.folder, length);
+        let events = std::mem::take(&mut *self.events());
         let sources = self.sources().hashes_so_far();
-        self.state.send_modify(|state| state.sources = sources);
+        self.state.send_modify(|state| {
+            state.sources = sources;
+            state.events = events;
+        });
         let mut snapshot = self.state.borrow().clone();
         snapshot.status = Status::Ended(end.clone());
         let snapshot = self.prepare_to_leave(snapshot);

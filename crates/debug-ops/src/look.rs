@@ -1,13 +1,16 @@
 //! Where a running program is: the answer when a wait runs out.
 
+use core_store::mask::Masker;
+use process_tree::Program;
 use serde::{Deserialize, Serialize};
 
-use crate::{Frame, Stop, Thread};
+use crate::{Frame, Process, Stop, Thread};
 
 const MAX_GROUPS: usize = 20;
+const MAX_PROCESSES: usize = 20;
 
 /// A glimpse of a program that was not left paused.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Look {
     /// How much of one core its processes were using, where the system tells.
@@ -16,10 +19,13 @@ pub struct Look {
     pub groups: Vec<Group>,
     /// How many more threads there are, in the runtime or past the limit.
     pub other_threads: usize,
+    /// The processes whose threads could not be seen, and that have no children to wait for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub processes: Vec<Process>,
 }
 
 /// Threads that are at the same place.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Group {
     /// The threads.
@@ -52,6 +58,30 @@ impl Look {
         // A thread inside a library is probably waiting there.
         look.groups.sort_by_key(|group| !group.stop.stack.inside.is_empty());
         look
+    }
+
+    /// Adds the look at another process.
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.other_threads += other.other_threads;
+        self.groups.extend(other.groups);
+        let has_users = |group: &Group| group.stop.stack.frames.iter().any(|frame| frame.user);
+        self.groups.sort_by_key(|group| (!has_users(group), !group.stop.stack.inside.is_empty()));
+        for group in self.groups.drain(self.groups.len().min(MAX_GROUPS)..) {
+            self.other_threads += group.threads.len();
+        }
+    }
+
+    /// Names those of a run's `programs` that nothing else in the look stands for.
+    pub(crate) fn name_processes(&mut self, programs: &[Program], masker: &Masker) {
+        let is_shown = |pid| {
+            let mut processes = self.groups.iter().filter_map(|group| group.stop.process.as_ref());
+            processes.any(|process| process.pid == pid)
+        };
+        let is_parent = |pid| programs.iter().any(|other| other.parent == pid);
+        let unseen = programs.iter().filter(|one| !is_shown(one.pid) && !is_parent(one.pid));
+        let named =
+            unseen.take(MAX_PROCESSES).map(|one| Process::new(one.pid, &one.command, masker));
+        self.processes = named.collect();
     }
 
     /// The files that its threads are in.

@@ -58,6 +58,9 @@ pub struct RunSpec {
     pub recipe: Recipe,
     /// The breakpoints, already placed.
     pub breakpoints: Vec<Breakpoint>,
+    /// What is being watched, if the launch is for a probe or trace.
+    #[serde(default)]
+    pub(crate) watch: Option<in_target::protocol::Watch>,
 }
 
 /// How to resume a paused program.
@@ -252,6 +255,9 @@ pub struct Snapshot {
     pub sources: Vec<SourceHash>,
     /// How much output is in the launch's folder.
     pub output_length: u64,
+    /// What its adapters reported to a probe or trace, once it has ended.
+    #[serde(default)]
+    pub(crate) events: Vec<crate::observe::Event>,
 }
 
 impl Snapshot {
@@ -288,7 +294,7 @@ impl InProcess {
 impl Launcher for InProcess {
     async fn launch(&self, spec: RunSpec) -> Result<Arc<dyn RunProxy>> {
         let launch = spec.launch;
-        let live = Live::start(self.policies.named(&spec.language)?, spec);
+        let live = Live::start(self.policies.clone(), self.policies.named(&spec.language)?, spec);
         let mut runs = self.runs();
         runs.retain(|_, run| !run.has_ended());
         runs.insert(launch, live.clone());

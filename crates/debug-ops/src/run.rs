@@ -60,6 +60,9 @@ impl Recipe {
         for text in self.watch.iter_mut().chain(&mut self.target.stdin) {
             *text = masker.text(text).into_owned();
         }
+        for line in self.target.shell_lines() {
+            *line = masker.text(line).into_owned();
+        }
         self
     }
 
@@ -68,7 +71,9 @@ impl Recipe {
     pub(crate) fn check_unmasked(&self, owner: &dyn std::fmt::Display, verb: &str) -> Result<()> {
         let extras: Vec<_> =
             self.target.adapter_arguments.values().map(ToString::to_string).collect();
+        let lines: Vec<_> = self.target.clone().shell_lines().map(|line| line.clone()).collect();
         let parts = [
+            ("shell line", &lines[..]),
             ("adapter arguments", &extras[..]),
             ("args", &self.target.args[..]),
             ("stdin", self.target.stdin.as_slice()),
@@ -221,7 +226,7 @@ impl Run {
             Status::Running => (Lifecycle::Active, Execution::Running),
             Status::Paused(_) => (Lifecycle::Active, Execution::Paused),
             Status::Ended(end) => {
-                self.end = Some(end.clone());
+                self.end = Some(end.brief());
                 let failed = end.cause == EndCause::Failed;
                 (
                     Lifecycle::Terminated,

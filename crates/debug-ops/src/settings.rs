@@ -34,6 +34,12 @@ pub struct Settings {
     pub lease: Option<Duration>,
     /// Further debug adapters, which are asked before the built-in languages.
     pub adapters: Vec<crate::Custom>,
+    /// Run a target's `command`, `build` and `drive`. On by default.
+    #[serde(default)]
+    pub allow_shell_lines: bool,
+    /// Files of casebook's own that may lie in the project, such as a store. They make nothing stale.
+    #[serde(default)]
+    pub own_files: Vec<PathBuf>,
 }
 
 impl Settings {
@@ -52,6 +58,8 @@ impl Settings {
             max_runs: 32,
             lease: None,
             adapters: Vec::new(),
+            allow_shell_lines: true,
+            own_files: Vec::new(),
         }
     }
 
@@ -74,6 +82,9 @@ impl Settings {
     #[doc(hidden)]
     pub fn describe(&self, subject: &crate::Subject) -> String {
         let text = subject.to_string();
+        if subject.is_command() {
+            return crate::shorten(&text, 200).into_owned();
+        }
         let inner = text.strip_prefix(&*self.project.to_string_lossy());
         match inner
             .map(|inner| inner.strip_prefix('/').or(inner.strip_prefix("::")).unwrap_or(inner))

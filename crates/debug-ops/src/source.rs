@@ -70,8 +70,8 @@ impl SourceFile {
     pub(crate) fn load(path: &Path) -> io::Result<Self> {
         let modified = modified(path);
         let bytes = read(path)?;
-        let text = String::from_utf8_lossy(&bytes);
-        let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::to_owned).collect();
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        let lines = text.lines().map(str::to_owned).collect();
         Ok(Self { lines, sha256: sha256(&bytes), modified })
     }
 

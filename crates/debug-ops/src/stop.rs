@@ -1,18 +1,15 @@
-//! What a debugger sees: stops, frames, values and ends. All text here is already masked.
+//! What a debugger sees: stops, frames and values. All text here is already masked.
 
 use std::fmt;
 use std::path::PathBuf;
 
-use policies::Policy;
+use core_store::mask::Masker;
 use serde::{Deserialize, Serialize};
 
-use crate::{BreakpointId, Error, Excerpt, Result, SourceHash, Target, TestResult, TestStatus};
-
-/// How much of the end of the output a test runner's result is read from.
-pub(crate) const TEST_OUTPUT_BYTES: usize = 256 << 10;
+use crate::{BreakpointId, Excerpt, SourceHash};
 
 /// Everything worth knowing about a paused program.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Stop {
     /// Counts the stops of one launch, from 1.
@@ -26,6 +23,15 @@ pub struct Stop {
     /// What the breakpoint's condition raised, if that is why it stopped.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub condition_error: Option<String>,
+    /// The test that the exception has failed, where the runner tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_test: Option<String>,
+    /// The test that was running, where the runner tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<String>,
+    /// The process that stopped, where a hook tells.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub process: Option<Process>,
     /// The thread that stopped.
     pub thread: Thread,
     /// How many threads the program has.
@@ -90,6 +96,35 @@ impl fmt::Display for Exception {
             message => write!(formatter, "{}: {message}", self.type_name),
         }
     }
+}
+
+/// One process of a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Process {
+    /// Its id.
+    pub pid: u32,
+    /// The start of its command line.
+    pub command: String,
+    /// It is not the first of the run to be watched.
+    pub is_child: bool,
+}
+
+impl Process {
+    pub(crate) fn new(pid: u32, command: &[String], masker: &Masker) -> Self {
+        const COMMAND_BYTES: usize = 100;
+        let line = masker.text(&one_line(&masker.args(command))).into_owned();
+        Self { pid, command: crate::shorten(&line, COMMAND_BYTES).into_owned(), is_child: false }
+    }
+}
+
+/// A command on one line, without the folder of its program.
+pub(crate) fn one_line(command: &[String]) -> String {
+    let Some((program, arguments)) = command.split_first() else { return String::new() };
+    let program = program.rsplit('/').next().unwrap_or(program);
+    let words = arguments.iter().flat_map(|argument| argument.split_whitespace());
+    [program].into_iter().chain(words).collect::<Vec<_>>().join(" ")
 }
 
 /// A thread of the program.
@@ -205,94 +240,6 @@ pub enum Change {
     New,
     /// It had this value.
     From(String),
-}
-
-/// How a launch ended.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct End {
-    /// What ended it.
-    pub cause: EndCause,
-    /// The program's exit code. Death by a signal reads as 128 plus its number, as in a shell.
-    pub exit_code: Option<i64>,
-    /// The signal or the failure, in words.
-    pub detail: Option<String>,
-    /// What the tests came to, if the target was tests.
-    pub tests: Option<TestResult>,
-}
-
-/// What ended a launch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum EndCause {
-    /// The program ran to its end, or died.
-    Exited,
-    /// It was stopped on request.
-    Stopped,
-    /// The debugger let go of it on request.
-    Detached,
-    /// The process that owned it ended.
-    OwnerEnded,
-    /// It was kept, and nobody called for too long.
-    Expired,
-    /// The debugger or the keeper failed.
-    Failed,
-}
-
-impl From<EndCause> for End {
-    fn from(cause: EndCause) -> Self {
-        Self { cause, exit_code: None, detail: None, tests: None }
-    }
-}
-
-impl End {
-    /// The end of a process of our own, from its exit status.
-    pub(crate) fn exited(code: Option<i32>, signal: Option<i32>) -> Self {
-        Self {
-            exit_code: code.or(signal.map(|signal| 128 + signal)).map(i64::from),
-            detail: signal.map(|signal| format!("killed by signal {signal}")),
-            ..EndCause::Exited.into()
-        }
-    }
-
-    /// Works out the tests' result from the last [`TEST_OUTPUT_BYTES`] of the output.
-    pub(crate) fn read_tests(&mut self, policy: &dyn Policy, target: &Target, output: &str) {
-        if self.tests.is_none() && self.cause == EndCause::Exited && target.subject.is_test() {
-            self.tests = policy.test_result(self.exit_code, output);
-        }
-    }
-
-    /// Tests that did not run must never look as if they had passed.
-    pub(crate) fn check_tests(&self) -> Result<()> {
-        match &self.tests {
-            Some(tests) if tests.status == TestStatus::NoneRan => {
-                Err(Error::Invalid(tests.summary.clone()))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    pub(crate) fn failed(detail: impl fmt::Display) -> Self {
-        Self { detail: Some(detail.to_string()), ..EndCause::Failed.into() }
-    }
-}
-
-/// Completes a sentence that starts with the run's id.
-impl fmt::Display for End {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(match self.cause {
-            EndCause::Exited => "exited",
-            EndCause::Stopped => "was stopped",
-            EndCause::Detached => "was detached, and the program runs on",
-            EndCause::OwnerEnded => "ended with the server that owned it",
-            EndCause::Expired => "ended after being idle for too long",
-            EndCause::Failed => "failed",
-        })?;
-        self.exit_code.iter().try_for_each(|code| write!(formatter, " with code {code}"))?;
-        self.tests.iter().try_for_each(|tests| write!(formatter, ": {}", tests.summary))?;
-        self.detail.iter().try_for_each(|detail| write!(formatter, ": {detail}"))
-    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -99,10 +99,27 @@ pub enum Message {
     Note(String),
     /// Part of the run was not seen, for this reason.
     Gap(String),
+    /// It is starting another program.
+    Spawn(Spawn),
+    /// Under a debugger: the test that its next stops are in.
+    InTest(Option<String>),
     /// It may now have findings that it has not sent.
     Holding,
     /// It has sent all its findings.
     Flushed,
+}
+
+/// The start of a program by a watched process.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Spawn {
+    /// The file that is run, as far as it is known.
+    pub executable: String,
+    /// Its first words.
+    pub command: Vec<String>,
+    /// Its environment has the hook.
+    pub has_hook: bool,
 }
 
 /// A variable or an expression, with its value as text.

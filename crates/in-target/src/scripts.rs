@@ -11,18 +11,26 @@ macro_rules! scripts {
 
 /// For the program's own Python.
 pub const PYTHON: &[Script] = scripts!("python":
+    "casebook_calls.py",
     "casebook_channel.py",
+    "casebook_children.py",
     "casebook_debug.py",
+    "casebook_direct.py",
     "casebook_events.py",
-    "casebook_fast.py",
-    "casebook_launch.py",
+    "casebook_hits.py",
+    "casebook_hook.py",
     "casebook_places.py",
-    "casebook_probe.py",
+    "casebook_pytest.py",
+    "casebook_reporting.py",
+    "casebook_run_pytest.py",
+    "casebook_run_unittest.py",
     "casebook_scenes.py",
-    "casebook_tests.py",
+    "casebook_selection.py",
     "casebook_threads.py",
-    "casebook_trace.py",
+    "casebook_unittest.py",
     "casebook_values.py",
+    "casebook_watch.py",
+    "sitecustomize.py",
 );
 
 /// The module of [`PYTHON`] that shows values. It is also sent to a process that is attached to.

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 
 use crate::{Error, Result, Target};
 
+const SHELL: &str = "/bin/sh";
 const VERSION_LIMIT: Duration = Duration::from_secs(20);
 const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 const COMPILER_LINES: usize = 60;
@@ -60,6 +61,19 @@ impl CommandLine {
         Self { program: program.into(), args: Vec::new(), cwd: None, env: BTreeMap::new() }
     }
 
+    /// The command that has the system's shell run `line`.
+    pub fn shell(line: &str) -> Self {
+        Self::new(SHELL).args(["-c", line])
+    }
+
+    /// The line, if this is such a command.
+    pub(crate) fn shell_line_mut(&mut self) -> Option<&mut String> {
+        match &mut self.args[..] {
+            [flag, line] if flag == "-c" && self.program == Path::new(SHELL) => Some(line),
+            _ => None,
+        }
+    }
+
     /// Adds arguments.
     #[must_use]
     pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
@@ -85,16 +99,18 @@ impl CommandLine {
 /// Quoted so that it can be pasted into a POSIX shell.
 impl fmt::Display for CommandLine {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let quote = |word: &str| {
-            let plain = |letter: char| letter.is_alphanumeric() || "_-+=./:@,%".contains(letter);
-            if !word.is_empty() && word.chars().all(plain) {
-                word.to_owned()
-            } else {
-                format!("'{}'", word.replace('\'', r"'\''"))
-            }
-        };
-        formatter.write_str(&quote(&self.program.to_string_lossy()))?;
-        self.args.iter().try_for_each(|word| write!(formatter, " {}", quote(word)))
+        formatter.write_str(&quoted(&self.program.to_string_lossy()))?;
+        self.args.iter().try_for_each(|word| write!(formatter, " {}", quoted(word)))
+    }
+}
+
+/// `word` as one word of a POSIX shell.
+pub(crate) fn quoted(word: &str) -> String {
+    let plain = |letter: char| letter.is_alphanumeric() || "_-+=./:@,%".contains(letter);
+    if !word.is_empty() && word.chars().all(plain) {
+        word.to_owned()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
     }
 }
 

@@ -13,6 +13,7 @@ mod binary;
 mod compiled;
 mod custom;
 mod error;
+mod hook;
 mod host;
 mod languages;
 mod mock;
@@ -20,6 +21,7 @@ mod plan;
 mod policy;
 mod registry;
 mod runners;
+mod shell;
 mod syntax;
 mod target;
 mod walk;
@@ -27,6 +29,8 @@ mod workarounds;
 
 pub use custom::{Channel, Custom};
 pub use error::{Error, Result};
+#[doc(hidden)]
+pub use hook::Hook;
 #[cfg(feature = "mocks")]
 pub use host::MockHost;
 pub use host::{CommandLine, Finished, Host};
@@ -37,6 +41,6 @@ pub use registry::Policies;
 pub use runners::{TestCounts, TestResult, TestStatus};
 #[doc(hidden)]
 pub use runners::{TestFormat, TestLog, TestReader};
-pub use target::{Exceptions, LaunchRequest, Subject, Target};
+pub use target::{Exceptions, LaunchRequest, Server, Subject, Target};
 #[doc(hidden)]
 pub use workarounds::Workarounds;

@@ -79,6 +79,8 @@ pub enum Transport {
     DialsBack(CommandLine),
     /// The command listens on a loopback port that we choose.
     Listens(CommandLine),
+    /// The command is the program. The hooks have each of its processes connect to a port of ours.
+    Hooked(CommandLine),
     /// An adapter is listening already.
     Connects {
         /// A name or an IP address.
@@ -95,12 +97,17 @@ impl Transport {
     /// program's own arguments stay as they are.
     pub const PORT: &str = "{port}";
 
+    /// Stands for the run's token in the arguments of a plan that has a `token_request`.
+    #[doc(hidden)]
+    pub const TOKEN: &str = "{token}";
+
     /// The command that is started, if any.
     pub fn command(&self) -> Option<&CommandLine> {
         match self {
-            Self::Stdio(command) | Self::DialsBack(command) | Self::Listens(command) => {
-                Some(command)
-            }
+            Self::Stdio(command)
+            | Self::Hooked(command)
+            | Self::DialsBack(command)
+            | Self::Listens(command) => Some(command),
             Self::Connects { .. } | Self::Embedded(_) => None,
         }
     }
@@ -146,6 +153,15 @@ pub struct Plan {
     /// Launches that follow as part of the same run. One that fails ends the run, unless all tests
     /// were asked for.
     pub sequels: Vec<Plan>,
+    /// Where casebook keeps the debugger, if the command does not name it.
+    #[doc(hidden)]
+    pub debugger_folder: Option<PathBuf>,
+    /// A command that dials back is given the run's token, and opens with the protocol's `Hello`.
+    #[doc(hidden)]
+    pub says_hello: bool,
+    /// The request that has an adapter which dials back tell its token, and the key of the answer.
+    #[doc(hidden)]
+    pub token_request: Option<(&'static str, &'static str)>,
     /// What is known of the tests before they run.
     #[doc(hidden)]
     pub test_events: Vec<TestEvent>,
@@ -174,6 +190,9 @@ impl Plan {
             traps: Vec::new(),
             entry_function: None,
             sequels: Vec::new(),
+            debugger_folder: None,
+            says_hello: false,
+            token_request: None,
             test_events: Vec::new(),
             test_format: None,
         }

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use crate::workarounds::{NoWorkarounds, Workarounds};
 use crate::{
-    CommandLine, Host, LaunchRequest, Plan, Result, Subject, Support, Target, TestResult, Toolchain,
+    Hook, Host, LaunchRequest, Plan, Result, Subject, Support, Target, TestResult, Toolchain,
 };
 
 /// What an entry in a list of variables really is.
@@ -130,15 +130,15 @@ pub trait Policy: Send + Sync {
         toolchain: &Toolchain,
     ) -> Result<Plan>;
 
-    /// The command that runs the target under the language's own tracer, which answers probes and
-    /// traces without a debugger. It connects to [`Transport::PORT`](crate::Transport::PORT).
+    /// Its way into every process of a run, which also answers probes and traces without a debugger.
     #[doc(hidden)]
-    async fn tracer(
-        &self,
-        _host: &dyn Host,
-        _request: &LaunchRequest,
-    ) -> Result<Option<CommandLine>> {
-        Ok(None)
+    fn hook(&self) -> Option<&dyn Hook> {
+        None
+    }
+
+    /// Whether a program or module may be a test runner, as Django's `manage.py` is.
+    fn may_run_tests(&self, _subject: &Subject) -> bool {
+        false
     }
 
     /// What a run of tests came to, from its exit code and the end of its output. It is asked only

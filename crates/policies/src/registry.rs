@@ -5,7 +5,7 @@ mod testing;
 use std::sync::Arc;
 
 use crate::languages::{go, javascript, native, python, ruby};
-use crate::{Error, Policy, Result, Subject, Target, mock, runners};
+use crate::{Error, Policy, Result, Subject, Target, mock, runners, shell};
 
 /// The policies to choose from.
 #[derive(Clone, Default)]
@@ -38,6 +38,9 @@ impl Policies {
     /// The policy of a language, by name or alias in any letter case.
     pub fn named(&self, language: &str) -> Result<Arc<dyn Policy>> {
         let name = language.trim().to_lowercase();
+        if name == shell::LANGUAGE {
+            return Ok(Arc::new(shell::Shell));
+        }
         let found =
             self.iter().find(|one| one.language() == name || one.aliases().contains(&&*name));
         found.cloned().ok_or_else(|| {
@@ -53,6 +56,9 @@ impl Policies {
         }
         if let Some(runner) = &target.runner {
             runners::named(runner)?;
+        }
+        if target.subject.is_command() {
+            return self.named(shell::LANGUAGE);
         }
         if let Some(language) = &target.language {
             return self.named(language);

@@ -5,13 +5,16 @@
 //! where the runner has no place for one.
 
 mod cargo_test;
+mod django;
 pub(crate) mod foreign;
 mod go_test;
 pub(crate) mod minitest;
 pub(crate) mod node_test;
 mod printed;
+mod pytest;
 mod results;
 pub(crate) mod survey;
+mod unittest;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -24,8 +27,15 @@ pub use self::results::{TestCounts, TestLog, TestResult, TestStatus};
 use crate::{CommandLine, Error, Host, LaunchRequest, Result, Subject, Target, Toolchain};
 
 /// Within a language, the first that recognises a project is used.
-const RUNNERS: &[&dyn Runner] =
-    &[&cargo_test::CargoTest, &go_test::GoTest, &minitest::Minitest, &node_test::NodeTest];
+const RUNNERS: &[&dyn Runner] = &[
+    &cargo_test::CargoTest,
+    &go_test::GoTest,
+    &minitest::Minitest,
+    &node_test::NodeTest,
+    &django::Django,
+    &pytest::Pytest,
+    &unittest::Unittest,
+];
 
 /// Other names for runners, as [`spelling`] leaves them.
 const ALIASES: [(&str, &str); 5] = [

@@ -22,6 +22,8 @@ pub enum Subject {
         /// Which of them, in the runner's own notation; by default, all.
         name: Option<String>,
     },
+    /// A shell line. The target's arguments are added to it as quoted words.
+    Command(String),
     /// A running process, to attach to.
     Process(u32),
     /// A process whose debugger listens at an address, to attach to.
@@ -47,6 +49,11 @@ impl Subject {
     /// Whether it is tests.
     pub fn is_test(&self) -> bool {
         matches!(self, Self::Test { .. })
+    }
+
+    /// Whether it is a shell line.
+    pub fn is_command(&self) -> bool {
+        matches!(self, Self::Command(_))
     }
 
     /// What `PID` or `HOST:PORT` names.
@@ -82,7 +89,7 @@ impl fmt::Display for Subject {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Program(path) => path.display().fmt(formatter),
-            Self::Module(name) => name.fmt(formatter),
+            Self::Module(name) | Self::Command(name) => name.fmt(formatter),
             Self::Test { path, name: None } => path.display().fmt(formatter),
             Self::Test { path, name: Some(name) } => {
                 write!(formatter, "{}::{name}", path.display())
@@ -124,6 +131,32 @@ pub struct Target {
     /// The test runner, which is otherwise the one that the project uses.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub runner: Option<String>,
+    /// A shell line to run before each launch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub build: Option<String>,
+    /// It is a server, which is ended once it has been driven.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub server: Option<Server>,
+    /// It fails unless it ends within this many milliseconds of running, at most an hour.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_ms: Option<u64>,
+}
+
+/// How to put a server to work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Server {
+    /// The loopback port that it listens on.
+    pub port: u16,
+    /// The shell line to run once that answers.
+    pub drive: String,
+}
+
+impl Server {
+    /// A server on `port`, driven by the shell line `drive`.
+    pub fn new(port: u16, drive: impl Into<String>) -> Self {
+        Self { port, drive: drive.into() }
+    }
 }
 
 impl Target {
@@ -142,7 +175,21 @@ impl Target {
             split_output: false,
             adapter_arguments: BTreeMap::new(),
             runner: None,
+            build: None,
+            server: None,
+            timeout_ms: None,
         }
+    }
+
+    /// Its shell lines: the command, the build and the drive.
+    #[doc(hidden)]
+    pub fn shell_lines(&mut self) -> impl Iterator<Item = &mut String> {
+        let command = match &mut self.subject {
+            Subject::Command(line) => Some(line),
+            _ => None,
+        };
+        let drive = self.server.as_mut().map(|server| &mut server.drive);
+        command.into_iter().chain(&mut self.build).chain(drive)
     }
 
     /// The program at `path`.
@@ -183,6 +230,12 @@ pub struct LaunchRequest {
     pub traced_function: Option<String>,
     /// Run every selected test. Otherwise the run may end at the first failure.
     pub runs_all_tests: bool,
+    /// The caller can follow a [`Transport::Hooked`](crate::Transport::Hooked).
+    #[doc(hidden)]
+    pub takes_hooks: bool,
+    /// The program will be stopped, and not just watched through its hook.
+    #[doc(hidden)]
+    pub needs_debugger: bool,
     /// What an adapter that records calls by itself is to report.
     #[doc(hidden)]
     pub watch: Option<in_target::protocol::Watch>,
@@ -199,6 +252,8 @@ impl LaunchRequest {
             dry_run: false,
             traced_function: None,
             runs_all_tests: false,
+            takes_hooks: false,
+            needs_debugger: true,
             watch: None,
         }
     }

@@ -8,6 +8,7 @@ use std::io::Read;
 pub(crate) enum Field {
     Parent = 1,
     Group = 2,
+    Flags = 6,
     UserTicks = 11,
     SystemTicks = 12,
     /// In ticks after boot.

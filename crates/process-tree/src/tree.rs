@@ -10,6 +10,7 @@ use std::time::Duration;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
+use crate::Program;
 use crate::stat::{Field, stat_fields};
 
 /// How often a kill looks again for processes forked while it was looking.
@@ -89,6 +90,13 @@ impl ProcessTree {
         }
         let _ = watchdog.kill();
         let _ = watchdog.wait();
+    }
+
+    /// What each member runs now, oldest first, where the system tells.
+    pub fn programs(&self) -> Vec<Program> {
+        let known = self.members.lock().unwrap_or_else(PoisonError::into_inner);
+        let members = find_members(&self.marker, &known.groups, known.since).into_iter();
+        members.filter_map(|pid| Program::of(pid.as_raw_nonzero().get().cast_unsigned())).collect()
     }
 
     /// How much of one core the members use over the next tenth of a second, where the system tells.

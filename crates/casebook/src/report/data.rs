@@ -60,6 +60,13 @@ fn step(reading: &Reading) -> Value {
 }
 
 fn exhibit(Exhibit { evidence, changed_files, .. }: &Exhibit, settings: &Settings) -> Value {
+    let mut seen = json!(evidence.observation);
+    // The page shows how many tests passed, and a suite's list of them can be megabytes.
+    for tests in ["/exit/tests", "/probe/course/end/tests", "/trace/course/end/tests"] {
+        if let Some(Value::Object(tests)) = seen.pointer_mut(tests) {
+            tests.remove("cases");
+        }
+    }
     json!({
         "id": evidence.id,
         "kind": evidence.observation.kind(),
@@ -68,7 +75,7 @@ fn exhibit(Exhibit { evidence, changed_files, .. }: &Exhibit, settings: &Setting
         "verdict": evidence.verdict,
         "expectation": evidence.expectation,
         "changed": changed_files,
-        "seen": evidence.observation,
+        "seen": seen,
         "output": evidence.output,
     })
 }

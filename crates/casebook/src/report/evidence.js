@@ -41,6 +41,7 @@ function exhibit(one, isOpen) {
 }
 
 function observation(kind, seen) {
+  if (!seen) return undefined;
   return { stop, exit: ending, look, probe, trace }[kind]?.(seen);
 }
 
@@ -88,8 +89,12 @@ function frames(stack) {
 }
 
 function ending(end) {
+  if (end.cause === "timed_out") {
+    return [el("p.notice.bad", `The program did not end within ${end.detail}`), end.look && look(end.look)];
+  }
   const how = end.exit_code === null ? `ended (${words(end.cause)})` : `exited with code ${end.exit_code}`;
-  return el("p.note", [`The program ${how}`, end.tests?.summary, end.detail].filter(Boolean).join(" · "));
+  const who = end.is_driven ? "The line that drove the server" : "The program";
+  return el("p.note", [`${who} ${how}`, end.tests?.summary, end.detail].filter(Boolean).join(" · "));
 }
 
 function look({ cpu_percent: cpu, groups, other_threads: others }) {
@@ -105,6 +110,7 @@ function course(seen, isBeside) {
     seen.crash && (isBeside ? fold("details.aside", "Where the run failed", crash) : crash()),
     seen.look && look(seen.look),
     seen.cut && el("p.notice.warn", `Cut short: ${words(seen.cut)}`),
+    seen.gaps?.map((gap) => el("p.notice.warn", `Not seen: ${gap}`)),
     seen.notes.map((note) => el("p.note", note)),
     seen.end && ending(seen.end),
   ];

@@ -1,10 +1,11 @@
 //! `probe`: values at every hit of a place, and whether an expectation held.
 
-use debug_ops::{Location, Probe as Question};
+use debug_ops::{Location, Probe as Question, Wait};
 use manager::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::outlasting;
 use super::shared::{self, TargetArguments};
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
@@ -40,8 +41,8 @@ impl Tool for Probe {
     const ABOUT: About = About {
         name: "probe",
         set: Some("debug"),
-        description: "Run a program or test to its end, and tabulate values at every hit of a place. \
-            Use it instead of print statements. With expect, or a test alone, the verdict is \
+        description: "Run a program, test or command to its end, and tabulate values at every hit of a place. \
+            Use it instead of print statements. With expect, or a test or command alone, the verdict is \
             passed, failed or unchecked.",
         positional: &["program"],
         trailing: Some("args"),
@@ -49,6 +50,8 @@ impl Tool for Probe {
         examples: &[
             "probe app.py --at app.py:12 --expect 'n > 0'",
             "probe --test tests/test_cart.py --at 'cart.py:total +=' -e price -e total",
+            "probe --command 'make test' --timeout-ms 600000",
+            "probe app.py --port 5000 --drive 'curl -f localhost:5000/cart' --at app.py:12",
             "probe --recheck e1",
         ],
     };
@@ -61,7 +64,6 @@ impl Tool for Probe {
         (question.condition, question.expect) =
             (shared::given(self.condition), shared::given(self.expect));
         question.max_hits = self.max_hits;
-        let wait = call.wait(self.wait_ms);
 
         if let Some(id) = shared::given(self.recheck) {
             let env = self.target.only_env().filter(|_| question == Question::default());
@@ -70,21 +72,31 @@ impl Tool for Probe {
                     "`recheck` repeats the stored question, so it takes only `env` and `wait_ms`",
                 )
             })?;
-            let (manager, session) = call.session(self.session.as_deref(), Access::Update).await?;
-            let recheck = manager.debugger().recheck(&session, id.parse()?, env, &wait).await?;
-            let changed = recheck.before.changed_files(&call.app.config.debug.project);
-            let reading = Reading::Recheck(&recheck.before, &changed);
-            return Ok(
-                call.reply(Some(&session), |room| EvidenceView::new(room, &recheck.after, reading))
-            );
+            let (_, session) = call.session(self.session.as_deref(), Access::Update).await?;
+            let asked = session.clone();
+            let recheck = |call: Call, wait: Wait| async move {
+                let debugger = call.app.manager().await?.debugger();
+                let recheck = debugger.recheck(&asked, id.parse()?, env, &wait).await?;
+                let changed = recheck.before.changed_files(&call.app.config.debug.project);
+                let reading = Reading::Recheck(&recheck.before, &changed);
+                Ok(call
+                    .reply(Some(&asked), |room| EvidenceView::new(room, &recheck.after, reading)))
+            };
+            return outlasting::investigate(call, &session, self.wait_ms, recheck).await;
         }
         let target = self.target.target(None)?;
-        if question.at.is_empty() && !target.subject.is_test() {
-            return Err(Failure::new("give `at`, the place to probe; only a `test` needs none"));
+        if question.at.is_empty() && !call.app.manager().await?.debugger().can_judge(&target) {
+            return Err(Failure::new(
+                "give `at`, the place to probe; to judge a program by its exit code, give it as `command`",
+            ));
         }
-        let (manager, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
-        let evidence = manager.debugger().probe(&session, target, question, &wait).await?;
-        manager.used(&session);
-        Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, Reading::New)))
+        let (_, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
+        let asked = session.clone();
+        let probe = |call: Call, wait: Wait| async move {
+            let debugger = call.app.manager().await?.debugger();
+            let evidence = debugger.probe(&asked, target, question, &wait).await?;
+            Ok(call.reply(Some(&asked), |room| EvidenceView::new(room, &evidence, Reading::New)))
+        };
+        outlasting::investigate(call, &session, self.wait_ms, probe).await
     }
 }

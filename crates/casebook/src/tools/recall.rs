@@ -35,6 +35,8 @@ pub(super) struct Recall {
     budget: Option<usize>,
     /// ~Where the page starts
     offset: Option<usize>,
+    /// How long to wait for evidence that is still running
+    wait_ms: Option<u64>,
     /// ~Name or id
     session: Option<String>,
 }
@@ -91,7 +93,13 @@ impl Tool for Recall {
                 note::recall(call, manager, &session, id, offset).await
             }
             (Some(id), None) => {
-                let evidence = manager.debugger().evidence(&session, id.parse()?).await?;
+                let mut wait = call.wait(self.wait_ms);
+                // No host gives up on a command, so it waits for the result.
+                if self.wait_ms.is_none() {
+                    wait.limit = call.wait(Some(u64::MAX)).limit;
+                }
+                let evidence =
+                    manager.debugger().await_evidence(&session, id.parse()?, &wait).await?;
                 let changed = evidence.changed_files(&call.app.config.debug.project);
                 let reading = Reading::Stored(offset, &changed);
                 Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, reading)))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use debug_ops::{BreakpointSpec, RunId, Subject, Target};
+use debug_ops::{BreakpointSpec, RunId, Server, Subject, Target};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -16,6 +16,8 @@ pub(super) struct TargetArguments {
     module: Option<String>,
     /// Or tests: PATH, PATH::NAME or NAME
     test: Option<String>,
+    /// Or a shell line, such as make test
+    command: Option<String>,
     /// Its arguments
     #[serde(default)]
     args: Vec<String>,
@@ -32,6 +34,14 @@ pub(super) struct TargetArguments {
     runtime: Option<String>,
     /// Test runner. Default: the project's
     runner: Option<String>,
+    /// Shell line to run before each launch
+    build: Option<String>,
+    /// A server's loopback port
+    port: Option<u64>,
+    /// Shell line to run once port answers; then the server is ended
+    drive: Option<String>,
+    /// It fails unless it ends in this time. May outlast the call
+    timeout_ms: Option<u64>,
 }
 
 impl TargetArguments {
@@ -46,8 +56,13 @@ impl TargetArguments {
             self.language,
             self.runtime,
             self.runner,
+            self.command,
+            self.build,
+            self.drive,
         ];
-        (self.args.is_empty() && texts.into_iter().all(|text| given(text).is_none()))
+        let has_number =
+            [self.port, self.timeout_ms].iter().any(|one| one.is_some_and(|one| one > 0));
+        (self.args.is_empty() && !has_number && texts.into_iter().all(|text| given(text).is_none()))
             .then_some(self.env)
     }
 
@@ -57,6 +72,7 @@ impl TargetArguments {
             given(self.program).map(|path| Subject::Program(path.into())),
             given(self.module).map(Subject::Module),
             given(self.test).map(|selector| Subject::test(&selector)),
+            given(self.command).map(Subject::Command),
             given(attach)
                 .map(|address| Subject::attach(&address))
                 .transpose()
@@ -65,7 +81,7 @@ impl TargetArguments {
         let mut subjects = subjects.into_iter().flatten();
         let (Some(subject), None) = (subjects.next(), subjects.next()) else {
             return Err(Failure::new(
-                "give exactly one of `program`, `module` and `test`, or `attach` to debug a live process",
+                "give exactly one of `program`, `module`, `test` and `command`, or `attach` to debug a live process",
             ));
         };
         let mut target = Target::new(subject);
@@ -73,6 +89,22 @@ impl TargetArguments {
         target.cwd = given(self.cwd).map(Into::into);
         (target.language, target.runtime) = (given(self.language), given(self.runtime));
         target.runner = given(self.runner);
+        target.build = given(self.build);
+        // As with empty strings, some models give 0 for the numbers that they do not mean.
+        target.timeout_ms = self.timeout_ms.filter(|ms| *ms > 0);
+        target.server = match (self.port.filter(|port| *port > 0), given(self.drive)) {
+            (Some(port), Some(drive)) => {
+                let port =
+                    port.try_into().map_err(|_| Failure::new("`port` can be at most 65535"))?;
+                Some(Server::new(port, drive))
+            }
+            (None, None) => None,
+            _ => {
+                return Err(Failure::new(
+                    "`port` and `drive` go together: the server's port, and the shell line that sends it a request",
+                ));
+            }
+        };
         Ok(target)
     }
 }

@@ -1,8 +1,10 @@
 //! `trace`: the story of a function.
 
+use debug_ops::Wait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::outlasting;
 use super::shared::{self, TargetArguments};
 use crate::failure::Outcome;
 use crate::reply::Reply;
@@ -30,7 +32,7 @@ impl Tool for Trace {
     const ABOUT: About = About {
         name: "trace",
         set: Some("debug"),
-        description: "Run a program or test to its end, and tell the story of a function. Returns \
+        description: "Run a program, test or command to its end, and tell the story of a function. Returns \
             its calls with arguments and results, and one call line by line with what changed.",
         positional: &["program"],
         trailing: Some("args"),
@@ -45,10 +47,13 @@ impl Tool for Trace {
         let target = self.target.target(None)?;
         let mut trace = debug_ops::Trace::of(&self.function)?;
         (trace.condition, trace.call) = (shared::given(self.condition), self.call);
-        let (manager, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
-        let evidence =
-            manager.debugger().trace(&session, target, trace, &call.wait(self.wait_ms)).await?;
-        manager.used(&session);
-        Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, Reading::New)))
+        let (_, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
+        let asked = session.clone();
+        let trace = |call: Call, wait: Wait| async move {
+            let debugger = call.app.manager().await?.debugger();
+            let evidence = debugger.trace(&asked, target, trace, &wait).await?;
+            Ok(call.reply(Some(&asked), |room| EvidenceView::new(room, &evidence, Reading::New)))
+        };
+        outlasting::investigate(call, &session, self.wait_ms, trace).await
     }
 }

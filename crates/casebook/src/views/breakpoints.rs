@@ -116,6 +116,7 @@ pub(crate) struct DryRunView {
     runtime: String,
     version: String,
     debugger: String,
+    debugger_folder: Option<String>,
     command: Option<String>,
     breakpoints: Vec<BreakpointView>,
     unlisted_breakpoints: usize,
@@ -132,6 +133,7 @@ impl DryRunView {
             runtime: room.path(&dry_run.toolchain.executable),
             version: dry_run.toolchain.version.clone(),
             debugger: dry_run.toolchain.debugger.clone(),
+            debugger_folder: dry_run.debugger_folder.as_deref().map(|folder| room.path(folder)),
             command: dry_run
                 .command
                 .as_deref()
@@ -153,6 +155,7 @@ impl View for DryRunView {
                 self.language, self.runtime, self.version, self.debugger
             ),
         );
+        text.field("debugger", self.debugger_folder.as_ref());
         self.command.iter().for_each(|command| text.line(0, format!("command: {command}")));
         self.breakpoints.iter().for_each(|one| text.line(0, format!("breakpoint {one}")));
         if self.unlisted_breakpoints > 0 {

@@ -3,13 +3,15 @@
 use std::path::Path;
 
 use core_store::shorten;
-use debug_ops::{Course, Cut, Evidence, Observation, Verdict};
+use debug_ops::{Course, Cut, Evidence, Observation, TestCounts, Verdict};
 use serde::Serialize;
 use serde_json::json;
 
 use super::probe::ProbeView;
+use super::process::ProcessView;
 use super::report::last_lines;
 use super::stop::{LookView, StopView};
+use super::tests::TestView;
 use super::trace::TraceView;
 use crate::reply::{More, Room, Text, View};
 
@@ -29,8 +31,11 @@ pub(crate) enum Reading<'a> {
 pub(crate) struct EvidenceView {
     evidence: String,
     kind: &'static str,
+    /// Given while there is no result.
+    state: Option<&'static str>,
     verdict: Option<Verdict>,
     summary: String,
+    tests: Option<TestCounts>,
     /// The verdict that stale evidence had.
     was: Option<Verdict>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -40,6 +45,11 @@ pub(crate) struct EvidenceView {
     probe: Option<ProbeView>,
     #[serde(flatten)]
     trace: Option<TraceView>,
+    /// Those that the rows name.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    processes: Vec<ProcessView>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    test_results: Vec<TestView>,
     stop: Option<StopView>,
     look: Option<LookView>,
     exit_code: Option<i64>,
@@ -70,6 +80,10 @@ impl EvidenceView {
         );
         let recheck = room.hints.call("probe", &json!({"recheck": id}));
         match reading {
+            _ if evidence.is_running() => {
+                let recall = room.hints.call("recall", &json!({"id": id}));
+                view.next = Some(format!("{recall} waits for the result"));
+            }
             Reading::Stored(..) if !changed.is_empty() => {
                 (view.was, view.verdict, view.next) =
                     (view.verdict, Some(Verdict::Stale), Some(recheck));
@@ -88,8 +102,20 @@ impl EvidenceView {
             view.before = Some(Box::new(old));
         }
 
-        // Stored evidence is a list of rows and then its output, so one offset pages through both.
-        let (rows, shown) = view.add_rows(room, evidence, page);
+        // Stored evidence is a list of rows, tests and then output, so one offset pages through all.
+        let (mut rows, mut shown) = view.add_rows(room, evidence, page);
+        if let Some(tests) = evidence.tests() {
+            view.test_results =
+                match page.map(|offset| offset.saturating_add(shown).checked_sub(rows)) {
+                    None => TestView::failures(room, tests),
+                    Some(Some(first)) => {
+                        TestView::page(room, tests, first, if shown == 0 { 40 } else { 10 })
+                    }
+                    Some(None) => Vec::new(),
+                };
+            rows += tests.cases.len();
+            shown += view.test_results.len();
+        }
         let recall = |offset: usize| json!({"id": id, "offset": offset});
         let lines: Vec<_> = evidence.output.split_inclusive('\n').collect();
         let Some(offset) = page else {
@@ -121,13 +147,17 @@ impl EvidenceView {
         Self {
             evidence: evidence.id.to_string(),
             kind: evidence.observation.kind(),
+            state: evidence.is_running().then_some("running"),
             verdict: evidence.verdict,
+            tests: evidence.tests().and_then(|tests| tests.counts),
             summary: shorten(&evidence.summary, room.percent(10).max(80)).into_owned(),
             was: None,
             changed_files: Vec::new(),
             before: None,
             probe: None,
             trace: None,
+            processes: Vec::new(),
+            test_results: Vec::new(),
             stop: None,
             look: None,
             exit_code: None,
@@ -167,11 +197,19 @@ impl EvidenceView {
             }
             Observation::Exit(end) => {
                 self.exit_code = end.exit_code;
+                if is_first_page {
+                    self.look = end.look.as_ref().map(|look| LookView::new(room, look));
+                }
                 return (0, 0);
             }
             _ => return (0, 0),
         };
         self.exit_code = course.end.as_ref().and_then(|end| end.exit_code);
+        let mut named: Vec<_> = self.probe.iter().flat_map(ProbeView::processes).collect();
+        named.extend(self.trace.iter().flat_map(TraceView::processes));
+        let processes = course.processes.iter().filter(|process| named.contains(&process.pid));
+        let processes = processes.map(|process| ProcessView::new(room, process));
+        self.processes = room.take(8, processes, |process| process.to_string().len());
         if is_first_page {
             self.add_course(room, course);
         }
@@ -189,7 +227,8 @@ impl EvidenceView {
             if self.probe.as_ref().is_some_and(ProbeView::has_counter_example) { 0 } else { 15 };
         self.stop = course.crash.as_deref().map(|crash| StopView::stored(room, crash, share, 0));
         self.look = course.look.as_ref().map(|look| LookView::new(room, look));
-        self.notes = room.take(10, course.notes.iter().cloned(), String::len);
+        let gaps = course.gaps.iter().filter(|gap| !self.summary.contains(*gap));
+        self.notes = room.take(10, gaps.chain(&course.notes).cloned(), String::len);
     }
 
     fn title(&self) -> String {
@@ -226,6 +265,10 @@ impl View for EvidenceView {
         }
         self.probe.iter().for_each(|probe| probe.write(text));
         self.trace.iter().for_each(|trace| trace.write(text));
+        for process in &self.processes {
+            text.line(0, process.to_string());
+        }
+        TestView::write_all(&self.test_results, text);
         if let Some(stop) = &self.stop {
             stop.write_titled(text, if self.program.is_some() { "raised at" } else { "at" });
         }

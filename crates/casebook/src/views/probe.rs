@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::code::FrameView;
 use super::counted;
+use super::process::Origin;
 use super::stop::StopView;
 use crate::reply::{More, Room, Text};
 
@@ -44,6 +45,8 @@ struct RowView {
     /// Given when there are several places.
     #[serde(skip_serializing_if = "Option::is_none")]
     at: Option<String>,
+    #[serde(flatten)]
+    origin: Origin,
     values: Map<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
     holds: Option<bool>,
@@ -137,6 +140,10 @@ impl ProbeView {
         self.rows.len()
     }
 
+    pub(super) fn processes(&self) -> impl Iterator<Item = u32> {
+        self.rows.iter().filter_map(|row| row.origin.process)
+    }
+
     pub(super) fn has_counter_example(&self) -> bool {
         self.counter_example.is_some()
     }
@@ -177,11 +184,16 @@ impl ProbeView {
         for name in constant {
             text.line(2, format!("in every row: {name} = {}", plain(&self.rows[0].values[name])));
         }
+        let has_origins = self.rows.windows(2).any(|pair| pair[0].origin != pair[1].origin);
+        if !has_origins && let Some(origin) = self.rows.first().and_then(|row| row.origin.words()) {
+            text.line(2, format!("from {origin}"));
+        }
         let has_places = self.rows.iter().any(|row| row.at.is_some());
         let header = ["hit"]
             .into_iter()
             .chain(has_places.then_some("at"))
-            .chain(varying.iter().map(|name| name.as_str()));
+            .chain(varying.iter().map(|name| name.as_str()))
+            .chain(has_origins.then_some("from"));
         let mut table = vec![header.map(str::to_owned).collect::<Vec<_>>()];
         for row in &self.rows {
             let values =
@@ -191,6 +203,7 @@ impl ProbeView {
                 .clone()
                 .or((row.holds == Some(false)).then(|| "expect is false".to_owned()));
             let cells = [row.hit.to_string()].into_iter().chain(row.at.clone()).chain(values);
+            let cells = cells.chain(has_origins.then(|| row.origin.words().unwrap_or("-".into())));
             table.push(cells.chain(remark.map(|remark| format!("← {remark}"))).collect());
         }
         let width = |column: usize| {
@@ -225,6 +238,7 @@ impl RowView {
         Self {
             hit: hit.number,
             at: (probed.places.len() > 1).then(|| FrameView::new(room, &hit.frame).place()),
+            origin: Origin::new(&probed.course, hit.process, hit.test.as_deref()),
             values: cells(&hit.values, room.percent(percent).max(20)),
             holds: hit.holds,
             error: hit
@@ -235,7 +249,8 @@ impl RowView {
     }
 
     fn size(&self) -> usize {
-        10 + self.values.values().map(|value| plain(value).len() + 4).sum::<usize>()
+        10 + self.origin.size()
+            + self.values.values().map(|value| plain(value).len() + 4).sum::<usize>()
     }
 }
 

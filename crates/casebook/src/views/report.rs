@@ -1,7 +1,7 @@
 //! The result of launching or stepping: a stop, an exit, or a program that still runs.
 
 use core_store::shorten;
-use debug_ops::{Breakpoint, EndCause, Report, Status, Verdict};
+use debug_ops::{Breakpoint, EndCause, Report, Status, TestCounts, Verdict};
 use serde::Serialize;
 use serde_json::json;
 
@@ -28,6 +28,7 @@ pub(crate) struct ReportView {
     evidence: Option<String>,
     verdict: Option<Verdict>,
     summary: String,
+    tests: Option<TestCounts>,
     look: Option<LookView>,
     #[serde(flatten)]
     stop: Option<StopView>,
@@ -83,6 +84,7 @@ impl ReportView {
             evidence: report.evidence.map(|id| id.to_string()),
             verdict: report.verdict,
             summary: summary(room, report),
+            tests: end.and_then(|end| end.tests.as_ref()?.counts),
             look: report.look.as_ref().map(|look| LookView::new(room, look)),
             stop: stop.map(|stop| StopView::live(room, stop, &this_run)),
             output: output.to_owned(),

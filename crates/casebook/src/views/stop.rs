@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::code::{self, FrameView, LineView, StackView};
+use super::process::ProcessView;
 use super::values::{self, ValueView};
 use super::{counted, with};
 use crate::reply::{More, Room, Text};
@@ -16,6 +17,11 @@ pub(super) struct StopView {
     #[serde(skip_serializing_if = "Option::is_none")]
     exception: Option<ExceptionView>,
     thread: Value,
+    /// Given unless it is the run's first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    process: Option<ProcessView>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    test: Option<String>,
     location: Option<FrameView>,
     source: Vec<LineView>,
     locals: Vec<ValueView>,
@@ -65,6 +71,8 @@ impl StopView {
                 message: shorten(&exception.message, room.percent(15)).into_owned(),
             }),
             thread: json!({"id": stop.thread.id, "name": stop.thread.name}),
+            process: child_process(room, stop),
+            test: stop.failed_test.clone().or_else(|| stop.test.clone()),
             location: stop.stack.frames.first().map(|frame| FrameView::new(room, frame)),
             source: stop
                 .source
@@ -110,6 +118,12 @@ impl StopView {
         if let Some(ExceptionView { type_name, message }) = &self.exception {
             text.line(0, format!("{type_name}: {message}").trim_end_matches([':', ' ']));
         }
+        if let Some(test) = &self.test {
+            text.line(0, format!("in test {test}"));
+        }
+        if let Some(process) = &self.process {
+            text.line(0, format!("in {process}"));
+        }
         if self.is_brief {
             return;
         }
@@ -132,6 +146,9 @@ pub(super) struct LookView {
     cpu_percent: Option<u32>,
     groups: Vec<GroupView>,
     other_threads: usize,
+    /// Those whose threads cannot be seen.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    processes: Vec<ProcessView>,
 }
 
 #[derive(Serialize)]
@@ -139,6 +156,8 @@ struct GroupView {
     count: usize,
     /// The first few.
     threads: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    process: Option<ProcessView>,
     /// The text of the line where they are.
     code: String,
     /// The library calls that they are in, outermost first.
@@ -161,18 +180,27 @@ impl LookView {
             cpu_percent: look.cpu_percent,
             groups,
             other_threads: look.other_threads + unlisted,
+            processes: room.take(
+                10,
+                look.processes.iter().map(|one| ProcessView::new(room, one)),
+                |one| one.to_string().len(),
+            ),
         }
     }
 
     pub(super) fn write(&self, text: &mut Text) {
         text.line(0, format!("a look at it: {}", self.summary));
-        for GroupView { count, threads, code, inside, stack, outer_frames, locals } in &self.groups
+        for GroupView { count, threads, process, code, inside, stack, outer_frames, locals } in
+            &self.groups
         {
             let others = if *count > threads.len() { ", …" } else { "" };
             text.line(
                 0,
                 format!("{} ({}{others})", counted(*count as u64, "thread"), threads.join(", ")),
             );
+            if let Some(process) = process {
+                text.line(2, format!("in {process}"));
+            }
             if !inside.is_empty() {
                 text.line(2, format!("inside {}", inside.join(" → ")));
             }
@@ -188,6 +216,9 @@ impl LookView {
                 text.line(2, format!("… {outer_frames} more frames"));
             }
             locals.iter().for_each(|local| local.write(text, 4));
+        }
+        for process in &self.processes {
+            text.line(0, format!("still running: {process}"));
         }
         if self.other_threads > 0 {
             text.line(0, format!("and {} elsewhere", counted(self.other_threads as u64, "thread")));
@@ -208,6 +239,7 @@ impl GroupView {
                 .take(3)
                 .map(|thread| shorten(&thread.name, 40).into_owned())
                 .collect(),
+            process: child_process(room, stop),
             code: shorten(code.trim(), room.percent(2).max(60)).into_owned(),
             inside: stop.stack.inside.iter().map(|name| shorten(name, 80).into_owned()).collect(),
             outer_frames: stop.stack.total.saturating_sub(stack.len()),
@@ -215,4 +247,9 @@ impl GroupView {
             locals: ValueView::list(room, &stop.locals.children, &mut room.percent(percent)),
         }
     }
+}
+
+fn child_process(room: &Room, stop: &Stop) -> Option<ProcessView> {
+    let process = stop.process.as_ref().filter(|process| process.is_child)?;
+    Some(ProcessView::new(room, process))
 }

@@ -6,6 +6,7 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 
 use super::probe::{cells, plain};
+use super::process::Origin;
 use crate::reply::{More, Room, Text};
 
 /// How many calls a first answer shows from the start, and from the end.
@@ -50,6 +51,8 @@ struct CallView {
     raised: Option<String>,
     #[serde(skip_serializing_if = "super::is_false")]
     unfinished: bool,
+    #[serde(flatten)]
+    origin: Origin,
 }
 
 #[derive(Serialize)]
@@ -65,8 +68,11 @@ impl TraceView {
         let (tree, lines) = match page {
             None => (fold_calls(room, traced), fit_lines(room, fold_loops(&traced.lines, 0))),
             Some(offset) => {
-                let calls =
-                    traced.calls.iter().skip(offset).map(|call| CallView::new(room, call, 4));
+                let calls = traced
+                    .calls
+                    .iter()
+                    .skip(offset)
+                    .map(|call| CallView::new(room, traced, call, 4));
                 let calls = room.take(70, calls, |call| call.text().len());
                 let lines = offset
                     .saturating_add(calls.len())
@@ -113,10 +119,25 @@ impl TraceView {
         calls + self.lines.iter().filter(|row| matches!(row, Row::One(_))).count()
     }
 
+    pub(super) fn processes(&self) -> impl Iterator<Item = u32> {
+        self.tree.iter().filter_map(|row| match row {
+            Row::One(call) => call.origin.process,
+            Row::Folded { .. } => None,
+        })
+    }
+
     pub(super) fn write(&self, text: &mut Text) {
+        let mut origin = &Origin::default();
         for row in &self.tree {
             match row {
                 Row::One(call) => {
+                    if call.origin != *origin {
+                        origin = &call.origin;
+                        text.line(
+                            0,
+                            format!("from {}:", origin.words().unwrap_or("no test".into())),
+                        );
+                    }
                     text.line(2 + 2 * call.depth.min(MAX_INDENT) as usize, call.text())
                 }
                 Row::Folded { folded, what } => text.line(2, format!("… {folded} {what}")),
@@ -142,7 +163,7 @@ impl TraceView {
 
 impl CallView {
     /// Each value gets `percent` of the room.
-    fn new(room: &Room, call: &Call, percent: usize) -> Self {
+    fn new(room: &Room, traced: &Traced, call: &Call, percent: usize) -> Self {
         let limit = room.percent(percent).max(20);
         let short = |text: &str| shorten(text, limit).replace('\n', " ");
         let (returned, raised) = match &call.end {
@@ -158,6 +179,7 @@ impl CallView {
             returned,
             raised,
             unfinished: call.end == CallEnd::Unfinished,
+            origin: Origin::new(&traced.course, call.process, call.test.as_deref()),
         }
     }
 
@@ -202,7 +224,7 @@ fn list(values: &Map<String, Value>, equals: &str) -> String {
 
 /// The first calls, the last, and the one that is shown line by line.
 fn fold_calls(room: &Room, traced: &Traced) -> Vec<Row<CallView>> {
-    let view = |call| CallView::new(room, call, 1);
+    let view = |call| CallView::new(room, traced, call, 1);
     let size = |call: &CallView| call.text().len() + 2 * call.depth.min(MAX_INDENT) as usize;
     let mut kept = room.take(20, traced.calls.iter().take(FIRST_CALLS).map(view), size);
     let last =
@@ -214,7 +236,7 @@ fn fold_calls(room: &Room, traced: &Traced) -> Vec<Row<CallView>> {
             .calls
             .iter()
             .find(|call| Some(call.number) == traced.shown)
-            .map(|call| CallView::new(room, call, 3)),
+            .map(|call| CallView::new(room, traced, call, 3)),
     );
     kept.sort_by_key(|call| call.call);
 

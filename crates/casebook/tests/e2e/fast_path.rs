@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::support::{Project, Server, assert_has, local, place};
 
 /// The oldest and the newest supported Python on `PATH` or in pyenv.
-fn pythons() -> &'static [PathBuf; 2] {
+pub(crate) fn pythons() -> &'static [PathBuf; 2] {
     static FOUND: OnceLock<[PathBuf; 2]> = OnceLock::new();
     FOUND.get_or_init(|| {
         let pyenv = std::env::home_dir().unwrap().join(".pyenv/versions");
@@ -394,7 +394,7 @@ import os, sys
 def step(n):
     return n
 if os.fork() == 0:
-    step(-1)
+    step(-1 if sys.argv[1] == 'exit' else 0)
     sys.exit()
 os.wait()
 for n in range(1500):
@@ -404,8 +404,8 @@ os._exit(4) if sys.argv[1] == 'exit' else os.kill(os.getpid(), 9)
     for bench in benches(&[("app.py", program)]).await {
         let ask = |how| json!({"at": "app.py:3", "expect": "n >= 0", "args": [how]});
         let exited = bench.probe(ask("exit")).await;
-        assert_eq!([&exited["hits"], &exited["exit_code"]], [1500, 4]);
-        assert_has(&exited["notes"], "worker process, which is not watched");
+        assert_eq!([&exited["hits"], &exited["exit_code"]], [1501, 4]);
+        assert_has(&exited["summary"], "false at 1 of 1501 hits, first at hit 1");
         assert!(exited["output"].as_str().unwrap_or_default().is_empty(), "{exited}");
 
         let killed = bench.probe(ask("kill")).await;

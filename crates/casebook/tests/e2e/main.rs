@@ -4,6 +4,7 @@
 mod browser;
 mod chains;
 mod cli;
+mod commands;
 mod examples;
 mod fast_path;
 mod frozen;

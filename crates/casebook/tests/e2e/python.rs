@@ -2,6 +2,7 @@
 
 mod hangs;
 mod launching;
+mod processes;
 mod runners;
 mod threads;
 

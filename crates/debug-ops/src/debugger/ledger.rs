@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Debugger, Link, Report};
+use crate::project_files::Before;
 use crate::{
-    EndCause, Error, Evidence, EvidenceId, Exceptions, Lifecycle, Observation, Recipe, Result, Run,
-    RunId, Snapshot, SourceHash, Status, TestStatus, Verdict, output, shorten,
+    EndCause, Error, Evidence, EvidenceId, Lifecycle, Observation, Recipe, Result, Run, RunId,
+    Snapshot, SourceHash, Status, Verdict, output, shorten, verdict,
 };
 
 const LEDGER: (&str, &str) = ("debug", "ledger");
@@ -178,7 +179,9 @@ impl Debugger {
     ) -> Result<Report> {
         let report =
             self.change(session, run, |change| self.take_in(change, link, snapshot)).await?.1;
-        report.run.end.iter().try_for_each(crate::End::check_tests)?;
+        if let Some(end) = &report.run.end {
+            end.check(&report.run.recipe.target)?;
+        }
         Ok(report)
     }
 
@@ -195,7 +198,12 @@ impl Debugger {
         let was_live = change.run.lifecycle != Lifecycle::Terminated;
         change.run.absorb(snapshot);
         change.make_current();
-        let status = change.run.end.clone().map_or_else(|| snapshot.status.clone(), Status::Ended);
+        let status = match (&change.run.end, &snapshot.status) {
+            // The run's own copy leaves out each test's result.
+            (Some(end), Status::Ended(whole)) if *end == whole.brief() => snapshot.status.clone(),
+            (Some(end), _) => Status::Ended(end.clone()),
+            (None, status) => status.clone(),
+        };
         let total = snapshot.output_length;
 
         let mut notes: Vec<_> = snapshot.notes.iter().skip(progress.notes).cloned().collect();
@@ -212,7 +220,10 @@ impl Debugger {
                 }
                 progress.stop_evidence.filter(|_| stop.number == progress.stop)
             }
-            Status::Ended(end) if end.cause == EndCause::Exited => {
+            Status::Ended(end)
+                if matches!(end.cause, EndCause::Exited | EndCause::TimedOut)
+                    && (end.tests.is_some() || end.check(&change.run.recipe.target).is_ok()) =>
+            {
                 if progress.exit_evidence.is_none() {
                     let observation = Observation::Exit(end.clone());
                     progress.exit_evidence =
@@ -236,8 +247,16 @@ impl Debugger {
         change.run.launch = Some(progress);
         Ok(Report {
             run: change.run.clone(),
-            verdict: test_verdict(&change.run.recipe, &status),
-            look: snapshot.look.clone().filter(|_| status == Status::Running),
+            verdict: match &status {
+                Status::Paused(stop) => verdict::of_stop(&change.run.recipe, stop),
+                Status::Ended(end) => verdict::of_end(&change.run.recipe.target, end),
+                _ => None,
+            },
+            look: match &status {
+                Status::Running => snapshot.look.clone(),
+                Status::Ended(end) => end.look.as_deref().cloned(),
+                _ => None,
+            },
             status,
             evidence,
             output: output::tail(&link.folder, total, output_since, REPORTED_OUTPUT_BYTES),
@@ -267,6 +286,9 @@ impl Debugger {
             output,
             sources,
         );
+        if evidence.recipe.target.subject.is_command() && evidence.verdict.is_some() {
+            evidence.cover_project(&self.settings, &Before::default());
+        }
         file_evidence(&self.settings, &mut change.transaction, &mut change.ledger, &mut evidence)?;
         Ok(evidence.id)
     }
@@ -290,17 +312,21 @@ impl Debugger {
                     shorten(&cause, 160),
                     place.as_deref().unwrap_or("an unknown place")
                 );
-                (test_verdict(&recipe, &Status::Paused(stop.clone())), summary)
+                (verdict::of_stop(&recipe, stop), summary)
             }
-            Observation::Exit(end) => {
-                (test_verdict(&recipe, &Status::Ended(end.clone())), end.to_string())
-            }
+            Observation::Exit(end) => (verdict::of_end(&recipe.target, end), end.to_string()),
             Observation::Look(look) => (None, format!("still running: {}", look.summary())),
             Observation::Probe(probed) => {
-                let (verdict, reason) = probed.judge();
+                let (verdict, reason) = probed.judge(&recipe.target);
                 (Some(verdict), reason)
             }
-            Observation::Trace(traced) => (None, traced.summary()),
+            Observation::Trace(traced) => {
+                (traced.course.lateness().map(|_| Verdict::Failed), traced.summary())
+            }
+            Observation::Pending(_) => {
+                let ms = recipe.target.timeout_ms.unwrap_or_default();
+                (None, format!("still running, with {ms} ms in all to end"))
+            }
             Observation::Unknown => (None, String::new()),
         };
         let subject = &recipe.target.subject;
@@ -316,9 +342,16 @@ impl Debugger {
                     format!("`{expect}` at {}", places.join(", "))
                 })
             }
-            _ => verdict
-                .filter(|_| subject.is_test())
-                .map(|_| format!("the tests in {} pass", self.settings.describe(subject))),
+            _ if verdict.is_none() => None,
+            _ if subject.is_test() => {
+                Some(format!("the tests in {} pass", self.settings.describe(subject)))
+            }
+            _ if verdict == Some(Verdict::Unchecked)
+                && !verdict::is_judged_by_exit(&recipe.target) =>
+            {
+                None
+            }
+            _ => Some(format!("`{}` succeeds", self.settings.describe(subject))),
         };
         let (id, at) = (EvidenceId::new(0), self.dependencies.clock.now());
         Evidence {
@@ -332,6 +365,7 @@ impl Debugger {
             observation,
             output,
             sources,
+            folders: None,
         }
     }
 
@@ -350,6 +384,22 @@ impl Debugger {
             Ok(evidence)
         })
         .await
+    }
+
+    /// Replaces pending evidence with its result.
+    pub(crate) async fn resolve_evidence(
+        &self,
+        session: &Session,
+        evidence: Evidence,
+    ) -> Result<Evidence> {
+        let store = &self.dependencies.store;
+        let pending = store.record(&session.id.into(), EVIDENCE, &evidence.id.to_string()).await?;
+        let pending =
+            pending.ok_or_else(|| Error::NotFound(format!("{} has been deleted", evidence.id)))?;
+        let mut transaction = Transaction::new(&store.require_session(session.id).await?);
+        write_evidence(&self.settings, &mut transaction, &evidence, pending.version)?;
+        store.commit(transaction).await?;
+        Ok(evidence)
     }
 
     async fn load<T: DeserializeOwned>(
@@ -373,6 +423,7 @@ impl Debugger {
     fn decode_evidence(&self, mut record: core_store::Record) -> Result<Evidence> {
         super::owner::rebase(&mut record.value, &self.settings.project);
         Evidence::deserialize(&record.value)
+            .map(|evidence| self.checked_for_loss(evidence))
             .or_else(|error| super::unknown::stand_in(&record, &error.to_string()))
     }
 
@@ -408,12 +459,21 @@ fn file_evidence(
 ) -> Result<()> {
     ledger.evidence += 1;
     evidence.id = EvidenceId::new(ledger.evidence);
+    write_evidence(settings, transaction, evidence, 0)
+}
+
+fn write_evidence(
+    settings: &crate::Settings,
+    transaction: &mut Transaction,
+    evidence: &Evidence,
+    version: u64,
+) -> Result<()> {
     let id = evidence.id.to_string();
     let event = json!({
         "id": id, "kind": evidence.observation.kind(), "run": evidence.run.map(|run| run.to_string()),
         "verdict": evidence.verdict, "summary": evidence.summary,
     });
-    let write = RecordWrite::put(EVIDENCE, &id, 0, &*evidence)?;
+    let write = RecordWrite::put(EVIDENCE, &id, version, evidence)?;
     transaction.write(write.searchable(search_text(settings, evidence)))?;
     Ok(transaction.append(EVIDENCE, &event)?)
 }
@@ -435,21 +495,6 @@ fn search_text(settings: &crate::Settings, evidence: &Evidence) -> String {
         output[start..].to_owned(),
     ]
     .join("\n")
-}
-
-/// What a stop or an end says about the tests, if the target is tests.
-fn test_verdict(recipe: &Recipe, status: &Status) -> Option<Verdict> {
-    // With `all`, the exception may be one that the test expects.
-    let is_failure = recipe.target.subject.is_test() && recipe.exceptions == Exceptions::Uncaught;
-    match status {
-        Status::Paused(stop) if stop.exception.is_some() && is_failure => Some(Verdict::Failed),
-        Status::Ended(end) => end.tests.as_ref().map(|tests| match tests.status {
-            TestStatus::Passed => Verdict::Passed,
-            TestStatus::Failed => Verdict::Failed,
-            _ => Verdict::Unchecked,
-        }),
-        _ => None,
-    }
 }
 
 fn missing(

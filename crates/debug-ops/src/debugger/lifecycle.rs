@@ -19,6 +19,8 @@ use crate::{
 };
 
 pub(super) const MAX_BREAKPOINTS: usize = 500;
+const MAX_LINE_BYTES: usize = 64 << 10;
+const MAX_TIMEOUT_MS: u64 = 60 * 60 * 1000;
 const MAX_WATCHES: usize = 50;
 const MAX_RECIPE_BYTES: usize = 1 << 20;
 
@@ -64,6 +66,8 @@ pub struct DryRun {
     pub toolchain: Toolchain,
     /// The command that would be started, masked, and quoted for a shell.
     pub command: Option<String>,
+    /// Where the debugger is or would be installed, if the command does not name it.
+    pub debugger_folder: Option<std::path::PathBuf>,
     /// Where the breakpoints would be.
     pub breakpoints: Vec<Breakpoint>,
 }
@@ -71,6 +75,7 @@ pub struct DryRun {
 impl Debugger {
     /// Creates a run and starts it. If the program cannot be started, nothing is stored.
     pub async fn launch(&self, session: &Session, launch: Launch, wait: &Wait) -> Result<Report> {
+        self.build(&launch.recipe, wait).await?;
         self.start(session, self.draft(launch)?, wait).await
     }
 
@@ -110,17 +115,26 @@ impl Debugger {
         }
     }
 
+    /// Runs the target's `build`. It comes before all else, since it may make the program itself.
+    pub(crate) async fn build(&self, recipe: &Recipe, wait: &Wait) -> Result<()> {
+        check_limits(&self.settings, recipe, 0)?;
+        let Some(line) = &recipe.target.build else { return Ok(()) };
+        let mut target = recipe.target.clone();
+        self.locate_surroundings(&mut target)?;
+        crate::shell_lines::build(line, &target, &self.settings, wait).await
+    }
+
     /// An unsaved, unmasked run with absolute paths and placed breakpoints.
     pub(crate) fn draft(&self, launch: Launch) -> Result<Run> {
         let Launch { mut recipe, breakpoints, name, keep } = launch;
-        check_limits(&recipe, breakpoints.len())?;
+        check_limits(&self.settings, &recipe, breakpoints.len())?;
         recipe.checkout = Some(self.settings.project.clone());
         let target = &mut recipe.target;
         self.locate(target)?;
         let policy = self.policy_for(target, &breakpoints)?;
         let masker = self.settings.masker(target);
         let placed = (1..).zip(breakpoints).map(|(number, spec)| {
-            Breakpoint::place(&self.settings, &*policy, target, BreakpointId::new(number), spec)
+            self.place(policy.clone(), target, BreakpointId::new(number), spec)
         });
         let breakpoints =
             placed.collect::<Result<Vec<_>>>().map_err(|error| error.masked(&masker))?;
@@ -153,10 +167,16 @@ impl Debugger {
         let plan = policy.plan(&host, &request, &toolchain).await?;
         let command = plan.transport.command().cloned().map(|mut command| {
             command.args = masker.args(&command.args);
-            command.to_string()
+            masker.text(&command.to_string()).into_owned()
         });
         let breakpoints = run.breakpoints.into_iter().map(|one| one.masked(&masker)).collect();
-        Ok(DryRun { language: run.language, toolchain, command, breakpoints })
+        Ok(DryRun {
+            language: run.language,
+            toolchain,
+            command,
+            debugger_folder: plan.debugger_folder,
+            breakpoints,
+        })
     }
 
     /// Starts a new launch of an unmasked run, saved or not.
@@ -208,7 +228,7 @@ impl Debugger {
             if run.recipe.target.subject.is_test() { QUICK_TEST_OUTCOME } else { QUICK_OUTCOME };
         let mut snapshot = link.wait(wait, deadline.min(Instant::now() + quick), None).await?;
         if let Status::Ended(end) = &snapshot.status {
-            end.check_tests()?;
+            end.check(&run.recipe.target)?;
         }
         if let (Status::Ended(end), false) = (&snapshot.status, snapshot.started) {
             return Err(Error::Launch(
@@ -249,9 +269,11 @@ impl Debugger {
         &self,
         run: &Run,
         folder: std::path::PathBuf,
+        watch: in_target::protocol::Watch,
     ) -> Result<Link> {
         let mut link = Link { launch: self.dependencies.ids.next_uuid(), folder, proxy: None };
-        link.proxy = Some(self.dependencies.launcher.launch(self.spec(run, &link)).await?);
+        let spec = RunSpec { watch: Some(watch), ..self.spec(run, &link) };
+        link.proxy = Some(self.dependencies.launcher.launch(spec).await?);
         Ok(link)
     }
 
@@ -263,11 +285,13 @@ impl Debugger {
             language: run.language.clone(),
             recipe: run.recipe.clone(),
             breakpoints: run.breakpoints.clone(),
+            watch: None,
         }
     }
 
     fn describe(&self, run: &Run) -> String {
-        self.settings.describe(&run.recipe.target.subject)
+        let target = &run.recipe.target;
+        self.settings.masker(target).text(&self.settings.describe(&target.subject)).into_owned()
     }
 
     pub(super) fn remember_and_mask(&self, mut run: Run) -> Run {
@@ -338,16 +362,21 @@ impl RunHandle<'_> {
         debugger.check_owner(&run)?;
         debugger.unmask(self.session.id, &mut run).await;
         run.recipe.target.env.extend(env);
-        check_limits(&run.recipe, run.breakpoints.len())?;
+        check_limits(&debugger.settings, &run.recipe, run.breakpoints.len())?;
         if run.breakpoints.iter().any(|one| one.spec.has_masks()) {
             return Err(crate::run::lost_secret(&run.id, "breakpoints"));
         }
         run.recipe.check_unmasked(&run.id, "restart")?;
+        debugger.build(&run.recipe, wait).await?;
         if let Subject::Program(program) = &run.recipe.target.subject {
             debugger.settings.find("program", program, &[])?;
         }
         let policy = debugger.policy_of(&run)?;
-        run.breakpoints.iter_mut().for_each(|one| one.place_again(&debugger.settings, &*policy));
+        for breakpoint in &mut run.breakpoints {
+            let policy =
+                debugger.policies().for_place(policy.clone(), breakpoint.file.as_deref())?;
+            breakpoint.place_again(&debugger.settings, &*policy);
+        }
         // The old program goes first, since it may hold a port or a lock that the new one needs.
         if let Ok(link) = debugger.link(self.session.id, &run) {
             link.snapshot(Command::End { cause: closing(&run) }).await?;
@@ -428,12 +457,23 @@ pub(crate) async fn wait_for_start(link: &Link, wait: &Wait, deadline: Instant) 
     }
 }
 
-fn check_limits(recipe: &Recipe, breakpoints: usize) -> Result<()> {
+fn check_limits(settings: &crate::Settings, recipe: &Recipe, breakpoints: usize) -> Result<()> {
     let target = &recipe.target;
+    let lines: Vec<_> = target.clone().shell_lines().map(|line| line.clone()).collect();
     let variables = target.env.iter().flat_map(|(name, value)| [name, value]);
-    let words = || target.args.iter().chain(variables.clone());
+    let words = || target.args.iter().chain(variables.clone()).chain(&lines);
     let bytes = words().chain(&target.stdin).chain(&recipe.watch).map(String::len).sum::<usize>();
-    let fault = if breakpoints > MAX_BREAKPOINTS {
+    let fault = if !lines.is_empty() && !settings.allow_shell_lines {
+        "this server runs no `command`, `build` or `drive`; start it with the `debug` tools or \
+         --allow-commands"
+            .into()
+    } else if lines.iter().any(|line| line.len() > MAX_LINE_BYTES) {
+        "a shell line can have 64 KiB; put it in a script".into()
+    } else if target.timeout_ms.is_some_and(|ms| !(1..=MAX_TIMEOUT_MS).contains(&ms)) {
+        format!("`timeout_ms` must be between 1 and {MAX_TIMEOUT_MS}, which is an hour")
+    } else if target.server.as_ref().is_some_and(|server| server.port == 0) {
+        "`port` must be the one that the server listens on, from 1 to 65535".into()
+    } else if breakpoints > MAX_BREAKPOINTS {
         format!("a run can have {MAX_BREAKPOINTS} breakpoints; give fewer")
     } else if recipe.watch.len() > MAX_WATCHES {
         format!("a run can watch {MAX_WATCHES} expressions; give fewer")
@@ -441,7 +481,7 @@ fn check_limits(recipe: &Recipe, breakpoints: usize) -> Result<()> {
         "args, env and stdin are over the limit of 1 MiB together; have the program read a file"
             .into()
     } else if words().any(|word| word.contains('\0')) {
-        "args and env cannot hold a NUL character; remove it".into()
+        "args, env and shell lines cannot hold a NUL character; remove it".into()
     } else if let Some(name) = target.env.keys().find(|name| name.is_empty() || name.contains('='))
     {
         format!(

@@ -180,7 +180,8 @@ impl RunHandle<'_> {
     fn place(&self, run: &Run, id: BreakpointId, spec: BreakpointSpec) -> Result<Breakpoint> {
         let (settings, target) = (&self.debugger.settings, &run.recipe.target);
         let policy = self.debugger.policy_of(run)?;
-        Breakpoint::place(settings, &*policy, target, id, spec)
+        self.debugger
+            .place(policy, target, id, spec)
             .map_err(|error| error.masked(&settings.masker(target)))
     }
 

@@ -48,8 +48,8 @@ impl Debugger {
         Ok(self.dependencies.policies.named(language)?.validate(&host, &target).await?)
     }
 
-    /// Makes the target's paths canonical, and checks that what it names exists.
-    pub(super) fn locate(&self, target: &mut Target) -> Result<()> {
+    /// Checks what the target asks for besides its subject, and makes its `cwd` canonical.
+    pub(super) fn locate_surroundings(&self, target: &mut Target) -> Result<()> {
         let settings = &self.settings;
         let is_configured =
             !target.args.is_empty() || !target.env.is_empty() || target.stdin.is_some();
@@ -57,6 +57,13 @@ impl Debugger {
             return Err(Error::Invalid(
                 "a process that is running already takes no `args`, `env`, `stdin` or `core`"
                     .into(),
+            ));
+        }
+        let is_supervised =
+            target.build.is_some() || target.server.is_some() || target.timeout_ms.is_some();
+        if is_supervised && (target.subject.is_attach() || target.core.is_some()) {
+            return Err(Error::Invalid(
+                "`build`, `drive` and `timeout_ms` are for a program that casebook starts; drop them".into(),
             ));
         }
         if let Some(cwd) = &mut target.cwd {
@@ -68,6 +75,13 @@ impl Debugger {
                 )));
             }
         }
+        Ok(())
+    }
+
+    /// Makes the target's paths canonical, and checks that what it names exists.
+    pub(super) fn locate(&self, target: &mut Target) -> Result<()> {
+        let settings = &self.settings;
+        self.locate_surroundings(target)?;
         let cwd = target.cwd.as_deref();
         if let Some(core) = &mut target.core {
             *core = settings.find("core", core, cwd.as_slice())?;

@@ -28,5 +28,6 @@ pub(super) fn stand_in(record: &Record, reason: &str) -> Result<Evidence> {
         observation: Observation::Unknown,
         output: text("output").unwrap_or_default(),
         sources: Vec::new(),
+        folders: None,
     })
 }

@@ -1,4 +1,4 @@
-//! The one conversation with the adapter, and the commands that need it.
+//! The conversation with one adapter, and the commands that need it.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 use dap_client::{Capabilities, Client, Event};
 
 use super::Shared;
+use super::peer::{Peer, Signal};
 use super::sites::Sites;
 use super::stepping::{Halt, Journey};
 use super::values::History;
@@ -13,6 +14,7 @@ use crate::{Command, Error, Reply, Result, Scope};
 
 pub(super) struct Control {
     pub(super) shared: Arc<Shared>,
+    pub(super) peer: Arc<Peer>,
     pub(super) client: Client,
     pub(super) capabilities: Capabilities,
     pub(super) sites: Sites,
@@ -23,16 +25,23 @@ pub(super) struct Control {
     pub(super) queued: VecDeque<Halt>,
     /// What the program was last asked to do.
     pub(super) journey: Journey,
-    pub(super) stops: u64,
+    /// What it has said while another process had the turn.
+    pub(super) signals: VecDeque<Signal>,
     /// The type of the exception that the program last stopped for.
     pub(super) last_exception: Option<String>,
     pub(super) resumes_to_detach: bool,
 }
 
 impl Control {
-    pub(super) fn new(shared: Arc<Shared>, client: Client, capabilities: Capabilities) -> Self {
+    pub(super) fn new(
+        shared: Arc<Shared>,
+        peer: Arc<Peer>,
+        client: Client,
+        capabilities: Capabilities,
+    ) -> Self {
         Self {
             shared,
+            peer,
             client,
             capabilities,
             sites: Sites::default(),
@@ -40,7 +49,7 @@ impl Control {
             halt: None,
             queued: VecDeque::new(),
             journey: Journey::default(),
-            stops: 0,
+            signals: VecDeque::new(),
             last_exception: None,
             resumes_to_detach: false,
         }
@@ -90,7 +99,7 @@ impl Control {
                 let frame = self.frame(crate::Focus::default()).await?;
                 let truth = self.holds(&frame, &condition).await?;
                 if let Err(error) = &truth
-                    && self.shared.policy.is_syntax_error(error)
+                    && self.peer.policy.is_syntax_error(error)
                 {
                     return Err(Error::Invalid(format!("`{condition}` does not parse: {error}")));
                 }
@@ -117,9 +126,9 @@ impl Control {
         })
     }
 
-    /// `outdated` says that the program has resumed since the adapter sent `event`.
-    pub(super) async fn react(&mut self, event: Event, outdated: bool) -> Result<()> {
-        match event {
+    pub(super) async fn react(&mut self, signal: Signal) -> Result<()> {
+        let outdated = self.peer.is_outdated(&signal);
+        match signal.0 {
             Event::Stopped(stopped) if !outdated => self.on_stopped(stopped).await?,
             Event::Breakpoint(answer) => self.on_breakpoint_changed(&answer),
             _ => {}

@@ -23,13 +23,10 @@ impl Control {
                     u32::try_from(frame.line).unwrap_or(0),
                 );
                 // A breakpoint in a library makes that file the user's business.
-                let named = sources.frame(
-                    &*self.shared.policy,
-                    &frame.name,
-                    path.as_deref(),
-                    line,
-                    |file| self.sites.is_in(file),
-                );
+                let named =
+                    sources.frame(&*self.peer.policy, &frame.name, path.as_deref(), line, |file| {
+                        self.sites.is_in(file)
+                    });
                 let address = (frame.instruction_pointer_reference)
                     .and_then(|hex| u64::from_str_radix(hex.strip_prefix("0x")?, 16).ok());
                 let column = u32::try_from(frame.column).unwrap_or(0);
@@ -115,7 +112,8 @@ impl Control {
             self.shared
                 .note(&format!("{file} was edited after the launch; restart to run the new code"));
         }
-        match self.shared.spec.recipe.target.subject.is_test() {
+        let is_in_test = self.peer.next_stop().test.is_some();
+        match is_in_test || self.shared.spec.recipe.target.subject.is_test() {
             true => sources.hashes_so_far(),
             false => files.into_iter().filter_map(|file| sources.hash(file)).collect(),
         }

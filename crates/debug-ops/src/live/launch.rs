@@ -3,17 +3,16 @@
 use std::io;
 use std::net::Ipv4Addr;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use dap_client::{Client, Event, Events, PromptStream};
-use in_target::protocol::Message;
-use policies::{Chatter, CommandLine, Exceptions, LaunchRequest, Plan, Transport};
+use dap_client::{Client, Event, PromptStream};
+use in_target::protocol::{Hello, Welcome};
+use policies::{CommandLine, Exceptions, LaunchRequest, Plan, Transport};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -22,7 +21,9 @@ use tokio::time::timeout;
 use super::Shared;
 use super::control::{Control, optional};
 use super::host::{RunHost, process_for};
-use crate::{Breakpoint, Error, Recipe, Result, RunSpec, Stream, output};
+use super::peer::{Peer, Signal};
+use crate::listener::{self, Listener};
+use crate::{Breakpoint, Error, Recipe, Result, RunSpec, Stream, output, shell_lines};
 
 /// Loading a large binary's symbols takes far longer than any later request.
 const START_PATIENCE: u32 = 6;
@@ -31,8 +32,7 @@ const EMBEDDED_BUFFER_BYTES: usize = 256 << 10;
 const QUEUED_SIGNALS: usize = 4096;
 const FAILURE_OUTPUT_BYTES: usize = 3000;
 
-/// Events that need a reaction, each with the number of resumptions before it.
-pub(super) type Signals = mpsc::Receiver<(Event, u64)>;
+pub(super) type Signals = mpsc::Receiver<Signal>;
 
 pub(super) struct Started {
     pub(super) control: Control,
@@ -41,13 +41,14 @@ pub(super) struct Started {
     pub(super) hosts_program: bool,
 }
 
-type Streams = (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>);
+pub(super) type Streams = (Box<dyn AsyncRead + Send + Unpin>, Box<dyn AsyncWrite + Send + Unpin>);
 
 impl Recipe {
     pub(crate) fn request(&self, breakpoints: &[Breakpoint]) -> LaunchRequest {
         let mut request = LaunchRequest::new(self.target.clone());
         request.exceptions = self.exceptions;
         request.traced_function.clone_from(&self.traced_function);
+        request.takes_hooks = true;
         request.runs_all_tests = self.runs_all_tests;
         request.stop_on_entry = self.stop_on_entry;
         request.breakpoint_files = breakpoints.iter().filter_map(|one| one.file.clone()).collect();
@@ -60,10 +61,12 @@ pub(super) async fn plan(shared: &Shared) -> Result<Plan> {
     let spec = &shared.spec;
     let notify = |message: &str| shared.note(message);
     let host = RunHost { settings: &spec.settings, scratch: &spec.folder, notify: &notify };
+    shell_lines::check_port(&spec.recipe.target).await?;
     let toolchain = shared.policy.validate(&host, &spec.recipe.target).await?;
     toolchain.warnings.iter().for_each(|warning| shared.note(warning));
-    let mut plan =
-        shared.policy.plan(&host, &spec.recipe.request(&spec.breakpoints), &toolchain).await?;
+    let mut request = spec.recipe.request(&spec.breakpoints);
+    request.watch.clone_from(&spec.watch);
+    let mut plan = shared.policy.plan(&host, &request, &toolchain).await?;
     if let Some(arguments) = plan.arguments.as_object_mut() {
         arguments.extend(spec.recipe.target.adapter_arguments.clone());
     }
@@ -72,33 +75,84 @@ pub(super) async fn plan(shared: &Shared) -> Result<Plan> {
     Ok(plan)
 }
 
+/// How to debug a process that the hook has connected.
+pub(super) async fn admit(
+    shared: &Shared,
+    peer: &Peer,
+    hello: &Hello,
+) -> Result<(Option<PathBuf>, Plan)> {
+    let spec = &shared.spec;
+    let notify = |message: &str| shared.note(message);
+    let host = RunHost { settings: &spec.settings, scratch: &spec.folder, notify: &notify };
+    let mut request = spec.recipe.request(&shared.state.borrow().breakpoints);
+    request.stop_on_entry &= peer.process.as_ref().is_none_or(|process| !process.is_child);
+    let hook = peer
+        .policy
+        .hook()
+        .ok_or_else(|| Error::Launch(format!("{} has no hook", hello.language)))?;
+    Ok(hook.admit(&host, &request, hello).await?)
+}
+
 pub(super) async fn start(
     shared: &Arc<Shared>,
     plan: &Plan,
     tasks: &mut JoinSet<()>,
 ) -> Result<Started> {
-    let spec = &shared.spec;
-    let limit = spec.settings.adapter_timeout.saturating_mul(START_PATIENCE);
     let started = async {
         let _input = plan
             .input_file
             .as_deref()
-            .map(|path| InputFile::write(path, &spec.recipe))
+            .map(|path| InputFile::write(path, &shared.spec.recipe))
             .transpose()?;
-        let (process, (reader, writer)) = connect(shared, plan, tasks).await?;
-        let (client, events) = Client::new(reader, writer, spec.settings.adapter_timeout);
-        let _ = shared.client.set(client.clone());
-        let (sender, mut signals) = mpsc::channel(QUEUED_SIGNALS);
-        tasks.spawn(sort_events(shared.clone(), events, sender));
-        let control = handshake(shared, client, plan, &mut signals, limit).await?;
+        let (process, streams) = in_time(shared, connect(shared, plan, tasks)).await?;
+        let peer = Peer::join(shared, shared.policy.clone(), None);
+        let (control, signals) = open(shared, peer, streams, plan, tasks).await?;
         Ok(Started { control, signals, process, hosts_program: plan.hosts_program })
     };
-    let late = || Error::Launch(format!("the debugger did not start within {} s", limit.as_secs()));
-    timeout(limit, started).await.unwrap_or_else(|_| Err(late())).map_err(|error| match error {
+    started.await.map_err(|error| match error {
         Error::Invalid(_) => error,
         Error::Ended(_) => with_output(shared, "the debugger exited before the program started"),
         error => with_output(shared, &error.to_string()),
     })
+}
+
+/// Takes a new conversation as far as the start of its program.
+pub(super) async fn open(
+    shared: &Arc<Shared>,
+    peer: Arc<Peer>,
+    (reader, writer): Streams,
+    plan: &Plan,
+    tasks: &mut JoinSet<()>,
+) -> Result<(Control, Signals)> {
+    let (client, events) = Client::new(reader, writer, shared.spec.settings.adapter_timeout);
+    let _ = shared.client.set(client.clone());
+    let (sender, mut signals) = mpsc::channel(QUEUED_SIGNALS);
+    tasks.spawn(peer.clone().listen(shared.clone(), events, sender));
+    let control = in_time(shared, handshake(shared, peer, client, plan, &mut signals)).await?;
+    Ok((control, signals))
+}
+
+fn start_limit(shared: &Shared) -> Duration {
+    shared.spec.settings.adapter_timeout.saturating_mul(START_PATIENCE)
+}
+
+async fn in_time<T>(shared: &Shared, work: impl Future<Output = Result<T>>) -> Result<T> {
+    let limit = start_limit(shared);
+    let late = || Error::Launch(format!("the debugger did not start within {} s", limit.as_secs()));
+    timeout(limit, work).await.unwrap_or_else(|_| Err(late()))
+}
+
+pub(super) fn spawn_hooked(
+    shared: &Shared,
+    listener: &Listener,
+    command: &CommandLine,
+    plan: &Plan,
+    tasks: &mut JoinSet<()>,
+) -> Result<Child> {
+    let host = RunHost::quiet(&shared.spec.settings, &shared.spec.folder);
+    spawn(shared, &listener.hooked(command, &shared.policies, &host)?, plan, tasks).map_err(
+        |error| Error::Launch(format!("cannot start {}: {error}", command.program.display())),
+    )
 }
 
 /// The target's `stdin`, which may hold secrets and so is on disk only until the program has it open.
@@ -128,7 +182,7 @@ pub(super) async fn exit_of(process: &mut Option<Child>) -> bool {
 }
 
 /// What a debugger printed is usually the only explanation of why it did not start.
-fn with_output(shared: &Shared, reason: &str) -> Error {
+pub(super) fn with_output(shared: &Shared, reason: &str) -> Error {
     let (length, _) = shared.output.sync(false);
     let printed = output::tail(&shared.spec.folder, length, 0, FAILURE_OUTPUT_BYTES).text;
     Error::Launch(format!("{reason}\n{printed}").trim_end().to_owned())
@@ -146,10 +200,6 @@ async fn connect(
             program.as_deref().unwrap_or("the debugger")
         ))
     };
-    let bind = || async {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
-        Ok((listener.local_addr()?.port(), listener))
-    };
     let (child, stream) = match &plan.transport {
         Transport::Stdio(command) => {
             let mut child = spawn(shared, command, plan, tasks).map_err(failed)?;
@@ -166,9 +216,25 @@ async fn connect(
             return Ok((None, split(ours)));
         }
         Transport::DialsBack(command) => {
-            let (port, listener) = bind().await.map_err(failed)?;
-            let mut child =
-                Some(spawn(shared, &with_port(command, port), plan, tasks).map_err(failed)?);
+            let mut listener = Listener::bind().await?;
+            let mut command = with_port(command, listener.port());
+            if plan.says_hello {
+                command = listener.addressed(&command);
+            }
+            if plan.token_request.is_some() {
+                for word in command.args.iter_mut().filter(|word| *word == Transport::TOKEN) {
+                    listener.token().clone_into(word);
+                }
+                let _ = shared.token.set(listener.token().to_owned());
+            }
+            let mut child = Some(spawn(shared, &command, plan, tasks).map_err(failed)?);
+            let accepted = async {
+                if !plan.says_hello {
+                    return listener.accept_any().await;
+                }
+                let (_, mut stream) = listener.accept().await;
+                listener::welcome(&mut stream, &Welcome::Debug(None)).await.map(|()| stream)
+            };
             // A command that only injects a debugger into another process has succeeded by exiting.
             let injects = shared.spec.recipe.target.subject.is_attach();
             let gave_up = async {
@@ -177,13 +243,13 @@ async fn connect(
                 }
             };
             let stream = tokio::select! {
-                accepted = listener.accept() => accepted.map_err(failed)?.0,
+                accepted = accepted => accepted.map_err(failed)?,
                 () = gave_up => return Err(Error::gone()),
             };
             (child, stream)
         }
         Transport::Listens(command) => {
-            let (port, _) = bind().await.map_err(failed)?;
+            let port = Listener::bind().await?.port();
             let mut child =
                 Some(spawn(shared, &with_port(command, port), plan, tasks).map_err(failed)?);
             let stream = tokio::select! {
@@ -210,7 +276,7 @@ async fn connect(
     Ok((child, split(PromptStream::new(stream))))
 }
 
-fn split(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Streams {
+pub(super) fn split(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Streams {
     let (reader, writer) = tokio::io::split(stream);
     (Box::new(reader), Box::new(writer))
 }
@@ -226,7 +292,7 @@ async fn dial_until_open(port: u16) -> TcpStream {
     }
 }
 
-pub(crate) fn with_port(command: &CommandLine, port: u16) -> CommandLine {
+fn with_port(command: &CommandLine, port: u16) -> CommandLine {
     let mut command = command.clone();
     if let Some(argument) = command.args.iter_mut().find(|one| one.contains(Transport::PORT)) {
         *argument = argument.replacen(Transport::PORT, &port.to_string(), 1);
@@ -265,48 +331,22 @@ fn spawn(
     Ok(child)
 }
 
-/// Output is dealt with here and never waits for the lock, so a flood of it cannot hold up the
-/// response that the lock's holder is waiting for.
-async fn sort_events(shared: Arc<Shared>, mut events: Events, signals: mpsc::Sender<(Event, u64)>) {
-    while let Some(event) = events.recv().await {
-        match event {
-            Event::Output { category, text, .. } => match shared.policy.chatter(&category, &text) {
-                Chatter::Output(text) => {
-                    let stream = if category == "stderr" { Stream::Stderr } else { Stream::Stdout };
-                    shared.output.write_to(stream, &text);
-                }
-                Chatter::Note(text) => shared.note(&text),
-                Chatter::ConditionRaised(error) => shared.condition_raised(&error),
-                Chatter::Loaded(files) => {
-                    files.iter().for_each(|file| shared.sources().loaded(&*shared.policy, file))
-                }
-                Chatter::Exit(code) => drop(signals.try_send((Event::Exited(code), 0))),
-                _ => {}
-            },
-            Event::Report(body) => match serde_json::from_value(body) {
-                Ok(Message::Test(event)) => shared.tests.add(event),
-                Ok(Message::Note(text)) => shared.note(&text),
-                Ok(Message::Loaded(files)) => {
-                    for file in files {
-                        shared.sources().loaded(&*shared.policy, &file);
-                    }
-                }
-                _ => {}
-            },
-            Event::Continued => drop(shared.resumptions.fetch_add(1, Ordering::Relaxed)),
-            event => drop(signals.try_send((event, shared.resumptions.load(Ordering::Relaxed)))),
-        }
-    }
-}
-
 async fn handshake(
     shared: &Arc<Shared>,
+    peer: Arc<Peer>,
     client: Client,
     plan: &Plan,
     signals: &mut Signals,
-    limit: Duration,
 ) -> Result<Control> {
-    let mut capabilities = client.initialize(shared.policy.language()).await?;
+    if let Some((request, key)) = plan.token_request {
+        let answer = client.request(request, serde_json::json!({})).await?;
+        let tokens = answer[key].as_str().zip(shared.token.get());
+        if !tokens.is_some_and(|(given, own)| listener::is_token(given, own)) {
+            return Err(Error::Launch("another program connected in place of the debugger".into()));
+        }
+    }
+    let limit = start_limit(shared);
+    let mut capabilities = client.initialize(peer.policy.language()).await?;
     // Some adapters answer `launch` at once, and others only after `configurationDone`.
     let mut launch = Box::pin(client.send(plan.request, plan.arguments.clone())?.response(limit));
     let mut answered = false;
@@ -326,7 +366,7 @@ async fn handshake(
     }
     capabilities.supports_exception_info_request &= plan.trusts_exception_info;
     let offered = std::mem::take(&mut capabilities.exception_breakpoint_filters);
-    let mut control = Control::new(shared.clone(), client.clone(), capabilities);
+    let mut control = Control::new(shared.clone(), peer, client.clone(), capabilities);
     control.resumes_to_detach = plan.resumes_to_detach;
     control.set_first_breakpoints(plan).await?;
     if !offered.is_empty() {

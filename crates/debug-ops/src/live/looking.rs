@@ -1,15 +1,80 @@
 //! A look at a running program: it is paused, read, and sent on its way.
 
+use std::time::Duration;
+
+use tokio::time::{Instant, timeout_at};
+
+use super::Live;
 use super::control::{Control, optional};
 use super::frames::{MAX_FRAMES, list};
 use super::stepping::SOURCE_LINES;
-use crate::{Look, Result, Stop, Window};
+use crate::{End, Error, Look, Result, Snapshot, Stop, Window};
 
 /// Enough for a large pool of workers.
 const LOOKED_AT_THREADS: usize = 200;
 
 /// How many groups of threads have their locals read.
 const DETAILED_GROUPS: usize = 4;
+
+/// With the longest wait over MCP, this stays under the minute that hosts allow.
+const LOOK_LIMIT: Duration = Duration::from_secs(8);
+
+impl Live {
+    /// A snapshot with a look at each process in turn, for as many as there is time.
+    pub(super) async fn look(&self) -> Result<Snapshot> {
+        let shared = &self.shared;
+        let is_attached = shared.spec.recipe.target.subject.is_attach();
+        let cpu_percent = if is_attached { None } else { shared.tree.cpu_percent().await };
+        let deadline = Instant::now() + LOOK_LIMIT;
+        let peers: Vec<_> =
+            self.controls.lock().await.all.iter().map(|one| one.peer.index).collect();
+        let is_command = shared.spec.recipe.target.subject.is_command();
+        let mut whole = is_command.then(|| Look::of(Vec::new(), cpu_percent));
+        for peer in peers {
+            if Instant::now() >= deadline || shared.state.borrow().status.is_settled() {
+                break;
+            }
+            match (self.look_at(peer, cpu_percent, deadline).await, &mut whole) {
+                (Some(look), Some(whole)) => whole.merge(look),
+                (look, None) => whole = look,
+                (None, _) => {}
+            }
+        }
+        if let Some(look) = &mut whole
+            && is_command
+        {
+            look.name_processes(&shared.tree.programs(), &shared.masker);
+        }
+        Ok(Snapshot { look: whole, ..shared.snapshot() })
+    }
+
+    async fn look_at(
+        &self,
+        peer: usize,
+        cpu_percent: Option<u32>,
+        deadline: Instant,
+    ) -> Option<Look> {
+        let shared = &self.shared;
+        shared.state.send_modify(|state| state.look = None);
+        // An adapter that cannot pause its program says so in a note.
+        let notes = shared.state.borrow().notes.len();
+        let asked = self.controls.lock().await.find(peer)?.ask_for_look(cpu_percent).await;
+        let has_answered = |state: &Snapshot| {
+            state.look.is_some() || state.status.is_settled() || state.notes.len() > notes
+        };
+        match asked {
+            Ok(true) => drop(timeout_at(deadline, shared.until(has_answered)).await),
+            Err(Error::Adapter(reason)) => {
+                self.request_end(End::failed(reason));
+                self.ended().await;
+            }
+            _ => {}
+        }
+        let mut look = None;
+        shared.state.send_modify(|state| look = state.look.take());
+        look
+    }
+}
 
 impl Control {
     /// Reads every thread of the program, which has been paused for that in thread `first`.
@@ -24,6 +89,7 @@ impl Control {
                 optional(self.fetch_frames(thread.id, MAX_FRAMES).await)?.unwrap_or_default();
             stops.push(Stop {
                 thread,
+                process: self.peer.process.clone(),
                 stack: list(&frames, 0, false),
                 sources: self.hashes(&frames),
                 ..Stop::default()

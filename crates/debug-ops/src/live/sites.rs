@@ -37,6 +37,8 @@ pub(super) struct Sites {
     traps: Vec<String>,
     trap_ids: Vec<i64>,
     shuffles_functions: bool,
+    /// The run's breakpoints when this adapter was last told of them.
+    sent: Vec<Breakpoint>,
 }
 
 #[derive(Clone, Default)]
@@ -84,7 +86,8 @@ impl Control {
         self.sites.shuffles_functions = plan.shuffles_functions;
         let breakpoints = self.breakpoints();
         self.check(&breakpoints).await?;
-        let files = breakpoints.into_iter().map(|breakpoint| breakpoint.file);
+        // Another process of the run may have had them edited in the meantime.
+        let files = self.breakpoints().into_iter().map(|breakpoint| breakpoint.file);
         self.send(files.chain(plan.traps.first().map(|_| None)).collect()).await
     }
 
@@ -114,6 +117,24 @@ impl Control {
         outcome
     }
 
+    /// Tells this adapter of the edits that were made through another.
+    pub(super) async fn catch_up(&mut self) -> Result<()> {
+        let now = self.breakpoints();
+        let missing_from = |list: &[Breakpoint], one: &Breakpoint| {
+            !list.iter().any(|other| other.id == one.id && other.spec == one.spec)
+        };
+        let sent = &self.sites.sent;
+        let gone: Vec<_> = sent.iter().filter(|one| missing_from(&now, one)).cloned().collect();
+        let added = now.iter().filter(|one| missing_from(sent, one));
+        let files: BTreeSet<_> = added.chain(&gone).map(|one| one.file.clone()).collect();
+        if files.is_empty() {
+            return Ok(());
+        }
+        self.sites.withdrawn.splice(..0, gone);
+        self.sites.withdrawn.truncate(MAX_WITHDRAWN);
+        optional(self.send(files).await).map(drop)
+    }
+
     pub(super) fn on_breakpoint_changed(&mut self, answer: &dap_client::Breakpoint) {
         let mut sites = self.sites.by_file.values().flatten();
         if let Some(site) =
@@ -125,7 +146,7 @@ impl Control {
 
     /// Applies the conditions, counts and log messages of the breakpoints at `top`.
     pub(super) async fn judge(&mut self, stopped: &Stopped, top: &Frame) -> Result<Judgement> {
-        let is_trap = |name: &String| self.shared.policy.is_function(name, &top.function, None);
+        let is_trap = |name: &String| self.peer.policy.is_function(name, &top.function, None);
         let has_trap_id =
             stopped.hit_breakpoint_ids.iter().any(|id| self.sites.trap_ids.contains(id));
         if has_trap_id || self.sites.traps.iter().any(is_trap) {
@@ -135,7 +156,7 @@ impl Control {
         if candidates.is_empty() {
             let was_here = |gone: &Breakpoint| match &gone.spec.at {
                 Location::Function(name) => {
-                    self.shared.policy.is_function(name, &top.function, top.file.as_deref())
+                    self.peer.policy.is_function(name, &top.function, top.file.as_deref())
                 }
                 _ => is_at(gone, top),
             };
@@ -149,7 +170,7 @@ impl Control {
             }
             if let Location::Function(name) = &spec.at
                 && self.is_wider(name)
-                && !self.shared.policy.is_function(name, &top.function, top.file.as_deref())
+                && !self.peer.policy.is_function(name, &top.function, top.file.as_deref())
             {
                 continue;
             }
@@ -158,7 +179,7 @@ impl Control {
                     Ok(true) => {}
                     Ok(false) => continue,
                     Err(error) => {
-                        self.shared.condition_raised(&error);
+                        self.peer.condition_raised(&self.shared, &error);
                         stopping.push(id);
                         continue;
                     }
@@ -196,7 +217,7 @@ impl Control {
 
     /// By the adapter's ids if it gives any, else by line, else by function.
     fn candidates(&self, stopped: &Stopped, top: &Frame) -> Vec<(Breakpoint, Site)> {
-        let policy = &self.shared.policy;
+        let policy = &self.peer.policy;
         let state = self.shared.state.borrow();
         let all: Vec<_> = (state.breakpoints.iter())
             .filter_map(|breakpoint| {
@@ -232,7 +253,7 @@ impl Control {
         frame: &Frame,
         condition: &str,
     ) -> Result<std::result::Result<bool, String>> {
-        let expression = self.shared.policy.boolean(condition);
+        let expression = self.peer.policy.boolean(condition);
         let value = self.evaluate(frame, &expression, Detail::Preview).await?;
         Ok(value.map(|value| {
             !matches!(&*value.result.to_lowercase(), "false" | "0" | "nil" | "null" | "")
@@ -258,7 +279,7 @@ impl Control {
             if file.is_none() && !self.capabilities.supports_function_breakpoints {
                 return Err(Error::Invalid(format!(
                     "the debugger for {} cannot stop at function `{}` by name; use FILE:LINE or FILE:TEXT",
-                    self.shared.policy.language(),
+                    self.peer.policy.language(),
                     spec.at
                 )));
             }
@@ -266,7 +287,7 @@ impl Control {
             let conditions =
                 spec.condition.iter().map(|condition| ("condition", condition.clone()));
             for (what, expression) in conditions.chain(logged.map(|one| ("log expression", one))) {
-                let Some(check) = self.shared.policy.syntax_check(&expression) else { continue };
+                let Some(check) = self.peer.policy.syntax_check(&expression) else { continue };
                 match self.client.evaluate(&check, None, "repl").await {
                     Err(dap_client::Error::Refused { message, .. }) => {
                         return Err(self.does_not_parse(what, &expression, spec, &message));
@@ -289,13 +310,14 @@ impl Control {
             "{what} `{expression}` at {} does not parse ({}); write a {} expression",
             spec.at,
             message.lines().last().unwrap_or_default(),
-            self.shared.policy.language()
+            self.peer.policy.language()
         ))
     }
 
     /// Tells the adapter all the breakpoints of each of `files`.
     async fn send(&mut self, files: BTreeSet<Option<PathBuf>>) -> Result<()> {
         let breakpoints = self.breakpoints();
+        self.sites.sent.clone_from(&breakpoints);
         for file in files {
             let own = breakpoints.iter().filter(|breakpoint| breakpoint.file == file);
             let (mut sites, answers) = match &file {
@@ -306,7 +328,7 @@ impl Control {
                 }
                 None => {
                     let symbol = |one: &Breakpoint| {
-                        Some(self.shared.policy.function_symbol(&one.spec.at.to_string()))
+                        Some(self.peer.policy.function_symbol(&one.spec.at.to_string()))
                     };
                     let (sites, mut functions) = self.group(own, symbol);
                     functions.extend(self.sites.traps.iter().map(|trap| (trap.clone(), None)));
@@ -321,7 +343,7 @@ impl Control {
                 if let Some((spec, message)) =
                     own.map(|one| &one.spec).zip(answer.message.as_deref())
                     && let Some(condition) = &spec.condition
-                    && self.shared.policy.is_syntax_error(message)
+                    && self.peer.policy.is_syntax_error(message)
                 {
                     return Err(self.does_not_parse("condition", condition, spec, message));
                 }
@@ -353,7 +375,7 @@ impl Control {
             answers = self.client.set_function_breakpoints(functions).await?;
         }
         let symbols: Vec<_> = functions.iter().map(|(symbol, _)| symbol.clone()).collect();
-        if let Some(command) = self.shared.policy.workarounds().bind_functions(&symbols) {
+        if let Some(command) = self.peer.policy.workarounds().bind_functions(&symbols) {
             let bound = optional(self.client.evaluate(&command, None, "repl").await)?
                 .unwrap_or_default()
                 .result;
@@ -388,7 +410,7 @@ impl Control {
 
     /// The condition with which the adapter can do as much of the deciding as possible.
     fn delegate(&self, breakpoint: &Breakpoint, site: &mut Site) -> Option<String> {
-        let (policy, spec) = (&self.shared.policy, &breakpoint.spec);
+        let (policy, spec) = (&self.peer.policy, &breakpoint.spec);
         // The adapter's breakpoint may cover other functions of the same bare name.
         let is_wider = matches!(&spec.at, Location::Function(name) if self.is_wider(name));
         if is_wider || !self.capabilities.supports_conditional_breakpoints {
@@ -434,7 +456,7 @@ impl Control {
     }
 
     fn is_wider(&self, function: &str) -> bool {
-        let policy = &self.shared.policy;
+        let policy = &self.peer.policy;
         let known = policy.workarounds().is_wider(function);
         known.unwrap_or_else(|| policy.function_symbol(function) != function)
     }

@@ -3,6 +3,8 @@
 //! One step of the user's can be several of the adapter's: a breakpoint that does not apply may
 //! interrupt it, or it may land in a library.
 
+use std::sync::atomic::Ordering;
+
 use dap_client::{Resume, Stopped};
 use policies::{Detail, Fault};
 
@@ -62,6 +64,12 @@ struct Step {
     result: Option<Variable>,
 }
 
+impl Journey {
+    pub(super) fn is_stepping(&self) -> bool {
+        self.step.is_some()
+    }
+}
+
 impl Step {
     fn new(motion: Motion, thread: i64, frames: &[Frame]) -> Self {
         let origin = frames.iter().position(|frame| frame.user).unwrap_or(0);
@@ -117,7 +125,7 @@ impl Control {
         until: Option<Breakpoint>,
         after: u64,
     ) -> Result<()> {
-        if self.halt.is_some() && after < self.stops {
+        if self.halt.is_some() && after < self.shared.stops.load(Ordering::Relaxed) {
             self.shared.note("the program had stopped since the last reply, so it was not resumed");
             return Ok(());
         }
@@ -245,7 +253,7 @@ impl Control {
             // Signals and panics stop some debuggers whatever they are told.
             let is_unwanted = recipe.exceptions == Exceptions::None && recipe.target.core.is_none();
             interrupted =
-                is_unwanted || is_harmless || self.shared.policy.is_control_flow(&raised.type_name);
+                is_unwanted || is_harmless || self.peer.policy.is_control_flow(&raised.type_name);
             self.last_exception = Some(raised.type_name.clone());
             exception = Some(raised).filter(|_| !interrupted);
         }
@@ -361,7 +369,7 @@ impl Control {
     async fn report(&mut self, halt: Halt) -> Result<()> {
         self.sites.withdrawn.clear();
         let mut journey = std::mem::take(&mut self.journey);
-        if self.shared.policy.workarounds().has_one_step_at_a_time()
+        if self.peer.policy.workarounds().has_one_step_at_a_time()
             && halt.reason != StopReason::Pause
         {
             self.journey.step = journey.step.take_if(|step| step.thread != halt.thread);
@@ -372,9 +380,9 @@ impl Control {
         }
         let threads = optional(self.thread_names().await)?.unwrap_or_default();
         let thread = threads.iter().find(|thread| thread.id == halt.thread).cloned();
-        self.stops += 1;
         let mut stop = Stop {
-            number: self.stops,
+            number: self.shared.next_stop_number(),
+            process: self.peer.process.clone(),
             reason: match halt.breakpoints[..] {
                 [UNTIL] if journey.is_entering => StopReason::Entry,
                 [UNTIL] => StopReason::Step,
@@ -405,7 +413,12 @@ impl Control {
             }
             self.history.mark_changes(&mut stop);
         }
-        stop.condition_error = self.shared.condition_error().take();
+        {
+            let mut details = self.peer.next_stop();
+            stop.condition_error = details.condition_error.take();
+            stop.failed_test = details.failed_test.take();
+            stop.test.clone_from(&details.test);
+        }
         self.halt = Some(halt);
         self.shared.set_status(Status::Paused(Box::new(stop)));
         Ok(())
@@ -427,7 +440,7 @@ impl Control {
         let mut value = None;
         let frames = optional(self.fetch_frames(thread, FAULT_FRAMES).await)?.unwrap_or_default();
         if let Some(top) = frames.first()
-            && let Some(expression) = shared.policy.fault_expression(&top.function)
+            && let Some(expression) = self.peer.policy.fault_expression(&top.function)
         {
             value = self.evaluate(top, expression, Detail::Preview).await?.ok();
         }
@@ -440,10 +453,10 @@ impl Control {
         fault.type_name = type_name.as_deref().unwrap_or("exception");
         fault.message = message.as_deref().unwrap_or_default();
         (fault.value, fault.output) = (value.as_ref().map(|value| &*value.result), &output);
-        let (type_name, message) = shared.policy.exception(&fault);
+        let (type_name, message) = self.peer.policy.exception(&fault);
         let clean = |text: &str| shorten(&shared.masker.text(text), MAX_MESSAGE_BYTES).into_owned();
         let exception = Exception { type_name: clean(&type_name), message: clean(&message) };
-        Ok((exception, shared.policy.is_harmless(&fault)))
+        Ok((exception, self.peer.policy.is_harmless(&fault)))
     }
 
     async fn any_thread(&self) -> Result<i64> {

@@ -67,8 +67,8 @@ impl Control {
             references.extend(scopes.first().map(|scope| scope.variables_reference));
         }
         let mut locals = self.variables(&references, window, returned).await?;
-        if let Some(expression) = returned
-            .and_then(|function| self.shared.policy.workarounds().result_expression(function))
+        if let Some(expression) =
+            returned.and_then(|function| self.peer.policy.workarounds().result_expression(function))
         {
             let result = self.glimpse(frame, &expression, Detail::Preview).await?;
             if !result.failed && !result.value.is_empty() {
@@ -93,7 +93,7 @@ impl Control {
         let mut parts = Vec::new();
         if let Some(scope) = self.client.scopes(frame.id).await?.first() {
             for entry in self.client.variables(scope.variables_reference, None).await? {
-                if self.shared.policy.workarounds().holds_result(&entry.name, &lines) {
+                if self.peer.policy.workarounds().holds_result(&entry.name, &lines) {
                     parts
                         .push(self.present(entry, 0, NESTED, &mut { MAX_EXPANSIONS }).await?.value);
                 }
@@ -115,7 +115,7 @@ impl Control {
         window: Window,
         returned: Option<&str>,
     ) -> Result<Variable> {
-        let policy = &self.shared.policy;
+        let policy = &self.peer.policy;
         let mut entries: Vec<dap_client::Variable> = Vec::new();
         for reference in references {
             let outer = entries.len();
@@ -163,7 +163,7 @@ impl Control {
             return self.glimpse(frame, expression, Detail::Preview).await;
         }
         let paged = (window.offset > 0)
-            .then(|| self.shared.policy.page_expression(expression, window.offset))
+            .then(|| self.peer.policy.page_expression(expression, window.offset))
             .flatten();
         let entry =
             match self.evaluate(frame, paged.as_deref().unwrap_or(expression), Detail::Full).await?
@@ -171,7 +171,7 @@ impl Control {
                 Ok(value) => value.named(expression),
                 Err(error) => return Ok(self.failure(expression, &error)),
             };
-        if entry.variables_reference == 0 || self.shared.policy.is_text(type_of(&entry)) {
+        if entry.variables_reference == 0 || self.peer.policy.is_text(type_of(&entry)) {
             return Ok(self.text_page(entry, window.offset));
         }
         let slice = Slice {
@@ -212,7 +212,7 @@ impl Control {
         detail: Detail,
     ) -> Result<std::result::Result<Evaluation, String>> {
         use dap_client::Error::{Refused, Timeout};
-        let policy = &self.shared.policy;
+        let policy = &self.peer.policy;
         let context = policy.evaluation_context(detail);
         let mut outcome =
             self.client.evaluate(&policy.expression(expression), Some(frame.id), context).await;
@@ -246,7 +246,7 @@ impl Control {
         slice: Slice,
         budget: &mut usize,
     ) -> Result<Variable> {
-        let policy = &self.shared.policy;
+        let policy = &self.peer.policy;
         entry.value = policy.value(std::mem::take(&mut entry.value), type_of(&entry));
         if policy.is_text(type_of(&entry)) {
             entry.variables_reference = 0;
@@ -286,7 +286,7 @@ impl Control {
         let is_list =
             entries.iter().all(|entry| entry.name.trim_matches(['[', ']']).parse::<u64>().is_ok());
         let part = |entry: &dap_client::Variable| {
-            let value = self.shared.policy.value(entry.value.clone(), type_of(entry));
+            let value = self.peer.policy.value(entry.value.clone(), type_of(entry));
             let value =
                 self.shared.masker.named(&entry.name, if value.is_empty() { "…" } else { &value });
             let value = shorten(&value, NAME_BYTES);
@@ -307,7 +307,7 @@ impl Control {
             .indexed_variables
             .and_then(|count| u64::try_from(count).ok())
             .filter(|count| *count > 0)
-            .or_else(|| self.shared.policy.workarounds().item_count(&parent.value));
+            .or_else(|| self.peer.policy.workarounds().item_count(&parent.value));
         let range = indexed.filter(|_| !slice.is_cut).map(|total| {
             slice.offset.min(total)..total.min(slice.offset.saturating_add(slice.count as u64))
         });
@@ -326,7 +326,7 @@ impl Control {
 
     /// The whole text is masked before it is cut, so that no page holds half a secret.
     fn text_page(&self, entry: dap_client::Variable, offset: u64) -> Variable {
-        let value = self.shared.policy.value(entry.value.clone(), type_of(&entry));
+        let value = self.peer.policy.value(entry.value.clone(), type_of(&entry));
         let text = self.shared.masker.named(&entry.name, &value);
         Variable {
             value: text.chars().skip(as_index(offset)).take(PAGE_CHARS).collect(),
@@ -338,7 +338,7 @@ impl Control {
 
     fn label(&self, entry: &dap_client::Variable) -> Variable {
         let type_name =
-            Some(self.shared.policy.type_name(type_of(entry))).filter(|name| !name.is_empty());
+            Some(self.peer.policy.type_name(type_of(entry))).filter(|name| !name.is_empty());
         Variable {
             name: self.clean(&entry.name, NAME_BYTES),
             type_name: type_name.map(|name| shorten(&name, NAME_BYTES).into_owned()),
@@ -347,7 +347,7 @@ impl Control {
     }
 
     fn role(&self, entry: &dap_client::Variable, nested: bool) -> Role {
-        self.shared.policy.role(&entry.name, type_of(entry), &entry.value, nested)
+        self.peer.policy.role(&entry.name, type_of(entry), &entry.value, nested)
     }
 
     fn clean(&self, text: &str, limit: usize) -> String {

@@ -48,12 +48,18 @@ class Interest:
 
 
 class Watcher:
-    """Answers one question. Events arrive in the thread where they happen."""
+    """Keeps one kind of watch. Events arrive in the thread where they happen."""
 
-    def __init__(self, channel: Channel) -> None:
+    def __init__(self, channel: Channel, is_idle: bool = False) -> None:
         self.channel = channel
+        self.is_idle = is_idle
+        self.on_holding: Callable[[], None] = lambda: None
+        self.start_over()
+
+    def start_over(self) -> None:
+        """Forgets all findings, since a forked child reports only its own."""
         self.due = 0.0
-        self.is_idle = False
+        self.is_holding = False
 
     def interest(self, code: CodeType) -> Interest | None:
         return None
@@ -85,6 +91,18 @@ class Watcher:
         with self.channel.lock:
             self.channel.send(*self.held())
             self.due = monotonic() + HOLD_SECONDS
+
+    def hold(self) -> None:
+        """Warns that findings may now be lost if the process dies."""
+        self.is_holding = True
+        self.channel.send("holding")
+        self.on_holding()
+
+    def release(self) -> None:
+        with self.channel.lock:
+            self.flush()
+            self.is_holding = False
+            self.channel.send("flushed")
 
 
 class Events:

@@ -151,7 +151,7 @@ def crash(error: BaseException) -> Message:
     return {
         **_scene(_thread.get_ident(), stack),
         "locals": _locals(stack),
-        "exception": {"type_name": type(error).__name__, "message": _message(error)},
+        "exception": [type(error).__name__, _message(error)],
     }
 
 
@@ -215,7 +215,7 @@ def _scene(ident: int, stack: Stack, main: int = _thread.get_ident()) -> Message
     name = getattr(known.get(ident), "name", "MainThread" if ident == main else "Thread")
     number = 1 if ident == main else [*known, ident].index(ident) + 1
     frames = [place(frame.f_code, line) for frame, line in stack[:MAX_FRAMES]]
-    return {"thread": {"id": number, "name": str(name)}, "frames": frames, "locals": []}
+    return {"thread": number, "thread_name": str(name), "frames": frames, "locals": []}
 
 
 def _locals(stack: Stack) -> list[Message]:

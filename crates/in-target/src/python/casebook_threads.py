@@ -17,6 +17,9 @@ SOLO_STEP_SECONDS = 0.25
 # How long a paused thread has to reach Python code before it counts as blocked.
 BLOCKED_SECONDS = 0.1
 
+# The methods that are replaced in a class. A forked child replaces them a second time.
+_ORIGINALS: dict[str, Any] = {}
+
 
 class Turns:
     """Replaces pydevd's ways of suspending, announcing and resuming threads."""
@@ -40,7 +43,8 @@ class Turns:
         self.tested: set[int] = set()
         self.stand_ins: dict[int, Any] = {}
         self.last_raised: object = None
-        self.has_shown_crash = False
+        # The id of the last uncaught exception that pydevd has shown by itself.
+        self.shown_crash = 0
 
         self.real_suspend, debugger.set_suspend = debugger.set_suspend, self.suspend
         self.real_wait, debugger.do_wait_suspend = debugger.do_wait_suspend, self.wait
@@ -53,9 +57,9 @@ class Turns:
         notices.add_on_resumed_callback = lambda _, callback: callback()
 
         api = pydevd.PyDevdAPI
-        self.real_step = api.request_step
+        self.real_step = _ORIGINALS.setdefault("step", api.request_step)
         api.request_step = lambda *arguments: self.step(*arguments)
-        self.real_stack = api.request_stack
+        self.real_stack = _ORIGINALS.setdefault("stack", api.request_stack)
         api.request_stack = lambda *arguments, **named: self.stack(*arguments, **named)
         api.request_resume_thread = lambda _, thread_id: self.resume()
 
@@ -139,7 +143,7 @@ class Turns:
     def is_repeat(self, raised: Any, kind: Any) -> bool:
         """pydevd reports an exception again in each frame that it passes through."""
         if kind == self.constants.EXCEPTION_TYPE_UNHANDLED:
-            self.has_shown_crash = True
+            self.shown_crash = id(raised[1])
             return False
         previous, self.last_raised = self.last_raised, raised[1]
         return previous is raised[1]

@@ -265,8 +265,10 @@ impl Workarounds for Go {
 fn delve(toolchain: &Toolchain, target: &Target) -> Transport {
     let address = format!("127.0.0.1:{}", Transport::PORT);
     // Versions have been compared already, with a better message.
-    let arguments = ["dap", "--check-go-version=false", "--client-addr", &address];
-    Transport::DialsBack(CommandLine::new(&toolchain.executable).like(target).args(arguments))
+    let arguments =
+        ["dap", "--check-go-version=false", "--log-dest=/dev/null", "--listen", &address];
+    // Delve could show no token if it dialled us. Its own listener admits only the same user.
+    Transport::Listens(CommandLine::new(&toolchain.executable).like(target).args(arguments))
 }
 
 fn launch(host: &dyn Host, request: &LaunchRequest, toolchain: &Toolchain, binary: &Path) -> Plan {

@@ -1,28 +1,27 @@
 //! Python, on debugpy's engine pydevd.
 //!
-//! The program's own interpreter runs pydevd, which dials back and speaks DAP. Leaving out
-//! debugpy's adapter process makes the launch three times and a step thirty times as fast.
+//! The hook has each of the program's processes run pydevd, which speaks DAP. Leaving out debugpy's
+//! adapter process makes the launch three times and a step thirty times as fast.
 
 mod debugpy;
+mod environments;
+mod hook;
 mod interpreter;
+mod launch;
 mod outline;
-mod tests;
-mod tracer;
+pub(crate) mod testing;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use async_trait::async_trait;
-use in_target::scripts::{PYTHON as SCRIPTS, PYTHON_VALUES as VALUES};
+use in_target::scripts::PYTHON as SCRIPTS;
 use serde_json::json;
 
-use crate::host::which;
 use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::{
-    Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
-    Role, Subject, Support, Target, TestResult, Toolchain, Transport, Workarounds, assets, binary,
+    Chatter, Detail, Hook, Host, LaunchRequest, Plan, Policy, Result, Role, Subject, Support,
+    Target, Toolchain, Workarounds, binary,
 };
-
-const LAUNCHER: &str = "casebook_debug.py";
 
 const CONDITION_FAILED: &str = "Error while evaluating expression in conditional breakpoint";
 
@@ -43,8 +42,8 @@ impl Policy for Python {
         match subject {
             Subject::Module(_) => true,
             Subject::Process(pid) => binary::runs(*pid, "python"),
-            Subject::Remote { .. } => false,
-            Subject::Test { path, .. } => tests::is_at(path),
+            Subject::Remote { .. } | Subject::Command(_) => false,
+            Subject::Test { path, .. } => testing::is_at(path),
             Subject::Program(path) => {
                 has_extension(path, &["py", "pyw"])
                     || path.join("__main__.py").is_file()
@@ -74,54 +73,17 @@ impl Policy for Python {
         &self,
         host: &dyn Host,
         request: &LaunchRequest,
-        _toolchain: &Toolchain,
+        toolchain: &Toolchain,
     ) -> Result<Plan> {
-        let mut plan = match &request.target.subject {
-            Subject::Program(path) => {
-                launch(host, request, &["program", &path.to_string_lossy()]).await?
-            }
-            Subject::Module(name) => launch(host, request, &["module", name]).await?,
-            Subject::Test { path, name } => {
-                let name = name.as_deref().unwrap_or_default();
-                launch(host, request, &["test", &path.to_string_lossy(), name]).await?
-            }
-            Subject::Process(pid) => inject(host, request, *pid).await?,
-            Subject::Remote { host, port } => {
-                let transport = Transport::Connects { host: host.clone(), port: *port };
-                attach(transport, json!({"connect": {"host": host, "port": port}}))
-            }
-        };
-        let is_users = request.breakpoint_files.iter().all(|file| self.is_user_file(file));
-        plan.arguments["justMyCode"] = is_users.into();
-        plan.arguments["stopAllThreadsOnSuspend"] = true.into();
-        plan.arguments["breakOnSystemExit"] = json!([]);
-        plan.arguments["showReturnValue"] = true.into();
-        plan.arguments["variablePresentation"] = json!({"all": "inline"});
-        // Otherwise pydevd swaps `sys.stdout` during each `repl` evaluation. That doubles what is
-        // printed, and crashes a thread inside `print`, which holds no reference to the stand-in.
-        plan.arguments["isOutputRedirected"] = true.into();
-        // By default pydevd runs past a condition that raises, as if it were false.
-        let conditions =
-            json!({"skipSuspendOnBreakpointException": [], "skipPrintBreakpointException": []});
-        plan.setup.push(("setDebuggerProperty".into(), conditions));
-        plan.exception_filters = match request.exceptions {
-            Exceptions::Uncaught => vec!["uncaught".into()],
-            Exceptions::All => vec!["raised".into(), "uncaught".into()],
-            Exceptions::None => Vec::new(),
-        };
-        Ok(plan)
+        launch::plan(host, request, toolchain).await
     }
 
-    async fn tracer(
-        &self,
-        host: &dyn Host,
-        request: &LaunchRequest,
-    ) -> Result<Option<CommandLine>> {
-        tracer::command(host, &request.target).await
+    fn hook(&self) -> Option<&dyn Hook> {
+        Some(self)
     }
 
-    fn test_result(&self, _exit_code: Option<i64>, output: &str) -> Option<TestResult> {
-        tests::result(output)
+    fn may_run_tests(&self, subject: &Subject) -> bool {
+        testing::may_be_runner(subject)
     }
 
     fn is_blank_or_comment(&self, line: &str) -> bool {
@@ -187,7 +149,7 @@ impl Policy for Python {
         }
     }
 
-    /// pydevd reports a failure as one in these two contexts only. The launcher tells them apart.
+    /// pydevd reports a failure as one in these two contexts only. The hook tells them apart.
     fn evaluation_context(&self, detail: Detail) -> &'static str {
         match detail {
             Detail::Preview | Detail::Log => "hover",
@@ -234,12 +196,6 @@ impl Policy for Python {
             let error = rest.trim().lines().last().unwrap_or_default();
             return Chatter::ConditionRaised(error.to_owned());
         }
-        if let Some(files) = text.strip_prefix("casebook loaded: ") {
-            return Chatter::Loaded(files.lines().map(PathBuf::from).collect());
-        }
-        if let Some(note) = text.strip_prefix("casebook: ") {
-            return Chatter::Note(note.to_owned());
-        }
         match category {
             "stdout" | "stderr" => Chatter::Output(text.to_owned()),
             _ => Chatter::Noise,
@@ -257,68 +213,4 @@ impl Workarounds for Python {
     fn second_attempt(&self, expression: &str, error: &str) -> Option<(String, &'static str)> {
         error.starts_with("SyntaxError").then(|| (expression.to_owned(), "repl"))
     }
-}
-
-/// The interpreter, and the folder of its debugpy.
-async fn prepare(host: &dyn Host, request: &LaunchRequest) -> Result<(CommandLine, PathBuf)> {
-    let python = interpreter::find(host, &request.target).await?;
-    let debugpy = debugpy::folder(host, &python)?;
-    if !request.dry_run {
-        debugpy::ensure_installed(host, &request.target, &python, &debugpy).await?;
-    }
-    Ok((CommandLine::new(python.executable).like(&request.target), debugpy))
-}
-
-async fn launch(host: &dyn Host, request: &LaunchRequest, subject: &[&str]) -> Result<Plan> {
-    let (python, debugpy) = prepare(host, request).await?;
-    let command = python
-        // Output must be in the pipe by the time the program stops.
-        .args(["-u"])
-        .path(&assets::unpack(host, SCRIPTS)?.join(LAUNCHER))
-        .args([Transport::PORT])
-        .path(&debugpy)
-        .args(subject.iter().copied())
-        .args(&request.target.args);
-    let arguments = json!({
-        "stopOnEntry": request.stop_on_entry,
-        // Otherwise another worker's breakpoint would steal the step. The launcher lets the
-        // other threads go if the step turns out to wait for them.
-        "steppingResumesAllThreads": false,
-    });
-    let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
-    (plan.hosts_program, plan.takes_input) = (true, true);
-    Ok(plan)
-}
-
-/// debugpy loads itself into the process with the system's native debugger, and dials back.
-async fn inject(host: &dyn Host, request: &LaunchRequest, pid: u32) -> Result<Plan> {
-    if cfg!(target_os = "linux") && which(host, &request.target, &["gdb"]).is_none() {
-        return Err(Error::Toolchain(
-            "attaching to Python by process id needs gdb; run `sudo apt-get install gdb`, or start \
-             the program with `python -m debugpy --listen PORT` and attach to that port"
-                .into(),
-        ));
-    }
-    let (python, debugpy) = prepare(host, request).await?;
-    let address = format!("127.0.0.1:{}", Transport::PORT);
-    let command = python.args(["-Xfrozen_modules=off"]).path(&debugpy.join("debugpy"));
-    let command = command.args([
-        "--connect",
-        &address,
-        "--configure-subProcess",
-        "False",
-        "--pid",
-        &pid.to_string(),
-    ]);
-    Ok(attach(Transport::DialsBack(command), json!({})))
-}
-
-/// The process has no launcher of ours, so it is sent the module that shows values.
-fn attach(transport: Transport, arguments: serde_json::Value) -> Plan {
-    let mut plan = Plan::attach(transport, arguments);
-    plan.arguments["subProcess"] = false.into();
-    let module = "__import__('sys').modules.setdefault('casebook_values', type(__import__('sys'))('casebook_values'))";
-    let load = format!("exec({}, vars({module}))", json!(format!("{VALUES}\nserve_pydevd()")));
-    plan.setup.push(("evaluate".into(), json!({"expression": load, "context": "repl"})));
-    plan
 }

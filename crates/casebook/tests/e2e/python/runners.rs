@@ -73,10 +73,21 @@ fn python_with(name: &str, packages: &[&str]) -> PathBuf {
     python
 }
 
-fn with_pytest(mut arguments: Value) -> Value {
+pub(super) fn with_pytest(mut arguments: Value) -> Value {
     static PYTHON: OnceLock<PathBuf> = OnceLock::new();
-    let packages = ["pytest==9.2.0", "pytest-cov==7.1.0", "pytest-xdist==3.9.0"];
-    arguments["runtime"] = json!(PYTHON.get_or_init(|| python_with("pytest-9.2", &packages)));
+    let packages =
+        ["pytest==9.2.0", "pytest-cov==7.1.0", "pytest-xdist==3.9.0", "pytest-rerunfailures==16.7"];
+    arguments["runtime"] =
+        json!(PYTHON.get_or_init(|| python_with("pytest-9.2-plugins", &packages)));
+    arguments["wait_ms"] = 45_000.into();
+    arguments
+}
+
+/// With Django and Flask, and no pytest.
+pub(super) fn with_web(mut arguments: Value) -> Value {
+    static PYTHON: OnceLock<PathBuf> = OnceLock::new();
+    let packages = ["django==5.2.20", "flask==3.1.3", "tblib==3.2.2"];
+    arguments["runtime"] = json!(PYTHON.get_or_init(|| python_with("web", &packages)));
     arguments["wait_ms"] = 45_000.into();
     arguments
 }
@@ -167,5 +178,133 @@ async fn unittest_stops_at_the_failing_subtest() {
     for runner in [with_pytest, without_pytest] {
         let broken = server.call("debug", runner(json!({"test": "tests"}))).await;
         assert_eq!([&*place(&broken), local(&broken, "rate")], ["cart.py:2", "0"]);
+    }
+}
+
+fn counts(result: &Value) -> Value {
+    let tests = &result["tests"];
+    json!([result["verdict"], tests["passed"], tests["failed"], tests["skipped"]])
+}
+
+#[tokio::test]
+async fn every_test_has_one_result_however_the_runner_is_started() {
+    let (_project, server) = shop(PYTEST, "1").await;
+    let python = with_pytest(json!({}))["runtime"].clone();
+    for ask in [
+        with_pytest(json!({"test": "tests"})),
+        with_pytest(json!({"module": "pytest"})),
+        json!({"command": format!("{python} -m pytest || true"), "wait_ms": 45_000}),
+    ] {
+        let result = server.call("probe", ask).await;
+        assert_eq!(counts(&result), json!(["failed", 2, 2, 2]), "{result}");
+        let stored = server.call("recall", json!({"id": result["evidence"]})).await;
+        let results = stored["test_results"].as_array().unwrap();
+        let free = results.iter().find(|one| one["id"] == "tests/test_cart.py::test_free").unwrap();
+        assert_has(&free["failure"], "ZeroDivisionError");
+        assert_eq!(results.len(), 6);
+    }
+}
+
+#[tokio::test]
+async fn retries_subtests_and_load_tests_are_reported_truly() {
+    let retried = "\
+import pytest
+tries = []
+@pytest.mark.flaky(reruns=1)
+def test_second_time():
+    tries.append(1)
+    assert len(tries) == 2
+";
+    let subtests = "\
+def test_parts(subtests):
+    for n in range(3):
+        with subtests.test(n=n):
+            assert n != 1
+";
+    let loaded = "\
+import unittest
+class Plain(unittest.TestCase):
+    def test_fine(self):
+        pass
+def broken():
+    raise ValueError('made by load_tests')
+def load_tests(loader, tests, pattern):
+    tests.addTest(unittest.FunctionTestCase(broken))
+    return tests
+";
+    let exits = "import os\ndef test_a():\n    pass\ndef test_b():\n    os._exit(0)\n";
+    let project = Project::new(&[
+        ("shop [old]/test_retried.py", retried),
+        ("test_subtests.py", subtests),
+        ("test_loaded.py", loaded),
+        ("test_exits.py", exits),
+        ("test_missing.py", "import not_installed\n"),
+    ]);
+    let server = project.serve().await;
+    let probe = |test: &str| server.call("probe", with_pytest(json!({"test": test})));
+    assert_eq!(
+        probe("shop [old]/test_retried.py").await["summary"],
+        "1 passed (1 only on a retry)"
+    );
+    let debugged = server.call("debug", with_pytest(json!({"test": "shop [old]"}))).await;
+    assert_eq!(counts(&debugged), json!(["passed", 1, 0, 0]), "{debugged}");
+    assert_eq!(counts(&probe("test_subtests.py").await), json!(["failed", 0, 1, 0]));
+    assert_eq!(counts(&probe("test_exits.py").await), json!(["failed", 1, 1, 0]));
+    for runner in [with_pytest, without_pytest] {
+        let result = server.call("probe", runner(json!({"test": "test_loaded.py"}))).await;
+        assert_eq!(counts(&result), json!(["failed", 1, 1, 0]), "{result}");
+        let ask = runner(json!({"test": "test_missing.py"}));
+        let interpreter = format!("the interpreter was {}", ask["runtime"].as_str().unwrap());
+        assert_has(&server.call("probe", ask).await["summary"], &interpreter);
+    }
+    let plain = server
+        .call("probe", with_pytest(json!({"module": "pytest", "args": ["test_loaded.py"]})))
+        .await;
+    assert_has(&plain["summary"], "pytest did not run `load_tests` of test_loaded");
+}
+
+#[tokio::test]
+async fn djangos_runner_works_by_test_program_and_command() {
+    let manage = "\
+import sys
+from django.conf import settings
+from django.core.management import execute_from_command_line
+settings.configure(DATABASES={'default': {'ENGINE': 'django.db.backends.sqlite3', 'NAME': ':memory:'}})
+if __name__ == '__main__':
+    execute_from_command_line(sys.argv)
+";
+    let tests = "\
+from django.test import TestCase
+class First(TestCase):
+    def test_sum(self):
+        total = 1 + 1
+        self.assertEqual(total, 3)
+class Second(TestCase):
+    def test_sum_again(self):
+        pass
+";
+    let project =
+        Project::new(&[("manage.py", manage), ("shop/__init__.py", ""), ("shop/tests.py", tests)]);
+    let server = project.serve().await;
+    let line = format!("{} manage.py test", with_web(json!({}))["runtime"]);
+    for ask in [
+        with_web(json!({"test": "shop/tests.py"})),
+        with_web(json!({"test": "."})),
+        with_web(json!({"program": "manage.py", "args": ["test"]})),
+        json!({"command": line, "wait_ms": 45_000}),
+        json!({"command": line, "args": ["--parallel", "2"], "wait_ms": 45_000}),
+    ] {
+        let result = server.call("probe", ask.clone()).await;
+        assert_eq!(counts(&result), json!(["failed", 1, 1, 0]), "{result}");
+        let stop = server.call("debug", ask).await;
+        assert_eq!([&*place(&stop), local(&stop, "total")], ["shop/tests.py:5", "2"]);
+        assert_eq!([&stop["verdict"], &stop["test"]], ["failed", "shop.tests.First.test_sum"]);
+    }
+    for (name, verdict) in [("shop/tests.py::Second", "passed"), ("test_sum", "failed")] {
+        let result = server.call("probe", with_web(json!({"test": name}))).await;
+        assert_eq!(
+            counts(&result),
+            json!([verdict, u8::from(verdict == "passed"), u8::from(verdict == "failed"), 0])
+        );
     }
 }

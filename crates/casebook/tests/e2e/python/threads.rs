@@ -84,12 +84,10 @@ if __name__ == '__main__':
     let project = Project::new(&[("app.py", program)]);
     let server = project.serve().await;
     for method in ["fork", "spawn"] {
-        let arguments =
-            json!({"program": "app.py", "args": [method], "breakpoints": ["app.py:3", "app.py:8"]});
+        let arguments = json!({"program": "app.py", "args": [method], "breakpoints": ["app.py:8"]});
         let stop = server.call("debug", arguments).await;
         assert_eq!([&*place(&stop), local(&stop, "squares")], ["app.py:8", "[1, 4, 9]"]);
         assert_has(&stop["output"], "child");
-        assert_has(&stop["notes"], "worker process, where breakpoints do not apply");
         assert_eq!(server.step("continue").await["exit_code"], 0);
     }
 }

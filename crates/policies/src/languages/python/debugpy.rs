@@ -14,7 +14,7 @@ const BUNDLED_PIP: &str = "import ensurepip, glob, os, runpy, sys; \
     sys.path[0] = glob.glob(os.path.join(ensurepip.__path__[0], '_bundled', 'pip-*.whl'))[0]; \
     runpy.run_module('pip', run_name='__main__')";
 
-/// The launcher leans on pydevd's private names, so only tested versions are used.
+/// The hook leans on pydevd's private names, so only tested versions are used.
 pub(super) fn pinned_version(python: &Interpreter) -> Result<&'static str> {
     match python.release {
         release if release >= (3, 10) => Ok("1.8.23"),

@@ -5,16 +5,20 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::host::{chosen_runtime, is_executable, target_var, which};
+use super::environments;
+use crate::host::{chosen_runtime, target_var, which};
 use crate::policy::shebang;
 use crate::{CommandLine, Error, Host, Result, Subject, Target, assets};
 
 const PROBE_LIMIT: Duration = Duration::from_secs(20);
 
 /// Prints an [`Interpreter`]. It also runs on Python 2, so that the refusal can name the version.
-const PROBE: &str = "import json, sys, sysconfig; print(json.dumps({\
+const PROBE: &str = "import json, os, site, sys, sysconfig; \
+    added = [os.path.abspath(p) for p in os.environ.get('PYTHONPATH', '').split(':')]; \
+    print(json.dumps({\
     'executable': sys.executable, 'version': '%d.%d.%d' % sys.version_info[:3], \
-    'release': sys.version_info[:2], 'abi': sysconfig.get_config_var('SOABI') or 'none'}))";
+    'release': sys.version_info[:2], 'abi': sysconfig.get_config_var('SOABI') or 'none', \
+    'import_path': [p for p in sys.path if p not in added] + [site.USER_SITE] * bool(site.ENABLE_USER_SITE)}))";
 
 /// What decides which interpreter a pyenv, asdf or mise shim starts.
 const SHIM_VARIABLES: [&str; 4] = ["PATH", "PYENV_VERSION", "ASDF_PYTHON_VERSION", "MISE_ENV"];
@@ -28,13 +32,15 @@ pub(crate) struct Interpreter {
     pub(crate) release: (u32, u32),
     /// Names the compiled extensions that it can load.
     pub(crate) abi: String,
+    /// Where it finds packages, apart from `PYTHONPATH`.
+    pub(crate) import_path: Vec<PathBuf>,
     /// The state of `executable` when it was asked.
     #[serde(default)]
     stamp: String,
 }
 
-/// The target's `runtime`, else an active environment, else the nearest `.venv` or `venv`, else
-/// the first Python on `PATH`.
+/// The target's `runtime`, else an active environment, else the project's own, else the first
+/// Python on `PATH`.
 pub(crate) async fn find(host: &dyn Host, target: &Target) -> Result<Interpreter> {
     let command = match chosen_runtime(host, target)? {
         Some(runtime) => runtime,
@@ -44,9 +50,8 @@ pub(crate) async fn find(host: &dyn Host, target: &Target) -> Result<Interpreter
         {
             running
         }
-        None => environments(host, target)
-            .map(|environment| environment.join("bin/python"))
-            .find(|python| is_executable(python))
+        None => environments::python(host, target)
+            .await
             .or_else(|| which(host, target, &["python3", "python"]))
             .ok_or_else(|| {
                 Error::Toolchain(
@@ -67,26 +72,6 @@ pub(crate) async fn find(host: &dyn Host, target: &Target) -> Result<Interpreter
         let _ = assets::save(&cache, &bytes);
     }
     Ok(interpreter)
-}
-
-fn environments(host: &dyn Host, target: &Target) -> impl Iterator<Item = PathBuf> {
-    let project = host.project();
-    let program_folder = match &target.subject {
-        Subject::Program(path) => path.parent(),
-        Subject::Test { path, .. } => Some(path.as_path()),
-        _ => None,
-    };
-    let mut folders = Vec::new();
-    for start in program_folder.into_iter().chain(target.cwd.as_deref()).chain([&*project]) {
-        let parents = start.ancestors().skip(1).take_while(|folder| folder.starts_with(&project));
-        folders.extend([start].into_iter().chain(parents).map(Path::to_owned));
-    }
-    let local = folders.into_iter().flat_map(|folder| [folder.join(".venv"), folder.join("venv")]);
-    let active = |name| target_var(host, target, name).map(PathBuf::from);
-    // Conda's base environment is active in every shell, so it says nothing about the project.
-    let conda = active("CONDA_PREFIX")
-        .filter(|_| target_var(host, target, "CONDA_DEFAULT_ENV").as_deref() != Some("base"));
-    active("VIRTUAL_ENV").into_iter().chain(conda).chain(local)
 }
 
 async fn probe(host: &dyn Host, target: &Target, python: &Path) -> Result<Interpreter> {
@@ -142,32 +127,4 @@ fn recall(cache: &Path) -> Option<Interpreter> {
 
 fn stamp(path: &Path) -> String {
     format!("{:?}", path.metadata().ok().map(|file| (file.len(), file.modified().ok())))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::host::MockHost;
-
-    fn order(variables: &'static [(&str, &str)]) -> Vec<PathBuf> {
-        let mut host = MockHost::new();
-        host.expect_project().return_const(PathBuf::from("/shop"));
-        host.expect_var().returning(|name| {
-            variables.iter().find(|(known, _)| *known == name).map(|(_, value)| (*value).into())
-        });
-        environments(&host, &Target::program("/shop/api/main.py")).take(4).collect()
-    }
-
-    #[test]
-    fn the_nearest_environment_wins_over_condas_base() {
-        let found = order(&[("CONDA_PREFIX", "/conda"), ("CONDA_DEFAULT_ENV", "base")]);
-        let expected = ["/shop/api/.venv", "/shop/api/venv", "/shop/.venv", "/shop/venv"];
-        assert_eq!(found, expected.map(PathBuf::from));
-    }
-
-    #[test]
-    fn an_active_environment_comes_first() {
-        let found = order(&[("VIRTUAL_ENV", "/active"), ("CONDA_PREFIX", "/conda")]);
-        assert_eq!(found[..3], ["/active", "/conda", "/shop/api/.venv"].map(PathBuf::from));
-    }
 }

@@ -1,4 +1,4 @@
-"""Answers a probe: the values at every hit, and whether an expectation held."""
+"""Watches places: the values at every hit, and whether an expectation held."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from os import _exit
 from time import monotonic
 
 import casebook_places as places
+import casebook_reporting as reporting
 import casebook_scenes as scenes
 from casebook_events import Interest, Watcher
 from casebook_scenes import Failure
@@ -23,26 +24,27 @@ if TYPE_CHECKING:
 FULL_HITS = 3_000
 
 
-class Probe(Watcher):
+class Hits(Watcher):
     """Sends the first hits at once. Of the rest it holds the latest, frozen."""
 
-    def __init__(self, channel: Channel, question: Any) -> None:
+    def __init__(self, channel: Channel, watch: Any) -> None:
+        hits = watch["hits"]
+        self.places = hits["places"]
+        self.expressions = [scenes.Expression(text) for text in hits["expressions"]]
+        self.condition = scenes.condition("if", hits["condition"])
+        self.expect = scenes.condition("expect", hits["expect"])
+        self.max_hits = hits["max_hits"]
+        self.head, self.tail = watch["head"], watch["tail"]
+        # The indexes of places, by the id of their code and their line. Line 0 is the start.
+        self.sites: dict[int, dict[int, list[int]]] = {}
         super().__init__(channel)
-        probe = question["probe"]
-        self.places = probe["places"]
-        self.expressions = [scenes.Expression(text) for text in probe["expressions"]]
-        self.condition = scenes.condition("if", probe["condition"])
-        self.expect = scenes.condition("expect", probe["expect"])
-        self.max_hits = probe["max_hits"]
-        self.is_idle = not self.places
 
-        self.head = question["head"]
-        self.latest: deque[Any] = deque(maxlen=question["tail"])
+    def start_over(self) -> None:
+        super().start_over()
+        self.latest: deque[Any] = deque(maxlen=self.tail)
         self.counts = [0] * len(self.places)
         self.total = self.failures = self.errors = 0
         self.left_out = scenes.MODULE_NAMES
-        # The indexes of places, by the id of their code and their line. Line 0 is the start.
-        self.sites: dict[int, dict[int, list[int]]] = {}
 
     def interest(self, code: CodeType) -> Interest | None:
         sites: dict[int, list[int]] = {}
@@ -50,11 +52,12 @@ class Probe(Watcher):
             if "function" in place:
                 if places.is_function(code, place["function"]):
                     sites.setdefault(0, []).append(index)
-            elif places.is_in(code, place["file"]):
-                if code.co_name == "<module>" and place["line"] not in places.lines_of(code):
-                    place["line"] = places.line_with_code(code, place["line"])
-                if place["line"] in places.lines_of(code):
-                    sites.setdefault(place["line"], []).append(index)
+            elif places.is_in(code, place["line"][0]):
+                line = place["line"][1]
+                if code.co_name == "<module>" and line not in places.lines_of(code):
+                    line = place["line"][1] = places.line_with_code(code, line)
+                if line in places.lines_of(code):
+                    sites.setdefault(line, []).append(index)
         if not sites:
             return None
         self.sites[id(code)] = sites
@@ -79,25 +82,27 @@ class Probe(Watcher):
                 holds, error = None, f"`expect` raised {holds}"
         scene = scenes.here(frame) if holds is False and not self.failures else None
 
-        code = frame.f_code
+        code, test = frame.f_code, reporting.reporter.current
         with self.channel.lock:
             self.total += 1
             for index in self.sites[id(code)][line]:
                 self.counts[index] += 1
             self.latest.append(
-                (self.total, code, line or frame.f_lineno, values, holds, error, scene)
+                (self.total, code, line or frame.f_lineno, values, holds, error, scene, test)
             )
             if holds is False:
                 self.failures += 1
             elif error:
                 self.errors += 1
             if self.total == self.max_hits and self.channel.is_open:
-                self.channel.send(*self.held(), "done")
+                self.release()
                 _exit(0)
             # A prime, so that places that take turns all come up.
             if self.total > FULL_HITS and self.total % 101 == 0 and not self.expressions:
                 self.leave_out_costly(values)
             is_news = scene or (error and self.errors == 1)
+            if self.total > self.head and not self.is_holding:
+                self.hold()
             if self.total <= self.head or is_news or monotonic() > self.due:
                 self.flush()
 
@@ -119,15 +124,17 @@ class Probe(Watcher):
 
     def held(self) -> list[object]:
         messages: list[object] = []
-        for number, code, line, values, holds, error, scene in list(self.latest):
+        for number, code, line, values, holds, error, scene, test in list(self.latest):
             hit = {
                 "number": number,
                 "frame": scenes.place(code, line),
                 "values": scenes.variables(values),
                 "holds": holds,
                 "error": error,
+                "scene": scene,
+                "test": test,
             }
-            messages.append({"hit": [hit, scene]})
+            messages.append({"hit": hit})
         self.latest.clear()
         counts = {"places": self.counts, "total": self.total, "failures": self.failures}
         return [*messages, {"counts": counts}]

@@ -1,14 +1,16 @@
-"""Answers a trace: the calls of a function, and one of them line by line."""
+"""Watches a function: its calls, and the lines of those that the watch names."""
 
 from __future__ import annotations
 
 from _thread import get_ident
 from collections import deque
 from gc import get_referents
-from os import _exit
+from os import O_APPEND, O_WRONLY, SEEK_CUR, _exit, close, lseek, write
+from os import open as open_file
 from time import monotonic
 
 import casebook_places as places
+import casebook_reporting as reporting
 import casebook_scenes as scenes
 from casebook_events import Interest, Watcher
 from casebook_values import freeze, thaw
@@ -31,7 +33,7 @@ _IS_GENERATOR, _IS_ASYNC_GENERATOR = 0x20, 0x200
 _YIELDED = "(yielded)"
 
 
-class Story:
+class Lines:
     """The first and last lines of a call, each with the variables before and after it."""
 
     def __init__(self, values: Snapshot, head: int, tail: int) -> None:
@@ -39,7 +41,7 @@ class Story:
         self.first: list[Any] = []
         self.last: deque[Any] = deque(maxlen=tail)
         self.visits: dict[int, int] = {}
-        self.steps = 0
+        self.steps = self.sent = 0
         # The line that is running, or zero, and what it has yielded.
         self.line = 0
         self.yielded: Snapshot = {}
@@ -54,15 +56,19 @@ class Story:
             (self.first if self.steps <= self.head else self.last).append(step)
         self.line, self.values, self.yielded = line, values, {}
 
-    def lines(self) -> list[Message]:
-        steps = [*self.first, *self.last]
+    def unsent(self, call: int) -> list[object]:
+        """The line that is running is sent as it stands, and again when it is over."""
+        steps = [step for step in (*self.first[self.sent :], *self.last) if step[0] > self.sent]
+        self.sent = self.steps
         if self.line:
             visit = self.visits.get(self.line, 0) + 1
             steps.append((self.steps + 1, self.line, visit, {}, {}, self.yielded))
-        return [
-            {"step": step, "line": line, "visit": visit, "changes": _changes(old, {**new, **extra})}
-            for step, line, visit, old, new, extra in steps
-        ]
+        messages: list[object] = []
+        for step, line, visit, old, new, extra in steps:
+            changes = _changes(old, {**new, **extra})
+            body = {"call": call, "step": step, "line": line, "visit": visit, "changes": changes}
+            messages.append({"line": body})
+        return messages
 
 
 class Call:
@@ -70,31 +76,49 @@ class Call:
 
     def __init__(self, function: str, file: str, depth: int, arguments: Snapshot) -> None:
         self.function, self.file, self.depth, self.arguments = function, file, depth, arguments
+        self.test = reporting.reporter.current
         self.number = 0
-        self.story: Story | None = None
+        self.is_asked_for = False
+        # Its lines are to be sent, and not just kept in case it raises.
+        self.is_wanted = False
+        self.lines: Lines | None = None
         self.yields: list[object] = []
         self.yield_count = 0
         self.has_ended = False
         self.result: object = None
         self.error: str | None = None
-        self.is_sent = False
+        self.is_enter_sent = self.is_leave_sent = False
 
     def has_raised(self) -> bool:
         return self.error not in (None, "GeneratorExit")
 
-    def message(self) -> Message:
-        end: object = "unfinished"
-        if self.has_raised():
-            end = {"raised": self.error}
-        elif self.has_ended:
-            end = {"returned": self.outcome()[: scenes.MAX_TEXT_CHARS]}
-        return {
-            "number": self.number,
-            "depth": self.depth,
-            "function": self.function,
-            "arguments": scenes.variables(self.arguments),
-            "end": end,
-        }
+    def unsent(self) -> list[object]:
+        messages: list[object] = []
+        if self.is_leave_sent:
+            return messages
+        if not self.is_enter_sent:
+            self.is_enter_sent = True
+            enter = {
+                "call": self.number,
+                "depth": self.depth,
+                "function": self.function,
+                "file": self.file,
+                "arguments": scenes.variables(self.arguments),
+                "is_asked_for": self.is_asked_for,
+                "test": self.test,
+            }
+            messages.append({"enter": enter})
+        if self.lines and self.is_wanted:
+            messages += self.lines.unsent(self.number)
+        if self.has_ended:
+            self.is_leave_sent = True
+            leave: Message = {"call": self.number}
+            if self.has_raised():
+                leave["raised"] = self.error
+            else:
+                leave["returned"] = self.outcome()[: scenes.MAX_TEXT_CHARS]
+            messages.append({"leave": leave})
+        return messages
 
     def outcome(self) -> str:
         result = thaw(self.result)[0]
@@ -106,27 +130,30 @@ class Call:
         return f"yielded {', '.join(listed)}" + ("" if result == "None" else f"; returned {result}")
 
 
-class Trace(Watcher):
+class Calls(Watcher):
     """Sends the first calls at once. Of the rest it holds the latest."""
 
-    def __init__(self, channel: Channel, question: Any) -> None:
-        super().__init__(channel)
-        trace = question["trace"]
-        self.function, self.file, self.asked_call = trace["function"], trace["file"], trace["call"]
-        self.condition = scenes.condition("if", trace["condition"])
-        self.is_asked = bool(self.condition or self.asked_call)
-        self.head, self.tail = question["head"], question["tail"]
-
+    def __init__(self, channel: Channel, watch: Any) -> None:
+        calls = watch["calls"]
+        self.function, self.file, self.counter = calls["function"], calls["file"], calls["counter"]
+        asked = calls["lines_of"] if isinstance(calls["lines_of"], dict) else {}
+        self.is_asked = bool(asked)
+        self.asked_number = asked.get("number")
+        self.condition = scenes.condition("if", asked.get("first_where"))
+        self.head, self.tail = watch["head"], watch["tail"]
         self.names: dict[int, str] = {}
+        super().__init__(channel)
+
+    def start_over(self) -> None:
+        super().start_over()
         # By the id of a frame, and of a thread.
         self.open: dict[int, Call] = {}
         self.depths: dict[int, int] = {}
         self.latest: deque[Call] = deque(maxlen=self.tail)
+        self.wanted: list[Call] = []
         self.total = self.steps = 0
-        self.shown: Call | None = None
-        # Nothing can replace the call that is shown.
-        self.is_decided = False
-        self.told: object = None
+        # The call that was asked for, or the first that raises, is yet to come.
+        self.is_searching = True
 
     def interest(self, code: CodeType) -> Interest | None:
         if not places.is_function(code, self.function, self.file):
@@ -137,40 +164,60 @@ class Trace(Watcher):
     def start(self, frame: FrameType) -> bool:
         code, depth = frame.f_code, self.depths.get(get_ident(), 0)
         call = Call(self.names[id(code)], code.co_filename, depth, scenes.snapshot(frame))
-        holds = self.condition.holds(frame) if self.condition and not self.is_decided else False
+        holds = self.condition.holds(frame) if self.condition and self.is_searching else False
         with self.channel.lock:
             call.number = self.total = self.total + 1
             if type(holds) is scenes.Failure and self.channel.is_open:
                 reason = f"`if` raised {holds} at call {call.number}"
                 self.channel.send({"refused": f"{reason}; it is evaluated when a call starts"})
                 _exit(1)
-            if not self.is_decided and (holds or call.number == self.asked_call):
-                self.shown, self.is_decided = call, True
-            elif call.number == 1 and not self.is_asked:
-                self.shown = call
-            if call is self.shown or self.is_speculating():
-                call.story = Story(call.arguments, self.head, self.tail)
+            if self.asked_number and self.is_searching:
+                number = self.number_in_run()
+                holds = number == self.asked_number
+                self.is_searching = number < self.asked_number
+            if holds:
+                call.is_asked_for = True
+                self.is_searching = False
+            if holds or (call.number == 1 and not self.is_asked):
+                self.want(call)
+            if call.is_wanted or self.is_speculating():
+                call.lines = Lines(call.arguments, self.head, self.tail)
             self.open[id(frame)] = call
             self.depths[get_ident()] = depth + 1
             if call.number > self.head:
                 self.latest.append(call)
             self.report(call)
-        return call.story is not None
+        return call.lines is not None
+
+    def number_in_run(self) -> int:
+        if not self.counter:
+            return self.total
+        descriptor = open_file(self.counter, O_WRONLY | O_APPEND)
+        try:
+            write(descriptor, b".")
+            return lseek(descriptor, 0, SEEK_CUR)
+        finally:
+            close(descriptor)
+
+    def want(self, call: Call) -> None:
+        if not call.is_wanted:
+            call.is_wanted = True
+            self.wanted.append(call)
 
     def is_speculating(self) -> bool:
-        return not (self.is_asked or self.is_decided) and self.steps < SPECULATIVE_STEPS
+        return self.is_searching and not self.is_asked and self.steps < SPECULATIVE_STEPS
 
     def line(self, frame: FrameType, line: int) -> None:
         call = self.open.get(id(frame))
-        if call is None or call.story is None:
+        if call is None or call.lines is None:
             return
-        if call is not self.shown and not self.is_speculating():
-            call.story = None
+        if not call.is_wanted and not self.is_speculating():
+            call.lines = None
             return
         values = scenes.snapshot(frame)
         with self.channel.lock:
-            self.steps += call is not self.shown
-            call.story.advance(line, values)
+            self.steps += not call.is_wanted
+            call.lines.advance(line, values)
             if monotonic() > self.due:
                 self.flush()
 
@@ -187,8 +234,8 @@ class Trace(Watcher):
         call.yield_count += 1
         if call.yield_count <= LISTED_YIELDS:
             call.yields.append(freeze(value))
-        if call.story:
-            call.story.yielded = {_YIELDED: freeze(value)}
+        if call.lines:
+            call.lines.yielded = {_YIELDED: freeze(value)}
 
     def resume(self, frame: FrameType) -> None:
         if id(frame) in self.open:
@@ -199,18 +246,18 @@ class Trace(Watcher):
         if call is None:
             return
         self.depths[get_ident()] = self.depths.get(get_ident(), 1) - 1
-        result, values = freeze(value), scenes.snapshot(frame) if call.story else {}
+        result, values = freeze(value), scenes.snapshot(frame) if call.lines else {}
         with self.channel.lock:
-            call.has_ended, call.result, call.error, call.is_sent = True, result, error, False
-            if call.story:
-                call.story.advance(0, values)
-            if call.has_raised() and not (self.is_asked or self.is_decided):
-                self.shown, self.is_decided = call, True
+            call.has_ended = True
+            call.result = result
+            call.error = error
+            if call.lines:
+                call.lines.advance(0, values)
+            if call.has_raised() and self.is_searching and not self.is_asked:
+                self.is_searching = False
+                self.want(call)
             self.report(call)
-            if call is self.shown:
-                self.flush()
-            else:
-                call.story = None
+            call.lines = None
 
     def crash(self, error: BaseException) -> None:
         """Ends the calls whose end was missed because a stack overflow had stopped the tracing."""
@@ -223,26 +270,18 @@ class Trace(Watcher):
                 self.end(frame, None, scenes.describe(error))
 
     def report(self, call: Call) -> None:
+        if not self.is_holding:
+            self.hold()
         if call.number <= self.head:
-            self.channel.send({"call": call.message()})
-        elif monotonic() > self.due:
+            self.channel.send(*call.unsent())
+        elif call.is_wanted or call.is_enter_sent or monotonic() > self.due:
             self.flush()
+            self.channel.send(*call.unsent())
 
     def held(self) -> list[object]:
-        unsent = [call for call in self.latest if not call.is_sent]
-        messages: list[object] = [{"call": call.message()} for call in unsent]
-        for call in unsent:
-            call.is_sent = True
-        if self.shown:
-            call, story = self.shown, self.shown.story
-            state = (call.number, call.has_ended, story and (story.steps, story.line))
-            if state != self.told:
-                lines = story.lines() if story else []
-                messages.append(
-                    {"story": {"call": call.message(), "file": call.file, "lines": lines}}
-                )
-                self.told = state
-        return [*messages, {"counts": {"places": [self.total], "total": self.total, "failures": 0}}]
+        calls = sorted({*self.latest, *self.wanted}, key=lambda call: call.number)
+        messages = [message for call in calls for message in call.unsent()]
+        return [*messages, {"counts": {"places": [self.total], "total": self.total}}]
 
 
 def _changes(old: Snapshot, new: Snapshot) -> list[Message]:

@@ -1,0 +1,306 @@
+//! Questions that one call answers: a probe of a place, or the trace of a function.
+//!
+//! An [`Investigation`] says what to watch, and folds the events of the run into a finding. It
+//! starts no process and knows no observer, so it is tested on lists of events.
+
+mod anchor;
+mod course;
+mod pending;
+mod probe;
+mod series;
+#[cfg(test)]
+mod tests;
+mod trace;
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::pin::pin;
+use std::time::Duration;
+
+use core_store::mask::{Masker, is_masked};
+use core_store::{Session, Timestamp};
+use in_target::protocol::Watch;
+use process_tree::ProcessId;
+
+pub use self::course::{Course, Cut};
+pub use self::pending::Pending;
+use self::probe::Probing;
+pub use self::probe::{Hit, Probe, Probed};
+use self::trace::Tracing;
+pub use self::trace::{Call, CallEnd, Line, Trace, Traced};
+use crate::debugger::Debugger;
+use crate::observe::{self, Event, Sink};
+use crate::project_files::Before;
+use crate::{
+    Breakpoint, Error, Evidence, EvidenceId, Launch, Observation, Result, Run, Settings, Target,
+    Wait, output,
+};
+
+const STORED_OUTPUT_BYTES: usize = 16 << 10;
+
+/// With `timeout_ms`, how much longer a run may take in all: for its build and its debugger.
+const TIMEOUT_ALLOWANCE: Duration = Duration::from_secs(60 * 60);
+
+/// Stored evidence, and what the same question gives today.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Recheck {
+    /// The stored evidence.
+    pub before: Evidence,
+    /// Today's.
+    pub after: Evidence,
+}
+
+/// A question, and the answer so far.
+trait Investigation: Send {
+    /// Gives the launch a breakpoint for each place that matters.
+    fn prepare(&self, launch: &mut Launch);
+
+    /// What to watch, now that those have been placed. `folder` is the run's own.
+    fn watch(&mut self, settings: &Settings, run: &Run, folder: &Path) -> Result<Watch>;
+
+    /// Folds in an event, or gives it back if the question is not about it.
+    fn take(&mut self, event: Event) -> Option<Event>;
+
+    /// Whether the rest of the run would add nothing.
+    fn is_full(&self) -> bool {
+        false
+    }
+
+    /// The parts of the question that may hold a secret.
+    fn texts(&mut self) -> Vec<&mut String>;
+
+    /// The finding. `places` are the breakpoints, with their hits.
+    fn finish(self: Box<Self>, course: Course, places: Vec<Breakpoint>) -> Observation;
+}
+
+/// Shares the events of a run between its question and its course.
+struct Fold {
+    investigation: Box<dyn Investigation>,
+    course: Course,
+}
+
+impl Sink for Fold {
+    fn take(&mut self, event: Event) -> Result<()> {
+        match self.investigation.take(event) {
+            Some(Event::Refused(reason)) => return Err(Error::Invalid(reason)),
+            Some(event) => self.course.take(event),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn is_full(&self) -> bool {
+        self.investigation.is_full()
+    }
+}
+
+impl Fold {
+    fn of(investigation: impl Investigation + 'static) -> Self {
+        Self { investigation: Box::new(investigation), course: Course::default() }
+    }
+
+    fn finish(mut self, places: Vec<Breakpoint>, masker: &Masker) -> Observation {
+        for text in self.investigation.texts() {
+            *text = masker.text(text).into_owned();
+        }
+        let places = places.into_iter().map(|place| place.masked(masker)).collect();
+        self.investigation.finish(self.course, places)
+    }
+}
+
+impl Debugger {
+    /// Runs `target` to its end, looks at every hit of the probe's places, and stores the result.
+    /// A program that is still running when the wait is over is killed, unless it has `timeout_ms`.
+    pub async fn probe(
+        &self,
+        session: &Session,
+        target: Target,
+        probe: Probe,
+        wait: &Wait,
+    ) -> Result<Evidence> {
+        self.investigate(session, target, Fold::of(Probing::new(probe)?), wait).await
+    }
+
+    /// Runs `target` to its end, follows the calls of one function, and stores the result.
+    pub async fn trace(
+        &self,
+        session: &Session,
+        target: Target,
+        trace: Trace,
+        wait: &Wait,
+    ) -> Result<Evidence> {
+        self.investigate(session, target, Fold::of(Tracing::new(trace)?), wait).await
+    }
+
+    /// Asks the question of stored evidence again, of today's code. Places are found again after
+    /// edits. `env` supplies the secrets that the evidence does not hold.
+    pub async fn recheck(
+        &self,
+        session: &Session,
+        id: EvidenceId,
+        env: BTreeMap<String, String>,
+        wait: &Wait,
+    ) -> Result<Recheck> {
+        let before = self.evidence(session, id).await?;
+        if before.observation == Observation::Unknown {
+            return Err(Error::Invalid(format!("{id} cannot be run again: {}", before.summary)));
+        }
+        let mut recipe = before.recipe.clone();
+        recipe.target.env.extend(env);
+        if recipe.target.subject.is_attach() || recipe.target.core.is_some() {
+            return Err(Error::Invalid(format!(
+                "{id} did not come from a launch, so it cannot be run again"
+            )));
+        }
+        recipe.check_unmasked(&id, "recheck")?;
+        let mut notes = Vec::new();
+        let probing = |probe| Probing::new(probe).map(Fold::of);
+        let mut fold = match &before.observation {
+            Observation::Pending(_) => {
+                return Err(Error::Invalid(format!(
+                    "{id} has no result to compare with; recall it to wait for one, or ask again"
+                )));
+            }
+            Observation::Trace(traced) => Fold::of(Tracing::new(traced.trace.clone())?),
+            Observation::Probe(probed) => probing(probed.again(self.settings(), &mut notes)?)?,
+            Observation::Stop(stop) if stop.exception.is_none() => {
+                probing(Probe::of_stop(stop, self.settings(), &mut notes)?)?
+            }
+            _ => probing(Probe::default())?,
+        };
+        if fold.investigation.texts().iter().any(|text| is_masked(text)) {
+            return Err(Error::Invalid(format!(
+                "an expression of {id} held a secret, which is not stored; ask again in full"
+            )));
+        }
+        fold.course.notes = notes;
+        Ok(Recheck { after: self.investigate(session, recipe.target, fold, wait).await?, before })
+    }
+
+    async fn investigate(
+        &self,
+        session: &Session,
+        target: Target,
+        fold: Fold,
+        wait: &Wait,
+    ) -> Result<Evidence> {
+        if target.subject.is_attach() || target.core.is_some() {
+            return Err(Error::Invalid(
+                "a probe or trace runs its program from the start; give `program`, `module`, \
+                 `test` or `command`"
+                    .into(),
+            ));
+        }
+        let mut launch = Launch::new(target);
+        launch.recipe.runs_all_tests = true;
+        fold.investigation.prepare(&mut launch);
+        match launch.recipe.target.timeout_ms {
+            Some(ms) => self.outlast(session, launch, fold, Duration::from_millis(ms), wait).await,
+            None => self.store_evidence(session, self.gather(launch, fold, wait).await?).await,
+        }
+    }
+
+    /// Runs a target to its time limit, however short the wait. If the caller wants to hear, the
+    /// evidence is stored as pending when the wait is over.
+    async fn outlast(
+        &self,
+        session: &Session,
+        launch: Launch,
+        fold: Fold,
+        limit: Duration,
+        wait: &Wait,
+    ) -> Result<Evidence> {
+        let mut whole = Wait::up_to(limit.saturating_add(TIMEOUT_ALLOWANCE));
+        whole.on_progress.clone_from(&wait.on_progress);
+        let recipe = launch.recipe.clone().masked(&self.settings().masker(&launch.recipe.target));
+        let mut gathering = pin!(self.gather(launch, fold, &whole));
+        let on_running = tokio::select! {
+            biased;
+            evidence = &mut gathering => return self.store_evidence(session, evidence?).await,
+            () = wait.cancel.cancelled() => None,
+            () = tokio::time::sleep_until(wait.deadline()), if wait.on_running.is_some() => {
+                wait.on_running.as_ref()
+            }
+        };
+        let Some(on_running) = on_running else {
+            whole.cancel();
+            return self.store_evidence(session, gathering.await?).await;
+        };
+        let until = self.now().as_millis().saturating_add(whole.limit.as_millis() as i64);
+        let pending = Pending {
+            is_trace: recipe.traced_function.is_some(),
+            error: None,
+            owner: ProcessId::current(),
+            until: Timestamp::from_millis(until),
+        };
+        let observation = Observation::Pending(pending);
+        let draft = self.draft_evidence(None, recipe, observation, String::new(), Vec::new());
+        let mut pending = self.store_evidence(session, draft).await?;
+        on_running(&pending);
+        match gathering.await {
+            Ok(evidence) => {
+                self.resolve_evidence(session, Evidence { id: pending.id, ..evidence }).await
+            }
+            Err(error) => {
+                pending.abandon(&error.to_string());
+                self.resolve_evidence(session, pending).await?;
+                Err(error)
+            }
+        }
+    }
+
+    /// Runs the program once, and drafts the evidence.
+    async fn gather(&self, launch: Launch, mut fold: Fold, wait: &Wait) -> Result<Evidence> {
+        let _slot = self.take_slot().await?;
+        self.build(&launch.recipe, wait).await?;
+        let run = self.draft(launch)?;
+        let settings = self.settings();
+        let masker = settings.masker(&run.recipe.target);
+        let before = match run.recipe.target.subject.is_command() {
+            true => Some(self.in_background(Before::take).await?),
+            false => None,
+        };
+        let folder = Scratch(self.scratch_folder()?);
+        let watch = fold.investigation.watch(settings, &run, &folder.0)?;
+        let mut subject =
+            observe::Subject { debugger: self, run, watch, folder: folder.0.clone(), masker, wait };
+        let outcome = observe::observe(&mut subject, &mut fold).await;
+        let printed = output::tail(&folder.0, output::length(&folder.0), 0, STORED_OUTPUT_BYTES);
+        let observe::Subject { run, masker, .. } = subject;
+        let mut outcome = outcome.map_err(|error| error.masked(&masker))?;
+        if let Some(end) = &outcome.end {
+            end.check(&run.recipe.target)?;
+        }
+        let sources = std::mem::take(&mut outcome.sources);
+        fold.course.finish(outcome);
+        let observation = fold.finish(run.breakpoints, &masker);
+        let recipe = run.recipe.masked(&masker);
+        let mut evidence = self.draft_evidence(None, recipe, observation, printed.text, sources);
+        let Some(before) = before else { return Ok(evidence) };
+        self.in_background(move |settings| {
+            evidence.cover_project(settings, &before);
+            evidence
+        })
+        .await
+    }
+
+    /// Hashing a large project must not hold up other calls.
+    async fn in_background<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Settings) -> T + Send + 'static,
+    ) -> Result<T> {
+        let settings = self.settings().clone();
+        let task = tokio::task::spawn_blocking(move || work(&settings));
+        task.await.map_err(|error| Error::System(error.to_string()))
+    }
+}
+
+/// A folder that is removed however its run ends.
+struct Scratch(std::path::PathBuf);
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_dir_all(&self.0);
+    }
+}

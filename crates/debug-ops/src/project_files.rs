@@ -1,0 +1,159 @@
+//! The state of a whole project, for evidence about a command, which may depend on any file.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use crate::source::hash_file;
+use crate::{Settings, SourceHash};
+
+/// Files past this many, and larger ones, are known by their size and time alone.
+const MAX_HASHED_FILES: usize = 20_000;
+const MAX_HASHED_BYTES: u64 = 8 << 20;
+
+/// Files past this many are not looked at.
+const MAX_FILES: usize = 200_000;
+
+/// A file of these kinds that changes during a run was edited. Any other is the run's own output.
+const SOURCE_ENDINGS: [&str; 22] = [
+    "py", "pyi", "js", "mjs", "cjs", "jsx", "ts", "tsx", "rb", "go", "rs", "c", "h", "cc", "cpp",
+    "hpp", "java", "kt", "cs", "php", "sh", "mk",
+];
+
+/// The folders of a project, each with a digest of what is in it but has no hash of its own.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Folders {
+    /// casebook's own files, where they lie inside the project.
+    left_out: Vec<PathBuf>,
+    digests: BTreeMap<PathBuf, String>,
+}
+
+/// A file's size and the time of its last change.
+type Stamp = (u64, Option<SystemTime>);
+
+/// The source files of a project before a run.
+#[derive(Default)]
+pub(crate) struct Before(HashMap<PathBuf, (Stamp, String)>);
+
+impl Before {
+    pub(crate) fn take(settings: &Settings) -> Self {
+        let is_source = |path: &Path| {
+            path.ends_with("Makefile")
+                || path.extension().is_some_and(|own| SOURCE_ENDINGS.iter().any(|one| own == *one))
+        };
+        let files =
+            list(&settings.project, &own_files(settings)).into_iter().take(MAX_HASHED_FILES);
+        let sources =
+            files.filter(|(path, (size, _))| is_source(path) && *size <= MAX_HASHED_BYTES);
+        let hashed = sources.filter_map(|(path, stamp)| {
+            let hash = hash_file(&settings.project.join(&path)).ok()?;
+            Some((path, (stamp, hash)))
+        });
+        Self(hashed.collect())
+    }
+}
+
+/// Adds every file that git does not ignore to `sources`, as it is after a run.
+pub(crate) fn record(
+    settings: &Settings,
+    before: &Before,
+    sources: &mut Vec<SourceHash>,
+) -> Folders {
+    let left_out = own_files(settings);
+    let files = list(&settings.project, &left_out);
+    let mut hashes: BTreeMap<_, _> = sources.drain(..).map(|one| (one.path, one.sha256)).collect();
+    for (path, stamp) in files.iter().take(MAX_HASHED_FILES) {
+        let now = || hash_file(&settings.project.join(path)).ok();
+        let hash = match before.0.get(path) {
+            Some((old, hash)) if old == stamp => Some(hash.clone()),
+            Some((_, hash)) => now().filter(|now| now == hash),
+            None if stamp.0 > MAX_HASHED_BYTES || hashes.contains_key(path) => continue,
+            None => match now() {
+                Some(hash) => Some(hash),
+                None => continue,
+            },
+        };
+        hashes.insert(path.clone(), hash);
+    }
+    sources.extend(hashes.into_iter().map(|(path, hash)| SourceHash::new(path, hash)));
+    Folders { digests: digests(&files, sources), left_out }
+}
+
+impl Folders {
+    /// The folders that have gained or lost a file, or in which a file without a hash has changed.
+    pub(crate) fn changed(&self, project: &Path, sources: &[SourceHash]) -> Vec<&Path> {
+        let now = digests(&list(project, &self.left_out), sources);
+        let changed =
+            self.digests.iter().filter(|(folder, digest)| now.get(*folder) != Some(digest));
+        changed.map(|(folder, _)| &**folder).collect()
+    }
+}
+
+/// Files that have a hash are left out, so that a change is told once.
+fn digests(files: &[(PathBuf, Stamp)], sources: &[SourceHash]) -> BTreeMap<PathBuf, String> {
+    let hashed: std::collections::HashSet<_> = sources.iter().map(|one| &one.path).collect();
+    // A new file is charged to the nearest folder that was there before.
+    let mut folders = BTreeMap::from([(PathBuf::from("."), Sha256::new())]);
+    for folder in sources.iter().filter_map(|one| one.path.parent()) {
+        if folder.is_relative() && !folder.as_os_str().is_empty() && !folders.contains_key(folder) {
+            folders.insert(folder.to_owned(), Sha256::new());
+        }
+    }
+    for (path, (size, modified)) in files.iter().filter(|(path, _)| !hashed.contains(path)) {
+        let folder = path.ancestors().find(|folder| folders.contains_key(*folder));
+        let time = modified.and_then(|time| time.duration_since(SystemTime::UNIX_EPOCH).ok());
+        if let Some(digest) = folders.get_mut(folder.unwrap_or(Path::new("."))) {
+            digest.update(format!(
+                "{}\0{size} {}\0",
+                path.display(),
+                time.unwrap_or_default().as_nanos()
+            ));
+        }
+    }
+    folders
+        .into_iter()
+        .map(|(folder, digest)| (folder, format!("{:.16x}", digest.finalize())))
+        .collect()
+}
+
+fn own_files(settings: &Settings) -> Vec<PathBuf> {
+    let all = settings.own_files.iter().chain([&settings.state]);
+    let real = all.map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()));
+    real.filter_map(|path| Some(path.strip_prefix(&settings.project).ok()?.to_owned()))
+        .filter(|inner| !inner.as_os_str().is_empty())
+        .collect()
+}
+
+/// The project's files by their relative paths, in a fixed order.
+fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
+    let left_out: Vec<_> = left_out.iter().map(|path| project.join(path)).collect();
+    let is_kept = move |entry: &ignore::DirEntry| {
+        let (path, name) = (entry.path(), entry.file_name());
+        // Installed packages and caches are no part of the project, even where nothing ignores them.
+        let is_foreign = entry.depth() > 0
+            && entry.file_type().is_some_and(|kind| kind.is_dir())
+            && ([".git", "__pycache__", "node_modules"].iter().any(|one| name == *one)
+                || ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|mark| path.join(mark).exists()));
+        !is_foreign && !left_out.iter().any(|own| own == path)
+    };
+    let walk = ignore::WalkBuilder::new(project)
+        .hidden(false)
+        .ignore(false)
+        // Outside a repository, a `.gitignore` further up belongs to something else.
+        .parents(project.ancestors().any(|folder| folder.join(".git").exists()))
+        .require_git(project.ancestors().any(|folder| folder.join(".git").exists()))
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(is_kept)
+        .build();
+    let files = walk.flatten().filter_map(|entry| {
+        let file = entry.path().metadata().ok().filter(|file| file.is_file())?;
+        let path = entry.path().strip_prefix(project).ok()?;
+        // A path is stored as text.
+        let path = PathBuf::from(path.to_string_lossy().into_owned());
+        Some((path, (file.len(), file.modified().ok())))
+    });
+    files.take(MAX_FILES).collect()
+}
