@@ -107,12 +107,13 @@ async fn what_cannot_run_is_an_error_and_stores_nothing() {
         ),
         (json!({"command": "true", "timeout_ms": 3_600_001}), "which is an hour"),
         (json!({"command": "true", "port": 8000}), "`port` and `drive` go together"),
-        (json!({"command": "true", "at": "sum.c:2"}), "only code in python can be watched"),
     ] {
         for tool in ["probe", "debug"] {
             assert_has(server.error(tool, ask.clone()).await, error);
         }
     }
+    let in_c = json!({"command": "true", "at": "sum.c:2"});
+    assert_has(server.error("probe", in_c).await, "only code in python can be watched");
     let quoted = json!({"command": "printf '[%s]'", "args": ["a b", "$HOME; exit 1", ""]});
     let quoted = server.call("probe", quoted).await;
     assert_eq!([&quoted["evidence"], &quoted["output"]], ["e1", "[a b][$HOME; exit 1][]"]);

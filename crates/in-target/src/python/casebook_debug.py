@@ -133,7 +133,7 @@ class Debug(Observer):
         """The child has the old debugger's breakpoints, but none of its threads."""
         if self.debugger is None:
             return
-        pydevd = self.pydevd
+        pydevd, old = self.pydevd, self.debugger
         pydevd.pydevd_constants.after_fork()
         self.stop_tracing()
         self.connection.close()
@@ -144,7 +144,11 @@ class Debug(Observer):
         pydevd.custom_frames_container_init()
         if pydevd.PYDEVD_USE_SYS_MONITORING:
             pydevd.pydevd_sys_monitoring.reset_thread_local_info()
+            # It turns its events on only when it takes the tool.
+            pydevd.pydevd_sys_monitoring.stop_monitoring(all_threads=True)
         self.connect(connection[0])
+        # What it knows of each function holds for as long as this number stays the same.
+        self.debugger.mtime += old.mtime + 1
         self.start()
         self.debugger.set_trace_for_frame_and_parents(threading.get_ident(), sys._getframe())
 

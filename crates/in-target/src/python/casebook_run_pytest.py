@@ -7,6 +7,18 @@ import sys
 from typing import Any
 
 
+class OnlyIn:
+    """A plug-in that keeps collection to some paths."""
+
+    def __init__(self, wanted: list[str]) -> None:
+        self.wanted = wanted
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        path = str(collection_path)
+        is_on_the_way = any(os.path.commonpath([path, one]) in (path, one) for one in self.wanted)
+        return None if is_on_the_way else True
+
+
 def plugin_for(selection: Any, cases: Any) -> object:
     import unittest
 
@@ -37,6 +49,14 @@ def plugin_for(selection: Any, cases: Any) -> object:
                 args.append("-n0")
             yield
 
+        def pytest_sessionstart(self, session: Any) -> None:
+            """pytest takes a `[` for the start of a test's parameters, so it is given none."""
+            config = session.config
+            if any("[" in path and os.path.exists(path) for path in config.args):
+                wanted = [os.path.abspath(path.partition("::")[0]) for path in config.args]
+                config.args[:] = [_before_bracket(path) for path in config.args]
+                config.pluginmanager.register(OnlyIn(wanted))
+
         def pytest_make_collect_report(self, collector: Any) -> Any:
             """pytest ignores `load_tests`, which decides what a module's unittest cases are."""
             report = (yield).get_result()
@@ -64,19 +84,20 @@ def plugin_for(selection: Any, cases: Any) -> object:
     return Plugin()
 
 
+def _before_bracket(path: str) -> str:
+    if not os.path.exists(path):
+        return path
+    relative = os.path.join(".", os.path.relpath(path))
+    return os.path.dirname(relative.partition("[")[0]) if "[" in relative else relative
+
+
 def main() -> int:
     selecting = sys.modules["casebook_reporting"].load("casebook_selection")
     selection = selecting.Selection()
     import pytest
 
-    # pytest takes a `[` for the start of a test's parameters, so the path is kept short. Without
-    # one, it keeps to the project's `testpaths`.
-    path = os.path.relpath(selection.path)
-    paths = [] if path == "." else [os.path.join(".", path)]
-    if "[" in path:
-        folder = selection.path if os.path.isdir(selection.path) else os.path.dirname(selection.path)
-        os.chdir(folder)
-        paths = [] if folder == selection.path else [os.path.basename(path)]
+    # Without a path, pytest keeps to the project's `testpaths`.
+    paths = [] if selection.path == os.getcwd() else [selection.path]
     sys.argv[:] = ["pytest", "-qq", "--capture=no", "--tb=short", "--color=no"]
     sys.argv += [*selection.args, *paths]
     return int(pytest.main(sys.argv[1:], [plugin_for(selection, selecting.cases)]))
