@@ -6,8 +6,9 @@ steps:
   - name: reproduce
     prompt: |
       Reproduce the bug{% if args.bug %}: {{ args.bug }}{% else %}.{% endif %}
-      Do not fix it yet. Call `probe` with a `test` that fails, or with `at` and an `expect` that says what should be
-      true there. The verdict must be `failed`, and the same call must pass once the bug is fixed.
+      Do not fix it yet. Call `probe` with a `test` or a `command` that fails, with `timeout_ms` for a hang, or with
+      `at` and an `expect` that says what should be true there.
+      The verdict must be `failed`, and the same call must pass once the bug is fixed.
       Then call `chain` `submit` with the symptom as `output` and that id, such as `e1`, as `evidence`.
     gates:
       - evidence: {verdict: failed, of: run}

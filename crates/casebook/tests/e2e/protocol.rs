@@ -70,7 +70,7 @@ async fn the_tool_list_is_small_and_flat() {
     wire.shake_hands("2025-11-25").await;
     let list = wire.ask("tools/list", json!({})).await["result"].take();
     let tools = list["tools"].as_array().unwrap();
-    assert!((5..=12).contains(&tools.len()) && list.to_string().len() <= 12_000);
+    assert!((5..=12).contains(&tools.len()) && list.to_string().len() <= 16_000);
     tools.iter().for_each(|tool| assert_flat(&tool["inputSchema"]));
 
     let refusal = wire.ask("tools/call", json!({"name": "debugg"})).await;

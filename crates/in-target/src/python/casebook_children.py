@@ -81,7 +81,9 @@ def follow(observer: Observer, reporter: Reporter) -> None:
     def execve(path: Any, argv: Any, env: Any) -> Any:
         environment = prepare(argv, env) or env
         observer.flush()
-        return real_execv(path, argv) if environment is None else real_execve(path, argv, environment)
+        return (
+            real_execv(path, argv) if environment is None else real_execve(path, argv, environment)
+        )
 
     if real_execve in os.supports_fd:
         os.supports_fd.add(execve)

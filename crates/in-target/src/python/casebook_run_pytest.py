@@ -30,9 +30,12 @@ def plugin_for(selection: Any, cases: Any) -> object:
         case: Any
 
         def runtest(self) -> None:
-            result, errors = unittest.TestResult(), []
+            result = unittest.TestResult()
+            errors: list[BaseException] = []
             for name in ("addError", "addFailure", "addSubTest"):
-                setattr(result, name, lambda *told: errors.extend(told[-1][1:2] if told[-1] else ()))
+                setattr(
+                    result, name, lambda *told: errors.extend(told[-1][1:2] if told[-1] else ())
+                )
             unittest.TestSuite([self.case]).run(result)
             if errors:
                 raise errors[0]
