@@ -4,8 +4,9 @@
 //! or `host` and `port`. Only the main thread is debugged.
 //!
 //! With `laterTests`, the `args` of further processes, the launch is one of node:test files. They
-//! end with the first that fails, unless `runsAllTests` is set. The results of tests, and the user's
-//! files as they load, are reported in the messages of [`in_target::protocol`].
+//! end with the first that fails, unless `runsAllTests` is set. With a `watch` that has `calls`, a
+//! function breakpoint stops nothing, and the function's calls are reported. So are the results of
+//! tests and the user's files as they load, all in the messages of [`in_target::protocol`].
 
 mod attach;
 mod breakpoints;
@@ -125,7 +126,7 @@ impl Session {
             pause: None,
             helper: None,
             tests: Tests::of(arguments),
-            tracing: (arguments["tracing"] == true).then(Tracing::default),
+            tracing: Tracing::of(arguments),
         };
         session.enable().await?;
         Ok(session)
@@ -137,7 +138,6 @@ impl Session {
         (self.program, self.inspector) = (Some(program), inspector);
         (self.scripts, self.helper) = (Scripts::default(), None);
         self.course.start_over();
-        self.tracing.iter_mut().for_each(Tracing::start_over);
         self.enable().await?;
         self.rebind().await;
         self.apply_exception_filter().await?;
@@ -180,6 +180,7 @@ impl Session {
                 },
                 code = program::exit(&mut self.program), if !self.inspector.is_open() => {
                     let mut code = code;
+                    self.end_tracing().await;
                     if let Some(launch) = self.next_tests(code).await {
                         let Err(reason) = self.start_over(&launch, tree).await else { continue };
                         self.tell(&reason).await;
@@ -257,12 +258,7 @@ impl Session {
             "setBreakpoints" | "setFunctionBreakpoints" => {
                 return Ok(self.set_breakpoints(arguments).await);
             }
-            "threads" => {
-                let ids =
-                    [THREAD].into_iter().chain(self.tracing.as_ref().and_then(Tracing::threads));
-                let threads: Vec<_> = ids.map(|id| json!({"id": id, "name": "main"})).collect();
-                return Ok(json!({"threads": threads}));
-            }
+            "threads" => return Ok(json!({"threads": [{"id": THREAD, "name": "main"}]})),
             "stackTrace" => return self.stack_trace(arguments),
             "scopes" => return self.scopes(arguments),
             "variables" => return self.variables(arguments).await,

@@ -55,6 +55,7 @@ pub const RUBY: &[Script] = scripts!("ruby":
     "values.rb",
     "breakpoints.rb",
     "step.rb",
+    "recording.rb",
     "tracing.rb",
     "faults.rb",
     "rest.rb",

@@ -223,7 +223,9 @@ impl Session {
                     let module = path.file_stem().unwrap_or_default().to_string_lossy();
                     let tokens = tokens.get_or_insert_with(|| Tokens::of(&source));
                     for body in tokens.bodies(&name, &module) {
-                        if let Some(start) = self.first_statement(script, body).await {
+                        if let Some(start) = self.first_statement(script, body).await
+                            && self.is_in_wanted_file(script, start)
+                        {
                             self.bind_at(index, script, start).await;
                         }
                     }
@@ -231,6 +233,14 @@ impl Session {
                 Place::Function(_) => {}
             }
         }
+    }
+
+    /// A trace may ask only for the function in one file.
+    fn is_in_wanted_file(&self, script: &Script, start: Position) -> bool {
+        let Some(wanted) = self.tracing.as_ref().and_then(|tracing| tracing.file.as_ref()) else {
+            return true;
+        };
+        script.original(start).is_some_and(|(file, _)| file == *wanted)
     }
 
     async fn first_statement(

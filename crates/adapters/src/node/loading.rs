@@ -40,6 +40,11 @@ impl Session {
     /// The loader catches whatever a module's top level throws and dies of it later, when the
     /// frames are gone. V8 calls that caught, so the user's own `try` blocks have to be looked for.
     pub(super) async fn is_caught(&mut self, event: &Value, frames: &[Value]) -> bool {
+        // A trace has V8 pause on every error, from start to end.
+        let is_tracing = self.tracing.is_some();
+        if is_tracing && !self.course.stops_on_errors {
+            return true;
+        }
         if event["data"]["uncaught"] == true {
             return false;
         }
@@ -52,11 +57,11 @@ impl Session {
         // Node and tsx throw and catch as they look for modules.
         let is_foreign = users.is_none_or(|users| loader.is_some_and(|loader| loader < users));
         if self.course.doubts == 0 {
-            return is_foreign;
+            return is_foreign || is_tracing;
         }
         self.course.doubts =
             if loader.is_some() || is_foreign { self.course.doubts - 1 } else { 0 };
-        if self.course.doubts == 0 {
+        if self.course.doubts == 0 && !is_tracing {
             self.inspector
                 .post("Debugger.setPauseOnExceptions", json!({"state": "uncaught"}))
                 .await;

@@ -49,7 +49,7 @@ pub(super) struct Course {
     is_entering: bool,
     is_prepared: bool,
     step: Option<Step>,
-    stops_on_errors: bool,
+    pub(super) stops_on_errors: bool,
     /// The inspector's id for the breakpoint on Node's handler of fatal errors.
     fatal: Option<Value>,
     /// While modules load, how many more errors that V8 thinks caught are looked at.
@@ -76,8 +76,6 @@ pub(super) struct Pause {
     pub(super) earlier: Vec<Value>,
     /// The answer to `exceptionInfo`.
     pub(super) exception: Option<Value>,
-    /// The result of the traced call that has just ended.
-    pub(super) returned: Option<Value>,
     /// What keeps an idle event loop alive.
     pub(super) awaited: String,
 }
@@ -118,6 +116,7 @@ impl Session {
                 self.course.doubts = MAX_DOUBTS;
                 "all"
             }
+            _ if self.tracing.is_some() => "all",
             state => state,
         };
         let state = json!({"state": state});
@@ -144,10 +143,6 @@ impl Session {
 
     pub(super) async fn resume(&mut self, motion: Option<Motion>) -> Result<()> {
         let frames = &self.paused()?.frames;
-        if self.tracing.is_some() {
-            self.resume_tracing(motion).await;
-            return Ok(());
-        }
         // The frames of a failed test have ended, so there is no next line.
         let motion =
             motion.filter(|_| frames.first().is_some_and(|top| top["callFrameId"].is_string()));
@@ -182,9 +177,10 @@ impl Session {
             std::iter::successors(event.get("asyncStackTrace"), |stack| stack.get("parent"));
         let earlier = chain.flat_map(|stack| items(&stack["callFrames"])).take(MAX_ASYNC_FRAMES);
         let mut pause = Pause { frames, earlier: earlier.cloned().collect(), ..Pause::default() };
-        let hit = self.breakpoints.hit(items(&event["hitBreakpoints"]));
-        if self.tracing.is_some() && !self.course.is_pausing {
-            return self.follow(&event, &pause, &hit).await;
+        let mut hit = self.breakpoints.hit(items(&event["hitBreakpoints"]));
+        if self.tracing.is_some() {
+            self.follow(&event, &pause, !hit.is_empty()).await;
+            hit.clear();
         }
         let is_netted =
             items(&event["hitBreakpoints"]).iter().any(|id| self.course.nets.contains(id));
@@ -201,10 +197,10 @@ impl Session {
         {
             text(&kinds["value"]).clone_into(&mut pause.awaited);
         }
-        self.stop(pause, reason, THREAD, &hit).await;
+        self.stop(pause, reason, &hit).await;
     }
 
-    pub(super) async fn stop(&mut self, pause: Pause, reason: &str, thread: i64, hit: &[u32]) {
+    async fn stop(&mut self, pause: Pause, reason: &str, hit: &[u32]) {
         self.lift_nets().await;
         let course = &mut self.course;
         (course.is_pausing, course.is_entering) = (false, false);
@@ -214,7 +210,7 @@ impl Session {
         if let Some(program) = &self.program {
             program.flush().await;
         }
-        let body = json!({"reason": reason, "threadId": thread, "allThreadsStopped": true, "hitBreakpointIds": hit});
+        let body = json!({"reason": reason, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit});
         self.client.event("stopped", body).await;
     }
 
@@ -295,6 +291,7 @@ impl Session {
                     .is_some_and(|script| script.url.starts_with(LOADER));
                 step.go_on(pause.frames.len(), line, is_loader)
             }
+            None if self.tracing.is_some() => Verdict::Go(None),
             // A pause in a nameless script is left over from a request that was met another way.
             None if self.scripts.at(&top["location"]).is_none() => Verdict::Go(None),
             None => Verdict::Stop("breakpoint"),
@@ -368,7 +365,7 @@ impl Session {
         Ok(json!({"stackFrames": frames.collect::<Vec<_>>()}))
     }
 
-    fn name_of(&self, frame: &Value) -> String {
+    pub(super) fn name_of(&self, frame: &Value) -> String {
         match (text(&frame["functionName"]), text(&frame["this"]["className"])) {
             ("", _) if self.scripts.at(&frame["location"]).is_none() => {
                 match self.pause.as_ref().filter(|pause| pause.frames.len() == 1) {

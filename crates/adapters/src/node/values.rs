@@ -81,6 +81,21 @@ impl Session {
         described.unwrap_or_else(|_| json!({"exceptionId": "Error", "description": summary(error)}))
     }
 
+    /// An error as `Type: message`.
+    pub(super) async fn error_line(&mut self, error: &Value) -> String {
+        let line = self.ask("errorLine", vec![argument(error)]).await.unwrap_or_default();
+        line.as_str().map_or_else(|| summary(error), str::to_owned)
+    }
+
+    /// A value on one line, as a variable that holds it is shown.
+    pub(super) async fn render(&mut self, value: &Value) -> Option<String> {
+        if matches!(text(&value["type"]), "undefined" | "boolean" | "number") {
+            return Some(summary(value));
+        }
+        let shown = self.ask("show", vec![argument(value)]).await.ok()?;
+        shown.as_str().map(str::to_owned)
+    }
+
     pub(super) async fn forget_values(&mut self) {
         if let Some(helper) = &self.helper {
             let call =
@@ -132,10 +147,14 @@ impl Session {
     }
 
     async fn locals(&mut self, frame: u32) -> Result<Value> {
-        if let Some(result) = self.paused()?.returned.as_ref().map(argument) {
-            return Ok(json!([self.ask("describe", vec![plain("(return)"), result]).await?]));
+        match self.frame(frame)? {
+            Some(frame) => self.ask_of_scopes("locals", &frame).await,
+            None => Ok(json!([])),
         }
-        let Some(frame) = self.frame(frame)? else { return Ok(json!([])) };
+    }
+
+    /// Calls a method of the helper that lists the variables of a frame.
+    pub(super) async fn ask_of_scopes(&mut self, method: &str, frame: &Value) -> Result<Value> {
         let script = self.scripts.at(&frame["location"]).cloned();
         if let Some(script) = script.as_ref().filter(|script| script.imports.get().is_none()) {
             let _ = script.imports.set(Tokens::of(&self.source(script).await).imports());
@@ -154,14 +173,7 @@ impl Session {
             argument(&frame["this"]),
         ];
         arguments.extend(scopes.map(|scope| argument(&scope["object"])));
-        let mut locals = self.ask("locals", arguments).await?;
-        if let (Some(tracing), Some(locals)) = (&self.tracing, locals.as_array_mut()) {
-            // V8 lists a variable from the start of its scope, where it would pass for an argument.
-            let is_unset =
-                |one: &Value| one["type"] == "undefined" || one["value"] == "<uninitialized>";
-            locals.retain(|one| !is_unset(one) || tracing.has_passed(text(&one["name"])));
-        }
-        Ok(locals)
+        self.ask(method, arguments).await
     }
 
     /// Only the inspector can see a field such as `#count`.

@@ -112,6 +112,15 @@
     return all;
   };
 
+  const describeError = (error) => {
+    if (!types.isNativeError(error) && !(error instanceof Error)) {
+      return { exceptionId: typeOf(error), description: render(error) };
+    }
+    const cut = (text) => String(text).slice(0, 10 * MAX_PREVIEW);
+    const exceptionId = typeOf(error) === 'Error' ? cut(error.name) : typeOf(error);
+    return { exceptionId, description: cut(error.message), stack: cut(error.stack) };
+  };
+
   return {
     describe,
     held: (reference) => held[reference - firstReference - 1],
@@ -134,6 +143,14 @@
         (typeOf(self) !== 'Object' || (!topLevel[0] && Object.keys(self).length > 0));
       return [...variables.values(), ...(isTelling ? [describe('this', self)] : [])];
     },
+
+    // These two are for a trace, which never asks for a value's parts, so nothing is held.
+    snapshot(...all) {
+      const variables = this.locals(...all);
+      this.forget();
+      return variables;
+    },
+    show: (value) => render(value),
 
     children(reference, start, count) {
       const value = this.held(reference);
@@ -200,12 +217,12 @@
     error(error) {
       const isRepeated = Object.is(error, lastError);
       lastError = error;
-      if (!types.isNativeError(error) && !(error instanceof Error)) {
-        return { exceptionId: typeOf(error), description: render(error), isRepeated };
-      }
-      const cut = (text) => String(text).slice(0, 10 * MAX_PREVIEW);
-      const exceptionId = typeOf(error) === 'Error' ? cut(error.name) : typeOf(error);
-      return { exceptionId, description: cut(error.message), stack: cut(error.stack), isRepeated };
+      return { ...describeError(error), isRepeated };
+    },
+
+    errorLine(error) {
+      const { exceptionId, description } = describeError(error);
+      return description ? `${exceptionId}: ${description}` : exceptionId;
     },
   };
 }

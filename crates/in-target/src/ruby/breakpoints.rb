@@ -125,6 +125,7 @@ module Casebook
     # A bare name means the user's own methods: libraries have many an `add` too.
     def hook_functions(root)
       return if @functions.empty? || Frames.hidden?(root.path)
+      return if @session.tracing && !@session.tracing.covers?(root.absolute_path)
 
       family = Frames.family(root)
       @functions.each do |point|
@@ -154,19 +155,22 @@ module Casebook
     end
 
     def hook_call(iseq)
+      return @session.tracing.watch(iseq) { |trace| named(iseq, trace).any? } if @session.tracing
       return if @hooks[[iseq, :call]]
 
-      @session.tracing&.watch(iseq)
       # Ruby decides before the call whether to report the first line, which a step will need.
       Frames.lines(iseq).first(1).each { |line| hook_line(iseq, line) }
       path = iseq.absolute_path
       hook = @hooks[[iseq, :call]] = TracePoint.new(:call) do |trace|
         next if trace.lineno != iseq.first_lineno || @session.resting?
 
-        named = @functions.select { |point| called?(point.place, iseq, trace) }
-        @session.hit(at_line(path, trace, :call) + holding(named, trace), trace.parameters)
+        @session.hit(at_line(path, trace, :call) + holding(named(iseq, trace), trace), is_entering: true)
       end
       hook.enable(target: iseq)
+    end
+
+    def named(iseq, trace)
+      @functions.select { |point| called?(point.place, iseq, trace) }
     end
 
     # `Cart#add`, `Cart.add` and `Cart::add` all do, for the defining class or for the receiver's.

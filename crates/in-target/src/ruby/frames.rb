@@ -8,9 +8,8 @@ module Casebook
     LIBRARY = %r{/lib/ruby/(\d|gems/|vendor_ruby/|site_ruby/)|/gems/[^/]+-\d[^/]*/|/bundler/gems/}
     MODULE_NAME = Module.instance_method(:name)
 
-    # Without a binding, the frame is known from a backtrace only. `unset` names the variables that are
-    # not worth listing while they are nil.
-    Frame = Struct.new(:location, :binding, :iseq, :owner, :depth, :is_entering, :unset) do
+    # Without a binding, the frame is known from a backtrace only.
+    Frame = Struct.new(:location, :binding, :iseq, :owner, :depth, :is_entering) do
       # Ruby puts a method that has only just been called at its first statement.
       def line
         is_entering ? iseq.first_lineno : location.lineno

@@ -36,9 +36,7 @@ module Casebook
       rest.perform do
         pairs = if Scope === subject
                   is_top = subject.frame.equal?(rest.frames.find { |frame| Frames.user?(frame.path) } || rest.frames.first)
-                  locals = values.locals(subject.frame.binding)
-                  locals.reject { |name, value| NilClass === value && subject.frame.unset&.include?(name.to_sym) } +
-                    (is_top ? rest.extras.to_a : [])
+                  values.locals(subject.frame.binding) + (is_top ? rest.extras.to_a : [])
                 else
                   values.parts(subject, arguments['start'] || 0, arguments['count'] || 1000)
                 end

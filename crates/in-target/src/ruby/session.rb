@@ -34,8 +34,9 @@ module Casebook
     end
 
     def configure(options)
-      @tracing = Tracing.new(self) if options['tracing']
-      @faults = Faults.new(self, @tracing ? 'none' : options['exceptions'])
+      calls = options.dig('watch', 'calls')
+      @tracing = Tracing.new(self, @wire, calls) if calls
+      @faults = Faults.new(self, options['exceptions'])
       @stops_on_entry = options['stopOnEntry']
       @is_attached = options['attached']
     end
@@ -85,15 +86,13 @@ module Casebook
       @counts[name] += 1
     end
 
-    # `parameters` are those of a method that is being entered.
-    def hit(ids, parameters = nil)
+    def hit(ids, is_entering: false)
       return if ids.empty?
 
       if here?
         frames = Frames.capture
-        frames.first&.is_entering = !parameters.nil?
-        stop = { reason: 'breakpoint', hitBreakpointIds: ids }
-        return @tracing ? @tracing.enter(frames.first, parameters || [], stop) : rest(frames, stop)
+        frames.first&.is_entering = is_entering
+        return rest(frames, { reason: 'breakpoint', hitBreakpointIds: ids })
       end
       @wire.note("forked child #{Process.pid} ran past a breakpoint: only the parent is debugged")
       @breakpoints.clear
@@ -116,6 +115,7 @@ module Casebook
     end
 
     def finish(error)
+      @tracing&.finish
       @faults&.uncaught(error)
       @wire.event('exited', exitCode: SystemExit === error ? error.status : (error ? 1 : 0)) if here?
     end
@@ -227,8 +227,7 @@ module Casebook
       @afterwards = lambda do
         @inspector.forget
         @is_stopped = false
-        @step = @tracing&.step(motion, thread) ||
-                Step.new(motion, thread, rest.frames.first) { |frames, trace| arrive(frames, trace) }
+        @step = Step.new(motion, thread, rest.frames.first) { |frames, trace| arrive(frames, trace) }
         # The step may be waiting for another thread, or may have ended its own.
         @on_delay = method(:run_on)
         @rests.delete(thread).release

@@ -1,57 +1,62 @@
 # frozen_string_literal: true
 
 module Casebook
-  # Follows the calls of one method, for a client that knows a call by its stack's height. Blocks
-  # and `rescue` clauses have frames of their own, so the stack shown holds only the open calls.
+  # Follows the calls of one method and reports them, without stopping the program.
   class Tracing
-    # `seen` is where the client last saw it. `error` was raised in it since its last line, and
-    # `is_doubted` says that the client has heard of an error that it may not survive.
-    Call = Struct.new(:frame, :seen, :is_stepped, :error, :is_doubted)
+    # After this many lines recorded in case their call raises, no further call is recorded for that.
+    SPECULATIVE_LINES = 1500
+    # After this many, neither are those that have begun.
+    MAX_SPECULATIVE_LINES = 3000
     SAME = BasicObject.instance_method(:equal?)
 
-    # Stands for a step, which holds the other threads back.
-    Stride = Struct.new(:thread) do
-      def cancel; end
-    end
+    # One without a `number` is a call of the same code that is not the method asked for. `depth`
+    # counts the numbered calls around it, and `error` was raised in it since its last line.
+    Call = Struct.new(:iseq, :binding, :depth, :number, :recording, :error)
 
-    def initialize(session)
+    # `watch` is the protocol's `CallWatch`.
+    def initialize(session, wire, watch)
       @session = session
-      @calls = Hash.new { |all, thread| all[thread] = [] }.compare_by_identity
-      @hooks = {}
-      @hooks[:raise] = TracePoint.new(:raise) do |trace|
-        calls.each { |call| call.error = trace.raised_exception } if watching?
-      end
+      @wire = wire
+      @file = watch['file']
+      asked = Hash === watch['lines_of'] ? watch['lines_of'] : {}
+      @number = asked['number']
+      @condition = asked['first_where']
+      @seeks_error = asked.empty?
+      @total = @speculative_lines = 0
+      @hooks = { raise: TracePoint.new(:raise) { |trace| raised(trace.raised_exception) } }
       @hooks[:raise].enable
     end
 
-    def watch(iseq)
+    def covers?(path)
+      !@file || File.identical?(@file, path)
+    end
+
+    # The block says whether a call of this code, given as its event, is one of the method asked for.
+    def watch(iseq, &is_wanted)
       return if @hooks[iseq]
 
       lines = Frames.lines(iseq, :return)
       last = lines.max unless lines.max == iseq.first_lineno
-      @hooks[iseq] = TracePoint.new(:line, :return) do |trace|
-        next unless watching? && calls.last&.frame&.iseq == iseq
+      name = iseq.base_label.to_sym
+      @hooks[iseq] = TracePoint.new(:call, :line, :return) do |trace|
+        next if trace.method_id != name || @session.resting?
+        next forked(trace) unless @session.here?
 
-        if trace.event == :line
-          ran(calls.last)
-        elsif trace.method_id.to_s == iseq.base_label
-          ended(calls.last, trace.return_value, trace.lineno == last)
+        uninterrupted do
+          close_overflowed(trace.event == :call ? 1 : 0)
+          if trace.event == :call
+            enter(iseq, trace, is_wanted)
+          elsif calls.last&.iseq == iseq
+            trace.event == :line ? ran(calls.last, trace) : leave(calls.pop, trace, trace.lineno == last)
+          end
         end
       end
       @hooks[iseq].enable(target: iseq)
     end
 
-    def enter(frame, parameters, stop)
-      # Ruby lists a variable from the start of its method, where it would pass for an argument.
-      frame.unset = frame.binding.local_variables - parameters.map(&:last)
-      calls << Call.new(frame, frame)
-      show(frame, stop)
-    end
-
-    # `next` asks for the lines of the innermost call; anything else only for its end.
-    def step(motion, thread)
-      @calls[thread].last&.is_stepped = motion == 'next'
-      Stride.new(thread)
+    def finish
+      close_overflowed(0)
+      @session.report(counts: { total: @total })
     end
 
     def close
@@ -60,27 +65,81 @@ module Casebook
 
     private
 
+    # The open calls of this fiber, innermost last.
     def calls
-      @calls[Thread.current]
+      Thread.current[:casebook_calls] ||= []
     end
 
-    def watching?
-      @session.here? && !@session.resting? && @calls.key?(Thread.current)
+    def raised(error)
+      Thread.current[:casebook_calls]&.each { |call| call.error = error }
     end
 
-    def ran(call)
-      return unless call.is_stepped || call.error
+    # Another thread's `raise`, such as a timeout, waits until after. Ruby has no event for it then.
+    def uninterrupted(&work)
+      Thread.handle_interrupt(Object => :never, &work)
+    rescue Exception => e
+      raised(e)
+      raise
+    end
 
-      frame = Frames.capture.first
-      return unless inside?(frame.binding, call.frame.binding)
+    def forked(trace)
+      return if trace.event != :call || @has_told_of_fork
 
-      call.error = nil unless frame.location.label.start_with?('ensure in')
-      return unless call.is_stepped
+      @has_told_of_fork = true
+      @wire.report(gap: "forked child #{Process.pid} made calls that were not seen: only the parent is traced")
+    end
 
-      # The client has been at the `def`, which may be this very line.
-      is_repeat = call.seen.is_entering && call.seen.line == frame.line
-      call.is_doubted = false
-      is_repeat ? call.seen = frame : show(frame, { reason: 'step' })
+    def enter(iseq, trace, is_wanted)
+      outer = calls.last
+      call = Call.new(iseq, trace.binding, outer ? outer.depth + (outer.number ? 1 : 0) : 0)
+      calls << call
+      return unless is_wanted.call(trace)
+
+      # Ruby lists a variable from the start of its method, where it would pass for an argument.
+      unset = call.binding.local_variables - trace.parameters.map(&:last)
+      arguments = Recording.values(call.binding, unset)
+      holds = holds?(@condition, call.binding)
+      function = Frames.qualify(trace.defined_class, trace.self, iseq.base_label)
+      @wire.exclusively do
+        call.number = @total += 1
+        is_asked_for = call.number == @number || (holds && !@condition.nil?)
+        @condition = nil if is_asked_for
+        @wire.report(enter: { call: call.number, depth: call.depth, function: function, file: iseq.absolute_path,
+                              arguments: arguments, is_asked_for: is_asked_for })
+        is_held = !is_asked_for && call.number > 1
+        next unless is_asked_for || (@seeks_error && @speculative_lines < SPECULATIVE_LINES)
+
+        call.recording = Recording.new(@wire, call.number, unset, is_held)
+        call.recording.start(iseq.first_lineno, arguments)
+        @speculative_lines += 1 if is_held
+      end
+    end
+
+    def holds?(condition, binding)
+      condition && binding.eval(condition, '(condition)') ? true : false
+    rescue StandardError, ScriptError, SystemStackError, SystemExit => e
+      @condition = nil
+      @wire.report(refused: "`if` raised #{Values.complaint(e)} at call #{@total + 1}; " \
+                            'it is evaluated when a call starts')
+      false
+    end
+
+    def ran(call, trace)
+      return unless (call.recording || call.error) && inside?(trace.binding, call.binding)
+
+      call.error = nil if call.error && !Frames.capture.first.location.label.start_with?('ensure in')
+      # The `def` is the first line recorded, and may be this very line.
+      record(call, trace) unless call.recording&.repeats_head?(trace.lineno)
+    end
+
+    def record(call, trace)
+      return unless call.recording
+
+      if call.recording.held? && (!@seeks_error || (@speculative_lines += 1) > MAX_SPECULATIVE_LINES)
+        call.recording = nil
+      else
+        call.recording.advance(trace.lineno, trace.binding)
+      end
     end
 
     # In a recursion, a block may be an outer call's. It shares its variables with its own.
@@ -93,34 +152,33 @@ module Casebook
       end
     end
 
+    # Ruby has no event for the calls that a stack overflow unwinds. `entering` frames are not in `calls` yet.
+    def close_overflowed(entering)
+      return unless SystemStackError === calls.last&.error
+
+      alive = Frames.capture.count { |frame| @hooks.key?(frame.iseq) } - entering
+      leave_raising(calls.pop) while calls.size > alive
+    end
+
+    def leave_raising(call)
+      return unless call.number
+
+      call.recording&.release if @seeks_error
+      @seeks_error = false
+      @wire.report(leave: { call: call.number, raised: Values.complaint(call.error).delete_suffix(': ') })
+    end
+
     # Ruby reports a method that an exception unwinds as returning nil, but not from its `end`.
-    def ended(call, value, is_at_end)
-      frame = Frames.capture.first
-      if call.error && NilClass === value && !is_at_end
-        calls.each { |one| one.is_doubted = true }
-        show(call.seen, { reason: 'exception', text: call.error.class.to_s, description: Values.message(call.error) })
-        extras = {}
+    def leave(call, trace, is_at_end)
+      if call.error && NilClass === trace.return_value && !is_at_end
+        leave_raising(call)
       else
-        is_news = call.is_doubted || (call.is_stepped && frame.line != call.seen.line)
-        # The client takes a result only from the thread that it stepped, so it stops here anyway.
-        show(frame, { reason: is_news ? 'step' : 'entry' })
-        calls.each { |one| one.error = nil if one.error.equal?(call.error) }
-        extras = { '(return)' => value }
+        calls.each { |outer| outer.error = nil if outer.error.equal?(call.error) } if call.error
+        return unless call.number
+
+        record(call, trace) if call.recording&.line != trace.lineno
+        @wire.report(leave: { call: call.number, returned: Values.new.preview(trace.return_value) })
       end
-      outer = stack.drop(1)
-      calls.pop
-      @session.rest(outer, { reason: calls.empty? || extras.any? ? 'step' : 'entry' }, extras)
-    end
-
-    def show(frame, stop)
-      frame.unset = calls.last.frame.unset
-      calls.last.seen = frame
-      @session.rest(stack, stop)
-    end
-
-    # One frame more, so that the outermost call has somewhere to return to.
-    def stack
-      calls.map(&:seen).reverse << calls.first.frame.dup
     end
   end
 end

@@ -61,30 +61,9 @@ module Casebook
       context == 'log' ? value : value.inspect
     end
 
-    private
-
     def type(value)
       owner = CLASS.bind_call(value)
       Frames::MODULE_NAME.bind_call(owner) || owner.to_s
-    end
-
-    def set?(value)
-      Object.const_defined?(:Set) && !Object.autoload?(:Set) && ::Set === value
-    end
-
-    def record?(value)
-      Struct === value || (defined?(::Data.define) && ::Data === value)
-    end
-
-    def fields(value)
-      names = FIELDS.bind_call(value).grep_v(/\A@__/)
-      names.map { |name| [name.to_s, FIELD.bind_call(value, name)] }
-    end
-
-    def members(value)
-      own = record?(value) ? value.to_h : {}
-      own = { message: Values.message(value), cause: value.cause }.compact if Exception === value
-      own.map { |name, item| [name.to_s, item] } + fields(value)
     end
 
     def preview(value, depth = DEPTH)
@@ -107,6 +86,27 @@ module Casebook
       end
     rescue StandardError, ScriptError, SystemStackError => e
       "#<#{type(value)}: inspect raised #{e.class}>"
+    end
+
+    private
+
+    def set?(value)
+      Object.const_defined?(:Set) && !Object.autoload?(:Set) && ::Set === value
+    end
+
+    def record?(value)
+      Struct === value || (defined?(::Data.define) && ::Data === value)
+    end
+
+    def fields(value)
+      names = FIELDS.bind_call(value).grep_v(/\A@__/)
+      names.map { |name| [name.to_s, FIELD.bind_call(value, name)] }
+    end
+
+    def members(value)
+      own = record?(value) ? value.to_h : {}
+      own = { message: Values.message(value), cause: value.cause }.compact if Exception === value
+      own.map { |name, item| [name.to_s, item] } + fields(value)
     end
 
     def describes_itself?(value)

@@ -12,8 +12,8 @@ use crate::host::{chosen_runtime, version_of, which};
 use crate::policy::{has_extension, shebang};
 use crate::runners::{self, node_test};
 use crate::{
-    Chatter, Detail, Error, Host, LaunchRequest, Plan, Policy, Result, Role, Subject, Support,
-    Target, Toolchain, Transport, binary,
+    Chatter, Detail, Error, Host, LaunchRequest, Plan, Policy, Result, Subject, Support, Target,
+    Toolchain, Transport, Workarounds, binary,
 };
 
 const INSTALL: &str = "sudo apt-get install nodejs";
@@ -66,6 +66,10 @@ impl Policy for Node {
         }
     }
 
+    fn workarounds(&self) -> &dyn Workarounds {
+        self
+    }
+
     fn support(&self) -> Support {
         Support::with_attach(INSTALL, true, true)
     }
@@ -108,7 +112,7 @@ impl Policy for Node {
                 "cwd": cwd.to_string_lossy(), "env": target.env, "stdin": target.stdin,
                 "stopOnEntry": request.stop_on_entry, "laterTests": later_tests,
                 "runsAllTests": request.runs_all_tests,
-                "tracing": request.traced_function.is_some(),
+                "watch": request.watch,
             })
         };
         let mut plan = match &target.subject {
@@ -142,10 +146,6 @@ impl Policy for Node {
         };
         plan.offered_filters = request.exceptions;
         Ok(plan)
-    }
-
-    fn role(&self, name: &str, _type_name: &str, _value: &str, nested: bool) -> Role {
-        if name == "(return)" && !nested { Role::Returned } else { Role::Data }
     }
 
     fn chatter(&self, category: &str, text: &str) -> Chatter {
@@ -192,6 +192,12 @@ impl Policy for Node {
         Some(format!(
             "({condition}\n) && ((hits) => hits[{counter}] = (hits[{counter}] ?? 0) + 1)({counts}) {test}"
         ))
+    }
+}
+
+impl Workarounds for Node {
+    fn records_calls(&self) -> bool {
+        true
     }
 }
 

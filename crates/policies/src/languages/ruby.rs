@@ -17,7 +17,7 @@ use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::runners::{self, minitest};
 use crate::{
     Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
-    Role, Subject, Support, Target, Toolchain, Transport, assets, binary,
+    Role, Subject, Support, Target, Toolchain, Transport, Workarounds, assets, binary,
 };
 
 const INSTALL: &str = "sudo apt-get install ruby";
@@ -62,6 +62,10 @@ impl Policy for Ruby {
             }
             _ => false,
         }
+    }
+
+    fn workarounds(&self) -> &dyn Workarounds {
+        self
     }
 
     fn support(&self) -> Support {
@@ -134,7 +138,7 @@ impl Policy for Ruby {
                 }
                 let arguments = json!({
                     "exceptions": exceptions, "stopOnEntry": request.stop_on_entry,
-                    "tracing": request.traced_function.is_some(),
+                    "watch": request.watch,
                 });
                 let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
                 (plan.hosts_program, plan.takes_input) = (true, true);
@@ -208,6 +212,12 @@ impl Policy for Ruby {
     ) -> Option<String> {
         let condition = condition.unwrap_or("true");
         Some(format!("({condition}\n) && ::Casebook::Session.current.count('{counter}') {test}"))
+    }
+}
+
+impl Workarounds for Ruby {
+    fn records_calls(&self) -> bool {
+        true
     }
 }
 

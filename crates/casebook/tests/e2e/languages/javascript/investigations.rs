@@ -214,6 +214,43 @@ async fn traces_follow_recursion_generators_and_async_calls() {
     }
 }
 
+/// `main` calls its own `share` with 1 to 40, which raises at 30, and then that of another file.
+pub(in crate::languages) async fn traces_pick_a_call(project: &Project, main: &str) {
+    let server = project.serve().await;
+    let own = format!("{main}:share");
+    let trace = |extra: Value| {
+        let mut arguments = json!({"program": main, "function": own, "wait_ms": 45_000});
+        arguments.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+        arguments
+    };
+    let raising = server.call("trace", trace(json!({}))).await;
+    assert_eq!((&raising["calls"], changes(&raising, "twice")), (&json!(40), vec!["60"]));
+    assert_eq!(raising["exit_code"], 0, "{raising}");
+    assert!(raising["stop"].is_null(), "a caught error is no crash: {raising}");
+    assert_eq!(
+        changes(&server.call("trace", trace(json!({"if": "n > 6"}))).await, "twice"),
+        ["14"]
+    );
+    assert_eq!(changes(&server.call("trace", trace(json!({"call": 35}))).await, "twice"), ["70"]);
+    assert_eq!(server.call("trace", trace(json!({"function": "share"}))).await["calls"], 41);
+    let wrong = server.error("trace", trace(json!({"if": "n > 2 && nosuch"}))).await;
+    assert_has(wrong, "at call 3; it is evaluated when a call starts");
+}
+
+#[tokio::test]
+async fn traces_pick_a_call_by_its_error_number_condition_and_file() {
+    let main = "function share(n) {
+  const twice = n * 2;
+  if (n === 30) throw new Error('thirty');
+  return twice;
+}
+for (let n = 1; n <= 40; n++) try { share(n); } catch {}
+require('./other').share(0);
+";
+    let other = "exports.share = function share(n) {\n  return n;\n};\n";
+    traces_pick_a_call(&Project::new(&[("main.js", main), ("other.js", other)]), "main.js").await;
+}
+
 #[tokio::test]
 async fn an_idle_loop_and_a_blocked_read_are_told_apart() {
     let idle = "setInterval(() => {}, 1e6);\ndebugger;\n";

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::debug;
-use crate::languages::javascript::investigations::{changes, outcomes};
+use crate::languages::javascript::investigations::{changes, outcomes, traces_pick_a_call};
 use crate::support::{Project, assert_has, local, place};
 
 const CALLS: &str = "require_relative 'rate'
@@ -57,6 +57,40 @@ async fn traces_follow_recursion_enumerators_and_rescues() {
     project.write("rate.rb", "");
     assert_eq!(server.call("recall", json!({"id": "e1"})).await["changed_files"][0], "rate.rb");
     assert_has(server.error("debug", json!({"test": "calls.rb"})).await, "as `program`");
+}
+
+#[tokio::test]
+async fn traces_pick_a_call_by_its_error_number_condition_and_file() {
+    let main = "def share(n)
+  twice = n * 2
+  raise 'thirty' if n == 30
+  twice
+end
+(1..40).each { |n| share(n) rescue nil }
+require_relative 'other'
+Other.share(0)
+";
+    let other = "module Other\n  def self.share(n) = n\nend\n";
+    traces_pick_a_call(&Project::new(&[("main.rb", main), ("other.rb", other)]), "main.rb").await;
+}
+
+#[tokio::test]
+async fn a_trace_counts_the_calls_of_every_thread() {
+    let main = "def work(n)\n  Thread.pass\n  n\nend\n4.times.map { Thread.new { 500.times { |n| work(n) } } }.each(&:join)\n";
+    let project = Project::new(&[("main.rb", main)]);
+    let trace = json!({"program": "main.rb", "function": "work", "wait_ms": 45_000});
+    let traced = project.serve().await.call("trace", trace).await;
+    assert_eq!((&traced["calls"], &outcomes(&traced)[0][..]), (&json!(2000), "0:0"), "{traced}");
+}
+
+#[tokio::test]
+async fn a_trace_tells_of_a_stack_overflow() {
+    let main = "def down(n)\n  n.zero? ? 0 : down(n - 1)\nend\nbegin\n  down(-1)\nrescue SystemStackError\n  down(0)\nend\n";
+    let project = Project::new(&[("main.rb", main)]);
+    let trace = json!({"program": "main.rb", "function": "down", "wait_ms": 45_000});
+    let outcomes = outcomes(&project.serve().await.call("trace", trace).await);
+    assert_has(&outcomes[0], "0:SystemStackError");
+    assert_eq!(outcomes.last().unwrap(), "0:0");
 }
 
 const TESTS: &str = "require 'minitest/autorun'
