@@ -336,6 +336,15 @@ impl Live {
         if let Some(process) = process.as_mut().filter(|_| hosts_program) {
             self.shared.set_status(Status::Running);
             let status = process.wait().await.map_err(|error| Error::System(error.to_string()))?;
+            if exit_code.is_none() {
+                // Its last reports may still be unread. They come before its `exited`.
+                let rest = async {
+                    while signals.recv().await.is_some_and(|one| !matches!(one.0, Event::Exited(_)))
+                    {
+                    }
+                };
+                let _ = timeout(self.shared.spec.settings.adapter_timeout, rest).await;
+            }
             return Ok(End::exited(status.code(), status.signal()));
         }
         if !finished && exit_code.is_none() {
