@@ -1,7 +1,6 @@
 # frozen_string_literal: true
 
-# Loaded with `ruby -r`, so that the program is still the main script. Its first argument is the
-# port to dial.
+# Loaded with `ruby -r`, so that the program is still the main script.
 
 # The gem is not activated, so that a Gemfile need not list it.
 paths = Gem::Specification.find_by_name('debug').full_require_paths
@@ -52,12 +51,14 @@ module Casebook
     end
   end
 
-  port = Integer(ARGV.shift)
+  # A child of the program is not debugged, and has no use for the token.
+  port, token = ENV.delete('CASEBOOK_HOOK').split(':', 2)
   $stdout.sync = $stderr.sync = true
   require 'bundler/setup' if ENV['BUNDLE_GEMFILE']
 
   ready = Queue.new
-  session = Session.new(TCPSocket.new('127.0.0.1', port)) { ready.close }
+  session = Session.new(TCPSocket.new('127.0.0.1', Integer(port))) { ready.close }
+  session.greet(token) or abort 'casebook refused the connection'
   Thread.new { session.serve }.name = 'casebook'
   Thread.prepend(WatchedThread)
   Thread.singleton_class.prepend(WatchedThreads)

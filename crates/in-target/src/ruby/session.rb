@@ -33,6 +33,10 @@ module Casebook
       Session.current = self
     end
 
+    def greet(token)
+      @wire.greet(token)
+    end
+
     def configure(options)
       calls = options.dig('watch', 'calls')
       @tracing = Tracing.new(self, @wire, calls) if calls

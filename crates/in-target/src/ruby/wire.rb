@@ -17,6 +17,12 @@ module Casebook
       socket.binmode.setsockopt(:TCP, :NODELAY, 1)
     end
 
+    # Sends the protocol's `Hello`. Returns the `Welcome`, or nil if the token was refused.
+    def greet(token)
+      @socket.write("#{encode(token: token, language: 'ruby', pid: Process.pid)}\n")
+      @socket.gets("\n")
+    end
+
     # The next request, or nil once the client has gone.
     def read
       header = @socket.gets("\r\n\r\n") or return

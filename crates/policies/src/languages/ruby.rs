@@ -127,7 +127,6 @@ impl Policy for Ruby {
                     (command.path(program).args(&target.args), Vec::new())
                 };
                 let launcher = unpack_scripts(host)?.join(LAUNCHER);
-                command.args.insert(1, Transport::PORT.to_owned());
                 command
                     .args
                     .splice(..0, ["-r", &launcher.to_string_lossy(), "--"].map(String::from));
@@ -142,6 +141,7 @@ impl Policy for Ruby {
                 });
                 let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
                 (plan.hosts_program, plan.takes_input) = (true, true);
+                plan.says_hello = true;
                 plan.test_events = test_events;
                 Ok(plan)
             }
