@@ -40,9 +40,10 @@ impl Session {
     /// The loader catches whatever a module's top level throws and dies of it later, when the
     /// frames are gone. V8 calls that caught, so the user's own `try` blocks have to be looked for.
     pub(super) async fn is_caught(&mut self, event: &Value, frames: &[Value]) -> bool {
-        // A trace has V8 pause on every error, from start to end.
+        // A trace has V8 pause on every error, from start to end. A rejection may yet get its
+        // handler, and one that does not will reach Node's handler of fatal errors.
         let is_tracing = self.tracing.is_some();
-        if is_tracing && !self.course.stops_on_errors {
+        if is_tracing && (!self.course.stops_on_errors || event["reason"] == "promiseRejection") {
             return true;
         }
         if event["data"]["uncaught"] == true {

@@ -246,6 +246,7 @@ async fn traces_pick_a_call_by_its_error_number_condition_and_file() {
 }
 for (let n = 1; n <= 40; n++) try { share(n); } catch {}
 require('./other').share(0);
+(async () => { throw new Error('handled'); })().catch(() => {});
 ";
     let other = "exports.share = function share(n) {\n  return n;\n};\n";
     traces_pick_a_call(&Project::new(&[("main.js", main), ("other.js", other)]), "main.js").await;
