@@ -33,6 +33,10 @@ pub(crate) enum Move<'a> {
     Finish(Uuid, &'a Decision),
 }
 
+/// How far past its lease a holder that is known to live may go. Evidence that is rechecked can have
+/// a longer time limit of its own than the gate.
+const OVERRUN_MS: i64 = 2 * 60 * 60 * 1000;
+
 /// Proof that a task of this process is at work on a lease. It ends with the task, however that ends.
 struct Tenure(Uuid);
 
@@ -87,7 +91,11 @@ impl Chains {
     pub(crate) fn is_held(&self, Lease { token, holder, until, .. }: &Lease) -> bool {
         match *holder == ProcessId::current() {
             true => Tenure::all().contains(token),
-            false => holder.is_alive() != Some(false) && self.now() < *until,
+            false => match holder.is_alive() {
+                Some(true) => self.now().as_millis() < until.as_millis().saturating_add(OVERRUN_MS),
+                Some(false) => false,
+                None => self.now() < *until,
+            },
         }
     }
 

@@ -24,7 +24,7 @@ pub struct Look {
     pub processes: Vec<Process>,
 }
 
-/// Threads that are at the same place.
+/// Threads of one process that are at the same place.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Group {
@@ -43,7 +43,12 @@ impl Look {
         let mut look = Self { cpu_percent, ..Self::default() };
         for stop in stops {
             let is_same = |group: &&mut Group| {
-                group.stop.stack.frames.iter().map(place).eq(stop.stack.frames.iter().map(place))
+                group.stop.process == stop.process
+                    && group.stop.stack.frames.iter().map(place).eq(stop
+                        .stack
+                        .frames
+                        .iter()
+                        .map(place))
             };
             let has_room = look.groups.len() < MAX_GROUPS
                 && (is_users(&stop) || (!has_users && look.groups.is_empty()));

@@ -57,6 +57,14 @@ impl Peer {
         self.next_stop.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Whether it runs on behalf of a test that has not failed. That test may expect it to crash.
+    pub(super) fn is_a_tests_child(&self) -> bool {
+        let details = self.next_stop();
+        self.process.as_ref().is_some_and(|process| process.is_child)
+            && details.test.is_some()
+            && details.failed_test.is_none()
+    }
+
     pub(super) fn condition_raised(&self, shared: &Shared, error: &str) {
         self.next_stop().condition_error = Some(clean(shared, error));
     }

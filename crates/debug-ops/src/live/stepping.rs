@@ -251,7 +251,11 @@ impl Control {
             let (raised, is_harmless) = self.exception(thread, &stopped).await?;
             let recipe = &self.shared.spec.recipe;
             // Signals and panics stop some debuggers whatever they are told.
-            let is_unwanted = recipe.exceptions == Exceptions::None && recipe.target.core.is_none();
+            let is_unwanted = match recipe.exceptions {
+                Exceptions::None => recipe.target.core.is_none(),
+                Exceptions::Uncaught => self.peer.is_a_tests_child(),
+                _ => false,
+            };
             interrupted =
                 is_unwanted || is_harmless || self.peer.policy.is_control_flow(&raised.type_name);
             self.last_exception = Some(raised.type_name.clone());
@@ -462,5 +466,47 @@ impl Control {
     async fn any_thread(&self) -> Result<i64> {
         let first = self.client.threads().await?.first().map(|thread| thread.id);
         first.ok_or_else(|| Error::Refused("the program has no thread yet; try again".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A stack, innermost first, of lines. Line 0 is a library's.
+    fn stack(lines: &[u32]) -> Vec<Frame> {
+        lines
+            .iter()
+            .map(|line| Frame { line: *line, user: *line > 0, ..Frame::default() })
+            .collect()
+    }
+
+    /// What is asked after each landing of a step from line 5, and whether a breakpoint caused it.
+    fn corrections(motion: Motion, landings: &[(&[u32], bool)]) -> Vec<Option<Resume>> {
+        let mut step = Step::new(motion, 1, &stack(&[5, 20]));
+        let correct =
+            |(lines, interrupted): &(&[u32], bool)| step.correction(&stack(lines), *interrupted);
+        landings.iter().map(correct).collect()
+    }
+
+    #[test]
+    fn a_step_that_lands_in_a_library_climbs_out_and_finishes_its_line() {
+        let landings = [(&[0, 5, 20][..], false), (&[5, 20], false), (&[6, 20], false)];
+        let expected = [Some(Resume::StepOut), Some(Resume::StepIn), None];
+        assert_eq!(corrections(Motion::Into, &landings), expected);
+    }
+
+    #[test]
+    fn a_breakpoint_that_does_not_apply_leaves_a_step_on_its_way() {
+        let landings = [(&[9, 5, 20][..], true), (&[5, 20], false), (&[6, 20], false)];
+        let expected = [Some(Resume::StepOut), Some(Resume::Next), None];
+        assert_eq!(corrections(Motion::Over, &landings), expected);
+        let landings = [(&[7, 20][..], true), (&[20], false)];
+        assert_eq!(corrections(Motion::Out, &landings), [Some(Resume::StepOut), None]);
+    }
+
+    #[test]
+    fn a_step_out_of_the_users_last_frame_runs_on() {
+        assert_eq!(corrections(Motion::Over, &[(&[0], false)]), [Some(Resume::Continue)]);
     }
 }

@@ -19,8 +19,8 @@ use serde_json::json;
 
 use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::{
-    Chatter, Detail, Hook, Host, LaunchRequest, Plan, Policy, Result, Role, Subject, Support,
-    Target, Toolchain, Workarounds, binary,
+    Chatter, Detail, Fault, Hook, Host, LaunchRequest, Plan, Policy, Result, Role, Subject,
+    Support, Target, Toolchain, Workarounds, binary,
 };
 
 const CONDITION_FAILED: &str = "Error while evaluating expression in conditional breakpoint";
@@ -185,6 +185,12 @@ impl Policy for Python {
              __import__('itertools').count(1)).__next__()"
         );
         Some(format!("({}\n) and {count} {test}", condition.unwrap_or("True")))
+    }
+
+    /// When the failure is below the frame that it paused, pydevd says so in the type's name.
+    fn exception(&self, fault: &Fault<'_>) -> (String, String) {
+        let type_name = fault.type_name.split(" (note:").next().unwrap_or_default();
+        (type_name.trim_end().to_owned(), fault.message.to_owned())
     }
 
     fn is_control_flow(&self, exception: &str) -> bool {

@@ -298,6 +298,7 @@ class Second(TestCase):
         assert_eq!(counts(&result), json!(["failed", 1, 1, 0]), "{result}");
         let stop = server.call("debug", ask).await;
         assert_eq!([&*place(&stop), local(&stop, "total")], ["shop/tests.py:5", "2"]);
+        assert_eq!(stop["exception"]["type"], "AssertionError");
         assert_eq!([&stop["verdict"], &stop["test"]], ["failed", "shop.tests.First.test_sum"]);
     }
     for (name, verdict) in [("shop/tests.py::Second", "passed"), ("test_sum", "failed")] {
@@ -307,4 +308,28 @@ class Second(TestCase):
             json!([verdict, u8::from(verdict == "passed"), u8::from(verdict == "failed"), 0])
         );
     }
+}
+
+#[tokio::test]
+async fn a_test_may_expect_its_child_to_crash_or_its_own_suite_to_fail() {
+    let tests = "\
+import subprocess, sys
+def test_tool():
+    assert subprocess.run([sys.executable, 'tool.py']).returncode == 1
+    assert subprocess.run([sys.executable, '-m', 'pytest', 'inner.py']).returncode == 1
+";
+    let files = [
+        ("test_tool.py", tests),
+        ("tool.py", "1 / 0\n"),
+        ("inner.py", "def test_no():\n    assert 0\n"),
+    ];
+    let project = Project::new(&files);
+    let server = project.serve().await;
+    for tool in ["probe", "debug"] {
+        let result = server.call(tool, with_pytest(json!({"test": "test_tool.py"}))).await;
+        assert_eq!(counts(&result), json!(["passed", 1, 0, 0]), "{result}");
+    }
+    let probed =
+        server.call("probe", with_pytest(json!({"test": "test_tool.py", "at": "tool.py:1"}))).await;
+    assert_eq!(probed["rows"][0]["test"], "test_tool.py::test_tool");
 }
