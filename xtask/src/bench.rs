@@ -1,5 +1,6 @@
 //! Measures the release binary against its peers, turn by turn in one run, and judges the targets.
 
+mod baseline;
 mod client;
 mod footprint;
 mod growth;
@@ -49,22 +50,24 @@ pub(crate) fn target(sh: &Shell) -> Result<PathBuf> {
     Ok(crate::metadata(sh)?["target_directory"].as_str().unwrap_or("target").into())
 }
 
-/// `arguments` are an optional `--binary PATH`, then the parts to run; by default, all.
+/// `arguments` are an optional `--binary PATH`, then either `--baseline PATH` or the parts to run;
+/// by default, all.
 pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
-    let (binary, names) = match arguments {
-        ["--binary", path, names @ ..] => (Some(Path::new(path)), names),
+    let (binary, arguments) = match arguments {
+        ["--binary", path, rest @ ..] => (Some(existing(path)?), rest),
+        rest => (None, rest),
+    };
+    let (baseline, names) = match arguments {
+        ["--baseline", path] => (Some(existing(path)?), &[][..]),
         names => (None, names),
     };
     let known = PARTS.map(|(name, _)| name);
     ensure!(names.iter().all(|name| known.contains(name)), "choose from: {}", known.join(", "));
     // Growth alone is measured without a peer.
-    if names != ["growth"] {
+    if names != ["growth"] && baseline.is_none() {
         crate::node::require(sh)?;
     }
-    let binary = match binary {
-        Some(path) => path.canonicalize().with_context(|| format!("no {}", path.display()))?,
-        None => build(sh)?,
-    };
+    let binary = binary.map_or_else(|| build(sh), Ok)?;
     let scratch = sh.create_temp_dir()?;
     let (folder, project) = (target(sh)?.join("bench"), scratch.path().canonicalize()?);
     let bench = Bench { sh, binary, folder, project };
@@ -75,14 +78,26 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
     cmd!(sh, "python3 -m venv").arg(bench.project.join(".venv")).run()?;
 
     let mut misses = Vec::new();
-    for (_, measure) in PARTS.iter().filter(|(name, _)| names.is_empty() || names.contains(name)) {
-        let table = measure(&bench)?;
+    let mut show = |table: Table| {
         println!("{table}");
         misses.extend(table.misses);
+    };
+    if let Some(binary) = baseline {
+        let (folder, project) = (bench.folder.join("stores/baseline"), bench.project.clone());
+        show(baseline::measure([&Bench { sh, binary, folder, project }, &bench])?);
+    } else {
+        let chosen = PARTS.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
+        for (_, measure) in chosen {
+            show(measure(&bench)?);
+        }
     }
     sh.remove_path(bench.folder.join("stores"))?;
     ensure!(misses.is_empty(), "targets were missed: {}", misses.join("; "));
     Ok(())
+}
+
+fn existing(path: &str) -> Result<PathBuf> {
+    Path::new(path).canonicalize().with_context(|| format!("no {path}"))
 }
 
 impl Bench<'_> {

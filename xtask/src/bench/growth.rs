@@ -1,12 +1,15 @@
 //! The same calls on a short session and on a very long one.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
 use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::table::{Table, Target, median_ms, ms};
 use super::{Bench, Client};
 
-const SMALL: usize = 100;
+pub(super) const SMALL: usize = 100;
 const LARGE: usize = 100_000;
 /// Each round times a fresh small store, so that it stays small.
 const ROUNDS: usize = 40;
@@ -75,32 +78,43 @@ fn probe(_number: usize, _size: usize) -> (&'static str, Value) {
 }
 
 pub(super) fn measure(bench: &Bench) -> Result<Table> {
-    let filled = |size: usize| {
-        let mut client = Client::start(bench.casebook(&bench.new_store(&format!("{size}"))?))?;
-        for (tool, arguments) in (0..size).map(|number| fill(number, size)) {
-            client.call(tool, arguments)?;
-        }
-        anyhow::Ok(client)
-    };
-    let mut large = filled(LARGE)?;
-    let mut times = vec![[Vec::new(), Vec::new()]; WORK.len()];
+    let mut table = Table::new(&["Growth", "At 100 events", "At 100,000", "Ratio", "Target"]);
+    for (work, times) in race([(bench, SMALL), (bench, LARGE)])? {
+        let [few, many] = times.map(|times| median_ms(&times));
+        let cells = [work, &ms(few), &ms(many), &format!("{:.2}", many / few)];
+        table.judge(&cells, many / few, Target::AtMost(1.5), "");
+    }
+    Ok(table)
+}
+
+/// Times each call on two sides in turn. A side is a build and the size of its session.
+pub(super) fn race(sides: [(&Bench, usize); 2]) -> Result<Vec<(&'static str, [Vec<Duration>; 2])>> {
+    let mut clients = [filled(sides[0])?, filled(sides[1])?];
+    let mut times: Vec<_> = WORK.iter().map(|(work, ..)| (*work, [vec![], vec![]])).collect();
     for round in 0..ROUNDS {
-        let mut small = filled(SMALL)?;
-        for ((_, call, fact), times) in WORK.iter().zip(&mut times) {
+        for ((_, call, fact), (_, times)) in WORK.iter().zip(&mut times) {
             for number in round * CALLS..(round + 1) * CALLS {
-                let sides = [(&mut small, SMALL), (&mut large, LARGE)];
-                for ((client, size), times) in sides.into_iter().zip(&mut *times) {
+                for ((client, (_, size)), times) in clients.iter_mut().zip(sides).zip(&mut *times) {
                     let (tool, arguments) = call(number, size);
                     times.push(client.time(tool, arguments, fact)?);
                 }
             }
         }
+        for (client, side) in clients.iter_mut().zip(sides).filter(|(_, (_, size))| *size == SMALL)
+        {
+            *client = filled(side)?;
+        }
     }
-    let mut table = Table::new(&["Growth", "At 100 events", "At 100,000", "Ratio", "Target"]);
-    for ((work, ..), times) in WORK.iter().zip(times) {
-        let [few, many] = times.map(|times| median_ms(&times));
-        let cells = [*work, &ms(few), &ms(many), &format!("{:.2}", many / few)];
-        table.judge(&cells, many / few, Target::AtMost(1.5), "");
+    Ok(times)
+}
+
+fn filled((bench, size): (&Bench, usize)) -> Result<Client> {
+    // Named apart, since the store that this one replaces is still open.
+    static STORES: AtomicUsize = AtomicUsize::new(0);
+    let name = format!("growth-{}", STORES.fetch_add(1, Ordering::Relaxed));
+    let mut client = Client::start(bench.casebook(&bench.new_store(&name)?))?;
+    for (tool, arguments) in (0..size).map(|number| fill(number, size)) {
+        client.call(tool, arguments)?;
     }
-    Ok(table)
+    Ok(client)
 }

@@ -18,20 +18,21 @@ const PEER_LOCAL: &str = r#""name":"amount""#;
 /// A program, and the line at which it adds `amount` to `balance`.
 pub(super) struct Program {
     language: &'static str,
-    file: &'static str,
+    pub(super) file: &'static str,
     line: u32,
 }
 
 pub(super) const PYTHON: Program = Program { language: "python", file: "ledger.py", line: 5 };
-const JAVASCRIPT: Program = Program { language: "javascript", file: "ledger.js", line: 5 };
-const GO: Program = Program { language: "go", file: "ledger.go", line: 11 };
+pub(super) const JAVASCRIPT: Program =
+    Program { language: "javascript", file: "ledger.js", line: 5 };
+pub(super) const GO: Program = Program { language: "go", file: "ledger.go", line: 11 };
 
 #[derive(Default)]
-struct Times {
-    launches: Vec<Duration>,
-    steps: Vec<Duration>,
-    probes: Vec<Duration>,
-    long_probes: Vec<Duration>,
+pub(super) struct Times {
+    pub(super) launches: Vec<Duration>,
+    pub(super) steps: Vec<Duration>,
+    pub(super) probes: Vec<Duration>,
+    pub(super) long_probes: Vec<Duration>,
     bare_runs: Vec<Duration>,
 }
 
@@ -69,7 +70,7 @@ fn race(bench: &Bench, program: &Program) -> Result<(Times, Times)> {
     Ok(times)
 }
 
-fn time_ours(
+pub(super) fn time_ours(
     client: &mut Client,
     bench: &Bench,
     program: &Program,
