@@ -30,7 +30,9 @@ pub(crate) async fn run() -> ExitCode {
     }
     let tools = tools::all();
     spelling::register(tools.iter().map(|tool| (tool.about.name, tool.about.positional)));
-    let matches = match command(&tools).try_get_matches() {
+    // A host waits for the server to start, which has no use for the tools' flags.
+    let is_server = std::env::args_os().nth(1).is_some_and(|word| word == "serve");
+    let matches = match command(if is_server { &[] } else { &tools }).try_get_matches() {
         Ok(matches) => matches,
         Err(error)
             if error.use_stderr()
@@ -68,7 +70,7 @@ fn command(tools: &[Definition]) -> Command {
             global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate, and run shell lines without the debug tools"),
         ])
         .subcommands(tools.iter().map(flags::subcommand))
-        .mut_subcommand("chain", commands::chain::add_to)
+        .mut_subcommands(|tool| if tool.get_name() == "chain" { commands::chain::add_to(tool) } else { tool })
         .subcommand(
             Command::new("call")
                 .about("Run any tool with its arguments as JSON")

@@ -242,8 +242,7 @@ impl ServerHandler for Server {
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         let tools = self.tools.iter().map(|tool| {
-            let schema =
-                crate::schema::for_models(&tool.schema).as_object().cloned().unwrap_or_default();
+            let schema = rmcp::model::object(crate::schema::for_models(&tool.schema));
             Tool::new(tool.about.name, tool.about.description, schema)
         });
         Ok(ListToolsResult::with_all_items(

@@ -109,6 +109,8 @@ impl Policy for Python {
     }
 
     fn frame_name(&self, name: &str, lines: &[String], index: usize) -> String {
+        // pydevd marks the outermost frame of a crash.
+        let name = name.trim_end_matches(" (Current frame)");
         outline::qualified_name(lines, index, name).unwrap_or_else(|| name.to_owned())
     }
 

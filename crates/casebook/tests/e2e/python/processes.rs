@@ -235,3 +235,11 @@ app.run(port=int(sys.argv[1]), debug=True)
     project.write("app.py", "");
     assert_eq!(server.call("probe", ask(json!({}))).await["verdict"], "unchecked");
 }
+
+#[tokio::test]
+async fn a_crash_is_told_without_the_debuggers_own_remarks() {
+    let project = Project::new(&[("app.py", "def split(n):\n    return 1 / n\nsplit(0)\n")]);
+    let stop = project.serve().await.call("debug", json!({"program": "app.py"})).await;
+    assert_eq!(stop["exception"]["type"], "ZeroDivisionError", "{stop}");
+    assert_eq!(stop["stack"][1], json!({"file": "app.py", "line": 3, "function": "<module>"}));
+}
