@@ -44,8 +44,8 @@ pub(super) fn measure(builds: [&Bench; 2]) -> Result<Table> {
     Ok(table)
 }
 
-fn starts(builds: [&Bench; 2]) -> Result<[Vec<Duration>; 2]> {
-    let mut times: [Vec<Duration>; 2] = Default::default();
+fn starts(builds: [&Bench; 2]) -> Result<growth::Pair> {
+    let mut times = growth::Pair::default();
     for _ in 0..STARTS {
         for (bench, times) in builds.iter().zip(&mut times) {
             let mut client = Client::start(bench.casebook(&bench.new_store("start")?))?;

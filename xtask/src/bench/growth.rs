@@ -18,6 +18,9 @@ const CALLS: usize = 3;
 /// A tool and its arguments, from the number of the call and the size of the session.
 type Call = fn(usize, usize) -> (&'static str, Value);
 
+/// The times of two sides.
+pub(super) type Pair = [Vec<Duration>; 2];
+
 /// Each with a part of its result.
 const WORK: &[(&str, Call, &str)] = &[
     ("`resume`", |_, _| ("resume", json!({})), "Keep row"),
@@ -88,7 +91,7 @@ pub(super) fn measure(bench: &Bench) -> Result<Table> {
 }
 
 /// Times each call on two sides in turn. A side is a build and the size of its session.
-pub(super) fn race(sides: [(&Bench, usize); 2]) -> Result<Vec<(&'static str, [Vec<Duration>; 2])>> {
+pub(super) fn race(sides: [(&Bench, usize); 2]) -> Result<Vec<(&'static str, Pair)>> {
     let mut clients = [filled(sides[0])?, filled(sides[1])?];
     let mut times: Vec<_> = WORK.iter().map(|(work, ..)| (*work, [vec![], vec![]])).collect();
     for round in 0..ROUNDS {
