@@ -40,6 +40,9 @@ PYDEVD_SETTINGS = {
     "PYDEVD_INTERRUPT_THREAD_TIMEOUT": "8",
 }
 
+# Tests often patch the functions of these, so pydevd gets copies.
+OFTEN_MOCKED = ("json", "os", "select", "socket", "time")
+
 # How long a process that is ending waits for its last messages to be written.
 FLUSH_SECONDS = 5
 
@@ -65,6 +68,7 @@ class Debug(Observer):
         pydevd = self.pydevd
         self.debugger = debugger = pydevd.PyDB()
         self.turns = Turns(pydevd, debugger, self.before_stop)
+        self.stop_at_leaves()
         self.last_test: str | None = None
         self.last_sent: threading.Event | None = None
         # pydevd spends 0.7 s on ending its threads, which end with the process anyway.
@@ -80,6 +84,17 @@ class Debug(Observer):
         finally:
             pydevd.time = real_time
         debugger.wait_for_ready_to_run()
+
+    def stop_at_leaves(self) -> None:
+        real_stop = self.debugger.stop_on_unhandled_exception
+
+        def stop(debugger: Any, thread: Any, info: Any, crash: Any) -> None:
+            leaf = reporting.first_leaf(crash[1])
+            if leaf is not crash[1]:
+                crash = (type(leaf), leaf, leaf.__traceback__)
+            real_stop(debugger, thread, info, crash)
+
+        self.debugger.stop_on_unhandled_exception = stop
 
     def start(self) -> None:
         thread = threading.current_thread()
@@ -112,6 +127,7 @@ class Debug(Observer):
             self.send({"loaded": list(files)})
 
     def raised(self, error: BaseException, failed_test: str | None) -> None:
+        error = reporting.first_leaf(error)
         is_shown = not failed_test and self.turns.shown_crash == id(error)
         if self.debugger is None or is_shown or isinstance(error, KeyboardInterrupt):
             return
@@ -191,7 +207,23 @@ def import_pydevd(folder: str) -> Any:
         del sys.modules[name]
     for name in settings:
         del os.environ[name]
+    shield_from_mocks()
     return pydevd
+
+
+def shield_from_mocks() -> None:
+    def copy(module: types.ModuleType) -> types.ModuleType:
+        twin = types.ModuleType(module.__name__)
+        vars(twin).update(vars(module))
+        return twin
+
+    copies = {name: copy(sys.modules[name]) for name in OFTEN_MOCKED}
+    vars(copies["os"])["path"] = copy(os.path)
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith(("pydev", "_pydev")) or module_name == __name__:
+            for name in OFTEN_MOCKED:
+                if vars(module).get(name) is sys.modules[name]:
+                    setattr(module, name, copies[name])
 
 
 def customise() -> None:

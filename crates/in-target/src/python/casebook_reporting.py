@@ -170,3 +170,14 @@ def describe(error: BaseException) -> str:
         return f"{type(error).__name__}: {error}"[:2000]
     except Exception:
         return type(error).__name__
+
+
+def first_leaf(error: BaseException) -> BaseException:
+    """An exception group says only that something failed. Its members say what, and where."""
+    while any(kind.__name__ == "BaseExceptionGroup" for kind in type(error).__mro__):
+        group: Any = error
+        member: BaseException = group.exceptions[0]
+        if member.__traceback__ is None:
+            break
+        error = member
+    return error

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 import threading
-import time
+from time import monotonic, sleep
 from typing import Any
 
 # How long a step runs alone before the other threads may run too, in case it waits for one.
@@ -184,10 +184,10 @@ class Turns:
             is_coming = thread is not None and self.shown is not None
             if is_coming:
                 self.stand_in(thread)
-        deadline = time.monotonic() + BLOCKED_SECONDS
-        while is_coming and time.monotonic() < deadline:
+        deadline = monotonic() + BLOCKED_SECONDS
+        while is_coming and monotonic() < deadline:
             is_coming = debugger.suspended_frames_manager.get_frames_list(thread_id) is None
-            time.sleep(0.0005 * is_coming)
+            sleep(0.0005 * is_coming)
         self.real_stack(api, debugger, request, thread_id, **named)
 
     def stand_in(self, thread: Any) -> bool:

@@ -11,7 +11,7 @@ from types import ModuleType
 import casebook_scenes as scenes
 from casebook_channel import Channel, Refusal
 from casebook_events import Watcher, events_for
-from casebook_reporting import Observer
+from casebook_reporting import Observer, first_leaf
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -77,7 +77,8 @@ class Watch(Observer):
         self.watcher.crash(error)
         if not (failed_test and self.has_shown_failure):
             self.has_shown_failure |= failed_test is not None
-            self.channel.send({"raised": {**scenes.crash(error), "failed_test": failed_test}})
+            scene = scenes.crash(first_leaf(error))
+            self.channel.send({"raised": {**scene, "failed_test": failed_test}})
 
     def after_fork(self) -> None:
         self.channel.after_fork()
