@@ -201,8 +201,8 @@ impl Breakpoint {
         spec.log_pieces()?;
         let file = match &spec.at {
             Location::Function(name)
-                if find_file(settings, target, name.as_ref())
-                    .is_ok_and(|file| is_source(policy, &file)) =>
+                if is_source(policy, name.as_ref())
+                    && find_file(settings, target, name.as_ref()).is_ok() =>
             {
                 return Err(Error::Invalid(format!(
                     "location `{name}` is a file; add a line or a statement, as in {name}:12"
@@ -273,15 +273,16 @@ impl Breakpoint {
     }
 }
 
-/// A file that is named from the project's root, the target's folder or the program's own.
+/// A file that is named from the target's folder, the project's root or the program's own folder.
 pub(crate) fn find_file(settings: &Settings, target: &Target, file: &Path) -> Result<PathBuf> {
     let beside = match &target.subject {
         Subject::Program(program) if program.is_dir() => Some(&**program),
         Subject::Program(program) => program.parent(),
         _ => None,
     };
-    let others: Vec<_> = target.cwd.as_deref().into_iter().chain(beside).collect();
-    settings.find("file", file, &others)
+    let cwd = target.cwd.as_deref();
+    let near = settings.find("file", file, cwd).or_else(|_| settings.find("file", file, beside));
+    near.or_else(|_| settings.search("file", file, cwd))
 }
 
 /// A function may share its name with a folder or a binary, but hardly with a source file.

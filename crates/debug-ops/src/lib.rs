@@ -19,6 +19,7 @@ mod debugger;
 mod end;
 mod error;
 mod evidence;
+mod find;
 mod ids;
 mod investigations;
 pub mod keeper;

@@ -127,6 +127,12 @@ fn own_files(settings: &Settings) -> Vec<PathBuf> {
         .collect()
 }
 
+/// The files under `folder` whose paths end in `ending`.
+pub(crate) fn ending_in(folder: &Path, ending: &Path) -> Vec<PathBuf> {
+    let files = list(folder, &[]).into_iter().filter(|(path, _)| path.ends_with(ending));
+    files.map(|(path, _)| folder.join(path)).collect()
+}
+
 /// The project's files by their relative paths, in a fixed order.
 fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
     let left_out: Vec<_> = left_out.iter().map(|path| project.join(path)).collect();

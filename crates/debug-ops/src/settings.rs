@@ -6,8 +6,6 @@ use std::time::Duration;
 use core_store::mask::Masker;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
-
 /// Where a debugger works, and its limits.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -102,24 +100,6 @@ impl Settings {
     pub fn describe_location(&self, at: &crate::Location) -> String {
         let text = at.to_string();
         text.strip_prefix(&format!("{}/", self.project.display())).unwrap_or(&text).to_owned()
-    }
-
-    /// The canonical form of a path that exists in the project, or else in one of `others`.
-    pub(crate) fn find(&self, what: &str, path: &Path, others: &[&Path]) -> Result<PathBuf> {
-        let folders = [&*self.project].into_iter().chain(self.working_folder.as_deref());
-        let mut folders = folders.chain(others.iter().copied());
-        let found = folders.find_map(|folder| folder.join(path).canonicalize().ok());
-        let found = found.ok_or_else(|| {
-            Error::Invalid(format!(
-                "{what} `{}` does not exist; relative paths start at {}",
-                path.display(),
-                self.project.display()
-            ))
-        })?;
-        match found.to_str() {
-            Some(_) => Ok(found),
-            None => Err(Error::Invalid(format!("{} is not UTF-8; rename it", found.display()))),
-        }
     }
 
     /// A masker that also knows the secrets that `target` is given.

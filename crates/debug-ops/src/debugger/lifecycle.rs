@@ -369,7 +369,7 @@ impl RunHandle<'_> {
         run.recipe.check_unmasked(&run.id, "restart")?;
         debugger.build(&run.recipe, wait).await?;
         if let Subject::Program(program) = &run.recipe.target.subject {
-            debugger.settings.find("program", program, &[])?;
+            debugger.settings.find("program", program, None)?;
         }
         let policy = debugger.policy_of(&run)?;
         for breakpoint in &mut run.breakpoints {

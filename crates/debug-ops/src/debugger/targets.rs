@@ -67,7 +67,7 @@ impl Debugger {
             ));
         }
         if let Some(cwd) = &mut target.cwd {
-            *cwd = settings.find("cwd", cwd, &[])?;
+            *cwd = settings.find("cwd", cwd, None)?;
             if !cwd.is_dir() {
                 return Err(Error::Invalid(format!(
                     "cwd `{}` is not a folder",
@@ -84,17 +84,15 @@ impl Debugger {
         self.locate_surroundings(target)?;
         let cwd = target.cwd.as_deref();
         if let Some(core) = &mut target.core {
-            *core = settings.find("core", core, cwd.as_slice())?;
+            *core = settings.find("core", core, cwd)?;
         }
         let folders = std::mem::take(&mut target.path_map).into_iter();
-        let found =
-            folders.map(|(here, there)| Ok((settings.find("path_map folder", &here, &[])?, there)));
+        let found = folders
+            .map(|(here, there)| Ok((settings.find("path_map folder", &here, None)?, there)));
         target.path_map = found.collect::<Result<_>>()?;
         match &mut target.subject {
-            Subject::Program(program) => {
-                *program = settings.find("program", program, cwd.as_slice())?
-            }
-            Subject::Test { path, name } => match settings.find("test", path, cwd.as_slice()) {
+            Subject::Program(program) => *program = settings.search("program", program, cwd)?,
+            Subject::Test { path, name } => match settings.search("test", path, cwd) {
                 Ok(found) => *path = found,
                 // Not a path, so the name of a test anywhere in the project.
                 Err(_)
