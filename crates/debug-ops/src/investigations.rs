@@ -4,6 +4,7 @@
 //! starts no process and knows no observer, so it is tested on lists of events.
 
 mod anchor;
+mod binary_age;
 mod course;
 mod pending;
 mod probe;
@@ -20,6 +21,7 @@ use std::time::Duration;
 use core_store::mask::{Masker, is_masked};
 use core_store::{Session, Timestamp};
 use in_target::protocol::Watch;
+use policies::Policy;
 use process_tree::ProcessId;
 
 pub use self::course::{Course, Cut};
@@ -55,6 +57,11 @@ pub struct Recheck {
 trait Investigation: Send {
     /// Gives the launch a breakpoint for each place that matters.
     fn prepare(&self, launch: &mut Launch);
+
+    /// Refuses a question that the language would answer with no meaning.
+    fn check(&self, _policy: &dyn Policy) -> Result<()> {
+        Ok(())
+    }
 
     /// What to watch, now that those have been placed. `folder` is the run's own.
     fn watch(&mut self, settings: &Settings, run: &Run, folder: &Path) -> Result<Watch>;
@@ -257,6 +264,8 @@ impl Debugger {
         let run = self.draft(launch)?;
         let settings = self.settings();
         let masker = settings.masker(&run.recipe.target);
+        let policy = self.policy_of(&run)?;
+        fold.investigation.check(&*policy).map_err(|error| error.masked(&masker))?;
         let before = match run.recipe.target.subject.is_command() {
             true => Some(self.in_background(Before::take).await?),
             false => None,
@@ -273,6 +282,9 @@ impl Debugger {
             end.check(&run.recipe.target)?;
         }
         let sources = std::mem::take(&mut outcome.sources);
+        if let Some(gap) = binary_age::gap(settings, &run.recipe.target.subject, &sources) {
+            fold.course.take(Event::Gap(gap));
+        }
         fold.course.finish(outcome);
         let observation = fold.finish(run.breakpoints, &masker);
         let recipe = run.recipe.masked(&masker);

@@ -11,6 +11,7 @@
 mod assets;
 mod binary;
 mod compiled;
+mod conditions;
 mod custom;
 mod error;
 mod hook;
@@ -27,6 +28,8 @@ mod target;
 mod walk;
 mod workarounds;
 
+#[doc(hidden)]
+pub use conditions::Flaw;
 pub use custom::{Channel, Custom};
 pub use error::{Error, Result};
 #[doc(hidden)]

@@ -281,6 +281,12 @@ pub trait Policy: Send + Sync {
         None
     }
 
+    /// What keeps `condition` from being an honest test, where its text shows that.
+    #[doc(hidden)]
+    fn flaw(&self, _condition: &str) -> Option<crate::Flaw> {
+        None
+    }
+
     /// An expression that is true when `condition` holds.
     fn boolean(&self, condition: &str) -> String {
         condition.to_owned()

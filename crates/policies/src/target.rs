@@ -56,6 +56,12 @@ impl Subject {
         matches!(self, Self::Command(_))
     }
 
+    /// Whether it is, or is running, an executable that was compiled beforehand.
+    #[doc(hidden)]
+    pub fn is_binary(&self) -> bool {
+        crate::binary::Binary::of(self).is_some()
+    }
+
     /// What `PID` or `HOST:PORT` names.
     pub fn attach(address: &str) -> crate::Result<Self> {
         let address = address.trim();

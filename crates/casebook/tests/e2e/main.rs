@@ -1,6 +1,7 @@
 //! The built binary, driven as its users drive it: through a real MCP client and from a shell.
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+mod answers;
 mod browser;
 mod chains;
 mod cli;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use in_target::protocol::{HitWatch, Place, Watch};
+use policies::{Flaw, Policy};
 use serde::{Deserialize, Serialize};
 
 use super::anchor::Anchor;
@@ -142,6 +143,25 @@ impl Investigation for Probing {
             ..at.clone().into()
         };
         launch.breakpoints = probe.at.iter().map(spec).collect();
+    }
+
+    fn check(&self, policy: &dyn Policy) -> Result<()> {
+        let Probe { condition, expect, .. } = &self.probed.probe;
+        for (argument, text) in [("if", condition), ("expect", expect)] {
+            let Some(text) = text else { continue };
+            let advice = match policy.flaw(text) {
+                Some(Flaw::Assigns) => "would change the program; compare with `==`",
+                Some(Flaw::HasMessage) => "is always true; drop the comma and what follows it",
+                Some(Flaw::IsFunction) => "is a function, and so always true; give its body alone",
+                // As a filter, it may well be meant to say that there is such an item.
+                Some(Flaw::IsComprehension) if argument == "expect" => {
+                    "is true even if its items are false; write all(… for …) or any(… for …)"
+                }
+                _ => continue,
+            };
+            return Err(Error::Invalid(format!("`{argument}` `{}` {advice}", shorten(text, 200))));
+        }
+        Ok(())
     }
 
     fn watch(&mut self, settings: &Settings, run: &Run, _folder: &Path) -> Result<Watch> {

@@ -256,7 +256,7 @@ impl Control {
         let expression = self.peer.policy.boolean(condition);
         let value = self.evaluate(frame, &expression, Detail::Preview).await?;
         Ok(value.map(|value| {
-            !matches!(&*value.result.to_lowercase(), "false" | "0" | "nil" | "null" | "")
+            !matches!(&*value.result.to_lowercase(), "false" | "0" | "nil" | "null" | "none" | "")
         }))
     }
 

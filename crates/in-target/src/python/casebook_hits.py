@@ -77,7 +77,11 @@ class Hits(Watcher):
                 error = f"`if` raised {is_hit}"
         values = self.evaluate(frame) if self.expressions else scenes.snapshot(frame, self.left_out)
         if self.expect and not error:
-            holds = self.expect.holds(frame)
+            value = self.expect.evaluate(frame)
+            if type(value) in scenes.FUNCTIONS:
+                advice = "is a function, and so always true; call it, or add `is not None`"
+                self.channel.send({"refused": f"`expect` `{self.expect.text}` {advice}"})
+            holds = scenes.truth(value)
             if type(holds) is Failure:
                 holds, error = None, f"`expect` raised {holds}"
         scene = scenes.here(frame) if holds is False and not self.failures else None

@@ -6,7 +6,7 @@ import _thread
 import os
 import sys
 from time import monotonic
-from types import CodeType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
 
 from casebook_channel import Refusal
 from casebook_values import CONSTANTS, freeze, preview, thaw
@@ -31,7 +31,8 @@ MAX_THREADS = 200
 LOOK_SECONDS = 0.5
 
 _OUR_FOLDER = os.path.dirname(__file__) + os.sep
-_LIBRARY_MARKS = ("/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3")
+_LIBRARY_MARKS = ("/site-packages/", "/dist-packages/", "/lib/python3.", "/lib64/python3.")
+FUNCTIONS = (FunctionType, MethodType, BuiltinFunctionType)
 MODULE_NAMES = frozenset(
     f"__{name}__"
     for name in "annotations builtins cached doc file loader name package path spec".split()
@@ -73,11 +74,14 @@ class Expression:
             return Failure(describe(error))
 
     def holds(self, frame: FrameType) -> bool | Failure:
-        value = self.evaluate(frame)
-        try:
-            return value if type(value) is Failure else bool(value)
-        except BaseException as error:
-            return Failure(describe(error))
+        return truth(self.evaluate(frame))
+
+
+def truth(value: Any) -> bool | Failure:
+    try:
+        return value if type(value) is Failure else bool(value)
+    except BaseException as error:
+        return Failure(describe(error))
 
 
 def condition(argument: str, text: str | None) -> Expression | None:

@@ -177,6 +177,10 @@ impl Policy for Node {
         Some(format!("void new Function({body})"))
     }
 
+    fn flaw(&self, condition: &str) -> Option<crate::Flaw> {
+        crate::conditions::flaw_as_in_c(condition, true)
+    }
+
     fn boolean(&self, condition: &str) -> String {
         format!("!!({condition}\n)")
     }

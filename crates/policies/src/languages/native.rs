@@ -316,6 +316,10 @@ impl Policy for Native {
         is_plain.then(|| condition.to_owned())
     }
 
+    fn flaw(&self, condition: &str) -> Option<crate::Flaw> {
+        crate::conditions::flaw_as_in_c(condition, false)
+    }
+
     /// A null pointer would otherwise read as an address, and so as true.
     fn boolean(&self, condition: &str) -> String {
         if *self == Self::Rust { condition.to_owned() } else { format!("!!({condition})") }

@@ -3,6 +3,7 @@
 //! The hook has each of the program's processes run pydevd, which speaks DAP. Leaving out debugpy's
 //! adapter process makes the launch three times and a step thirty times as fast.
 
+mod conditions;
 mod debugpy;
 mod environments;
 mod hook;
@@ -102,7 +103,7 @@ impl Policy for Python {
         let parts: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
         let is_library = |pair: &[&str]| {
             matches!(pair[0], "site-packages" | "dist-packages" | "_vendored")
-                || (pair[0].starts_with("lib") && pair[1].starts_with("python3"))
+                || (matches!(pair[0], "lib" | "lib64") && pair[1].starts_with("python3."))
                 || SCRIPTS.iter().any(|(name, _)| *name == pair[1])
         };
         !parts.windows(2).any(is_library)
@@ -170,6 +171,10 @@ impl Policy for Python {
 
     fn is_syntax_error(&self, message: &str) -> bool {
         message.starts_with("SyntaxError")
+    }
+
+    fn flaw(&self, condition: &str) -> Option<crate::Flaw> {
+        conditions::flaw(condition)
     }
 
     fn boolean(&self, condition: &str) -> String {

@@ -199,6 +199,10 @@ impl Policy for Ruby {
         Some(expression.to_owned())
     }
 
+    fn flaw(&self, condition: &str) -> Option<crate::Flaw> {
+        crate::conditions::flaw_as_in_c(condition, true)
+    }
+
     /// Zero and the empty string are true in Ruby.
     fn boolean(&self, condition: &str) -> String {
         format!("(({condition}\n) ? true : false)")
