@@ -141,3 +141,46 @@ asyncio.run(main())
     let probed = server.call("probe", json!({"command": "python3 app.py"})).await;
     assert_has(&probed["summary"], "after ZeroDivisionError");
 }
+
+#[tokio::test]
+async fn a_hit_is_one_start_of_a_statement() {
+    let source = "\
+import contextlib
+def doubled(rows):
+    out = [r * 2 for r in rows]
+    total = max(
+        len(out),
+        sum(r for r in out),
+    )
+    with contextlib.suppress(KeyError):
+        for r in rows:
+            total += 1
+        {}[total]
+    if (
+        out
+        and total
+    ):
+        out.sort(key=lambda r: -r)
+    while True:
+        out.pop(
+            0
+        )
+        if not out: break
+    for r in rows: total += r
+    return (
+        total
+    )
+doubled([1, 2, 3]), doubled([4])
+";
+    let project = Project::new(&[("app.py", source)]);
+    let server = project.serve().await;
+    let lines = [3, 4, 8, 9, 12, 16, 18, 22, 23];
+    for python in pythons() {
+        let at = lines.map(|line| format!("app.py:{line}"));
+        let ask = json!({"program": "app.py", "at": at, "expect": "len(rows)", "runtime": python});
+        let probed = server.call("probe", ask).await;
+        let hits: Vec<_> = (0..lines.len()).map(|index| &probed["places"][index]["hits"]).collect();
+        assert_eq!(hits, [2, 2, 2, 6, 2, 2, 4, 6, 2], "{python:?}");
+        assert_eq!(probed["verdict"], "passed", "{python:?}");
+    }
+}

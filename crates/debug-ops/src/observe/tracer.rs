@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use in_target::protocol::{Hello, Message, Welcome};
+use in_target::protocol::{Hello, Message, Place, Welcome};
 use policies::{CommandLine, Plan, Policy, Transport};
 use process_tree::ProcessTree;
 use rustix::process::{Pid, Signal, kill_process};
@@ -23,6 +23,7 @@ use super::{
 use crate::listener::{self, Listener};
 use crate::live::{RunHost, Sources, process_for};
 use crate::output::OutputLog;
+use crate::source::SourceFile;
 use crate::test_recorder::TestRecorder;
 use crate::{Cut, End, Error, Look, Result, Stop, Stream, shell_lines};
 
@@ -69,6 +70,7 @@ struct Connected {
 }
 
 pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> Result<Outcome> {
+    describe_statements(subject);
     let plan = plan(subject).await?;
     let Transport::Hooked(command) = &plan.transport else {
         return Err(Error::Launch("this target has no hook; set `fast_path` to false".into()));
@@ -110,6 +112,19 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
     }
     outcome.sources = tracer.sources.hashes_so_far();
     Ok(outcome)
+}
+
+fn describe_statements(subject: &mut Subject<'_>) {
+    let Some(hits) = &mut subject.watch.hits else { return };
+    let statement = |place: &Place| {
+        let Place::Line(file, line) = place else { return None };
+        let policies = subject.debugger.policies();
+        let policy =
+            policies.for_place(policies.named(&subject.run.language).ok()?, Some(file)).ok()?;
+        let lines = SourceFile::load(file).ok()?.lines;
+        policy.hook()?.statement_at(&lines, line.checked_sub(1)? as usize)
+    };
+    hits.statements = hits.places.iter().map(statement).collect();
 }
 
 async fn plan(subject: &Subject<'_>) -> Result<Plan> {

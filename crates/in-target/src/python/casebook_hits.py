@@ -24,6 +24,33 @@ if TYPE_CHECKING:
 FULL_HITS = 3_000
 
 
+class Statement:
+    """Tells the start of a statement from the later passes through its lines."""
+
+    def __init__(self, first: int, reach: dict[str, int]) -> None:
+        self.first = first
+        self.header = range(first, first + reach["header"] + 1)
+        self.running = range(first, first + reach["running"] + 1)
+        # The offset at which it started, by the id of each frame that is running it.
+        self.starts: dict[int, int] = {}
+
+    def is_in(self, code: CodeType) -> bool:
+        # Comprehensions and lambdas are only parts of it.
+        is_part = code.co_name.startswith("<") and code.co_name != "<module>"
+        return not is_part and not places.lines_of(code).isdisjoint(self.header)
+
+    def starts_at(self, frame: FrameType, line: int) -> bool:
+        """Must hear of every line that the frame runs."""
+        if line not in self.running:
+            self.starts.pop(id(frame), None)
+            return False
+        # A loop may come back with no line in between, and a new frame may have an old id.
+        if frame.f_lasti > self.starts.get(id(frame), frame.f_lasti):
+            return False
+        self.starts[id(frame)] = frame.f_lasti
+        return True
+
+
 class Hits(Watcher):
     """Sends the first hits at once. Of the rest it holds the latest, frozen."""
 
@@ -37,6 +64,12 @@ class Hits(Watcher):
         self.head, self.tail = watch["head"], watch["tail"]
         # The indexes of places, by the id of their code and their line. Line 0 is the start.
         self.sites: dict[int, dict[int, list[int]]] = {}
+        self.statements = [
+            reach and Statement(place["line"][1], reach)
+            for place, reach in zip(self.places, hits["statements"])
+        ]
+        # The statements that need telling apart, by the id of their code and their first line.
+        self.followed: dict[int, dict[int, Statement]] = {}
         super().__init__(channel)
 
     def start_over(self) -> None:
@@ -48,10 +81,15 @@ class Hits(Watcher):
 
     def interest(self, code: CodeType) -> Interest | None:
         sites: dict[int, list[int]] = {}
-        for index, place in enumerate(self.places):
+        followed: dict[int, Statement] = {}
+        for index, (place, statement) in enumerate(zip(self.places, self.statements)):
             if "function" in place:
                 if places.is_function(code, place["function"]):
                     sites.setdefault(0, []).append(index)
+            elif statement:
+                if places.is_in(code, place["line"][0]) and statement.is_in(code):
+                    sites.setdefault(statement.first, []).append(index)
+                    followed[statement.first] = statement
             elif places.is_in(code, place["line"][0]):
                 line = place["line"][1]
                 if code.co_name == "<module>" and line not in places.lines_of(code):
@@ -61,13 +99,25 @@ class Hits(Watcher):
         if not sites:
             return None
         self.sites[id(code)] = sites
-        return Interest(sites.keys() - {0}, starts=0 in sites, ends=False)
+        self.followed[id(code)] = followed
+        lines = places.lines_of(code) if followed else sites.keys() - {0}
+        return Interest(lines, starts=0 in sites, ends=False)
 
     def start(self, frame: FrameType) -> bool:
-        self.line(frame, 0)
+        self.hit(frame, 0)
         return True
 
     def line(self, frame: FrameType, line: int) -> None:
+        followed = self.followed[id(frame.f_code)]
+        if followed:
+            for first, statement in followed.items():
+                if statement.starts_at(frame, line):
+                    self.hit(frame, first)
+            if line in followed or line not in self.sites[id(frame.f_code)]:
+                return
+        self.hit(frame, line)
+
+    def hit(self, frame: FrameType, line: int) -> None:
         holds = error = None
         if self.condition:
             is_hit = self.condition.holds(frame)

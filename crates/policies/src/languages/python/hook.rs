@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use in_target::protocol::{ADDRESS_VARIABLE, Hello, Spawn};
+use in_target::protocol::{ADDRESS_VARIABLE, Hello, Spawn, Statement};
 use in_target::scripts::PYTHON;
 
 use super::{Python, launch};
@@ -61,6 +61,10 @@ impl Hook for Python {
             _ if !spawn.has_hook => Some("its environment had lost PYTHONPATH or CASEBOOK_HOOK"),
             _ => None,
         }
+    }
+
+    fn statement_at(&self, lines: &[String], index: usize) -> Option<Statement> {
+        super::outline::reach(lines, index)
     }
 
     async fn admit(

@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use in_target::protocol::Statement as Reach;
 use tree_sitter::{Node, Tree};
 
 use crate::syntax::{parse, text_of, walk};
@@ -23,6 +24,7 @@ struct Statement {
     is_decorator: bool,
     /// The name of the function or class.
     defines: Option<String>,
+    reach: Option<Reach>,
 }
 
 struct Outline {
@@ -46,6 +48,12 @@ pub(super) fn statement_start(lines: &[String], index: usize) -> usize {
     let section = Section::around(lines, index);
     let starts = section.statements().map(|(start, _)| start);
     starts.take_while(|start| *start <= index).last().unwrap_or(index)
+}
+
+pub(super) fn reach(lines: &[String], index: usize) -> Option<Reach> {
+    let section = Section::around(lines, index);
+    let own = section.statements().find(|(start, _)| *start == index);
+    own.filter(|_| !section.outline.has_error)?.1.reach
 }
 
 /// pydevd moves a breakpoint on a line without code backwards, often into another branch, and one
@@ -168,6 +176,7 @@ impl Outline {
                     has_body: body(node).is_some(),
                     is_decorator: matches!(node.kind(), "decorator" | "@"),
                     defines: defined_name(node).map(|name| text_of(name, text).to_owned()),
+                    reach: reach_of(node, text),
                 });
             }
             is_wrapper(node) || node.start_position().row < node.end_position().row
@@ -184,6 +193,7 @@ impl Outline {
             has_body: false,
             is_decorator: false,
             defines: None,
+            reach: None,
         };
         Self { statements: code.map(plain).collect(), has_error: false }
     }
@@ -221,6 +231,30 @@ fn has_code(node: Node<'_>, text: &str) -> bool {
         "def" | "try" | "else" | "finally" => false,
         _ => true,
     }
+}
+
+/// `None` where each pass through the line is a hit: a plain line, a definition, or a loop whose
+/// body is on the line of its header.
+fn reach_of(node: Node<'_>, text: &str) -> Option<Reach> {
+    let lines_to = |end: Node<'_>| (end.end_position().row - node.start_position().row) as u32;
+    let colon =
+        body(node).and_then(|_| node.children(&mut node.walk()).find(|one| one.kind() == ":"));
+    let is_inline = body(node)
+        .and_then(|body| body.child(0))
+        .is_some_and(|first| !first.is_extra() && !begins_line(first, text));
+    // An `if` or a `try` goes on to its other clauses, which are statements of their own here.
+    let last = if is_inline { body(node)? } else { colon.unwrap_or(node) };
+    let mut reach = Reach::default();
+    reach.header = lines_to(last);
+    reach.running = match node.kind() {
+        "function_definition" | "class_definition" | "decorator" => return None,
+        "for_statement" | "while_statement" if is_inline => return None,
+        "with_statement" => lines_to(node),
+        _ => reach.header,
+    };
+    let own = text.get(node.start_byte()..last.end_byte())?;
+    let has_inner_code = own.rfind("for").is_some_and(|at| at > 0) || own.contains("lambda");
+    (reach.running > 0 || has_inner_code).then_some(reach)
 }
 
 fn body(node: Node<'_>) -> Option<Node<'_>> {
