@@ -34,7 +34,7 @@ use crate::{
 };
 
 /// The longest that any call waits.
-const MAX_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
+pub(crate) const MAX_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
 const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::decoder::{Context, Decoder};
 pub(crate) use self::escapes::{Escapes, POLL_INTERVAL};
-use crate::debugger::{Debugger, START_WAIT};
+use crate::debugger::{Debugger, MAX_WAIT, START_WAIT};
 use crate::{
     Call, CallEnd, Cut, End, Hit, Line, Look, Process, Result, Run, SourceHash, Stop, Wait,
 };
@@ -109,6 +109,6 @@ impl Subject<'_> {
 
     /// However short its wait, a call gives the program as long to start as a launch has.
     fn start_limit(&self) -> Duration {
-        self.wait.limit.max(START_WAIT)
+        self.wait.limit.clamp(START_WAIT, MAX_WAIT)
     }
 }

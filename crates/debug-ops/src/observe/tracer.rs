@@ -138,10 +138,7 @@ async fn plan(subject: &Subject<'_>) -> Result<Plan> {
         request.needs_debugger = false;
         Ok(policy.plan(&host, &request, &toolchain).await?)
     };
-    match subject.wait.cancel.run_until_cancelled(timeout(subject.start_limit(), planning)).await {
-        Some(Ok(plan)) => plan,
-        _ => Err(Error::still_building()),
-    }
+    timeout(subject.start_limit(), planning).await.map_err(|_| Error::still_building())?
 }
 
 impl Tracer<'_, '_> {
