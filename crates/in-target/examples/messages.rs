@@ -8,7 +8,7 @@ fn main() -> Result<(), serde_json::Error> {
     hits.expect = Some("total > 0".into());
     let mut watch = Watch::default();
     watch.hits = Some(hits);
-    println!("{}", serde_json::to_string(&Welcome::Watch(watch))?);
+    println!("{}", serde_json::to_string(&Welcome::Watch(Box::new(watch)))?);
 
     let answers = [
         r#"{"hit": {"number": 1, "values": [{"name": "total", "value": "0"}], "holds": false}}"#,

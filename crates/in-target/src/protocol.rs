@@ -65,7 +65,7 @@ pub struct Hello {
 #[non_exhaustive]
 pub enum Welcome {
     /// Run without stopping, and report on this.
-    Watch(Watch),
+    Watch(Box<Watch>),
     /// Speak DAP from here on. The path is the debugger's folder, if the process needs one.
     Debug(Option<PathBuf>),
 }

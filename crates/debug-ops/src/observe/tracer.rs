@@ -349,7 +349,7 @@ impl Tracer<'_, '_> {
         };
         self.processes[index].connections += 1;
         while self.tasks.try_join_next().is_some() {}
-        let welcome = Welcome::Watch(self.subject.watch.clone());
+        let welcome = Welcome::Watch(Box::new(self.subject.watch.clone()));
         self.tasks.spawn(read_messages(index, stream, welcome, self.arrivals.0.clone()));
         Ok(())
     }
