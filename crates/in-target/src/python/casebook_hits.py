@@ -66,7 +66,7 @@ class Hits(Watcher):
         self.sites: dict[int, dict[int, list[int]]] = {}
         self.statements = [
             reach and Statement(place["line"][1], reach)
-            for place, reach in zip(self.places, hits["statements"])
+            for place, reach in zip(self.places, hits["statements"] or [None] * len(self.places))
         ]
         # The statements that need telling apart, by the id of their code and their first line.
         self.followed: dict[int, dict[int, Statement]] = {}
