@@ -99,25 +99,26 @@ class Hits(Watcher):
         if not sites:
             return None
         self.sites[id(code)] = sites
-        self.followed[id(code)] = followed
+        if followed:
+            self.followed[id(code)] = followed
         lines = places.lines_of(code) if followed else sites.keys() - {0}
         return Interest(lines, starts=0 in sites, ends=False)
 
     def start(self, frame: FrameType) -> bool:
-        self.hit(frame, 0)
+        self.line(frame, 0, is_sure=True)
         return True
 
-    def line(self, frame: FrameType, line: int) -> None:
-        followed = self.followed[id(frame.f_code)]
-        if followed:
-            for first, statement in followed.items():
-                if statement.starts_at(frame, line):
-                    self.hit(frame, first)
-            if line in followed or line not in self.sites[id(frame.f_code)]:
-                return
-        self.hit(frame, line)
+    def follow(self, frame: FrameType, line: int) -> bool:
+        """Takes the statements that start here. Returns whether the line is a plain place too."""
+        followed = self.followed.get(id(frame.f_code), {})
+        for first, statement in followed.items():
+            if statement.starts_at(frame, line):
+                self.line(frame, first, is_sure=True)
+        return line not in followed and line in self.sites[id(frame.f_code)]
 
-    def hit(self, frame: FrameType, line: int) -> None:
+    def line(self, frame: FrameType, line: int, is_sure: bool = False) -> None:
+        if self.followed and not is_sure and not self.follow(frame, line):
+            return
         holds = error = None
         if self.condition:
             is_hit = self.condition.holds(frame)
