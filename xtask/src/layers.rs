@@ -22,6 +22,7 @@ const CRATES: &[(&str, Layer, &[&str])] = &[
     ("core-store", Layer::Core, &[]),
     ("process-tree", Layer::Core, &[]),
     ("in-target", Layer::Core, &[]),
+    ("syntax-tree", Layer::Core, &[]),
     ("policies", Layer::Data, &["core-store"]),
     ("dap-client", Layer::Data, &["core-store"]),
     ("adapters", Layer::Adapter, &["core-store", "policies"]),

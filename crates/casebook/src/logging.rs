@@ -1,6 +1,5 @@
 //! casebook's own log, which is off unless it is asked for or the server is on HTTP.
 
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -44,5 +43,5 @@ pub(crate) fn start(
 
 fn open(path: &Path) -> std::io::Result<std::fs::File> {
     path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-    std::fs::File::options().append(true).create(true).mode(0o600).open(path)
+    process_tree::os::private_file().append(true).create(true).open(path)
 }

@@ -2,7 +2,6 @@
 
 use std::fs::{File, TryLockError};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
 
 use debug_ops::Settings;
@@ -19,7 +18,7 @@ impl Turn {
         (&settings.project, session.trim()).hash(&mut hasher);
         let path = settings.state.join(format!("opening-{:016x}", hasher.finish()));
         let opened = core_store::create_private_dir(&settings.state)
-            .and_then(|()| File::options().append(true).create(true).mode(0o600).open(&path));
+            .and_then(|()| process_tree::os::private_file().append(true).create(true).open(&path));
         let Ok(file) = opened else { return Some(Self(None)) };
         match file.try_lock() {
             Err(TryLockError::WouldBlock) => None,

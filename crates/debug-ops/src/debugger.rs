@@ -9,7 +9,6 @@ mod lifecycle;
 mod operations;
 mod owner;
 mod targets;
-mod unknown;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

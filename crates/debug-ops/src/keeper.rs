@@ -7,18 +7,17 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use process_tree::os::{self, LocalStream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::unix::pipe;
-use tokio::net::{UnixListener, UnixStream};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -34,9 +33,6 @@ const START_LIMIT: Duration = Duration::from_secs(20);
 
 /// How long calls in flight get to finish once the run has ended.
 const LAST_CALLS_LIMIT: Duration = Duration::from_secs(1);
-
-/// The shortest limit among the supported systems is 104 bytes.
-const MAX_SOCKET_PATH_BYTES: usize = 100;
 
 /// Gives each launch a keeper process.
 #[derive(Clone, Debug)]
@@ -112,8 +108,7 @@ impl RunProxy for Connection {
             _ => self.patience,
         };
         let exchange = async {
-            let mut stream = UnixStream::connect(&self.socket).await?;
-            check_peer(&stream)?;
+            let mut stream = os::connect_local(&self.socket).await?;
             send(&mut stream, &command).await?;
             receive(stream).await
         };
@@ -142,7 +137,7 @@ impl RunProxy for Connection {
 /// `policies` is asked for the languages once the settings are known.
 pub async fn serve(policies: impl FnOnce(&Settings) -> Policies) -> io::Result<()> {
     // A terminal's Ctrl-C and hang-up are meant for the owner, not for a kept run.
-    let _ = rustix::process::setsid();
+    os::leave_terminal();
     let mut lifeline = pipe::Receiver::from_owned_fd(io::stdin().as_fd().try_clone_to_owned()?)?;
     let mut answer = pipe::Sender::from_owned_fd(io::stdout().as_fd().try_clone_to_owned()?)?;
     let mut terminate = signal(SignalKind::terminate())?;
@@ -151,7 +146,7 @@ pub async fn serve(policies: impl FnOnce(&Settings) -> Policies) -> io::Result<(
     let socket = socket_path(&spec.settings.state, spec.launch);
     let policies = policies(&spec.settings);
     let prepared = policies.named(&spec.language).map_err(Error::from).and_then(|policy| {
-        Ok((policy, listen(&socket).map_err(|error| Error::file(&socket, &error))?))
+        Ok((policy, os::listen_local(&socket).map_err(|error| Error::file(&socket, &error))?))
     });
     let (policy, listener) = match prepared {
         Ok(prepared) => prepared,
@@ -167,7 +162,7 @@ pub async fn serve(policies: impl FnOnce(&Settings) -> Policies) -> io::Result<(
     loop {
         tokio::select! {
             () = live.ended() => break,
-            Ok((stream, _)) = listener.accept() => drop(calls.spawn(answer_call(live.clone(), stream))),
+            Ok(stream) = listener.accept() => drop(calls.spawn(answer_call(live.clone(), stream))),
             Some(_) = calls.join_next() => {}
             _ = lifeline.read_u8(), if has_owner => {
                 has_owner = false;
@@ -187,8 +182,7 @@ pub async fn serve(policies: impl FnOnce(&Settings) -> Policies) -> io::Result<(
     Ok(())
 }
 
-async fn answer_call(live: Arc<Live>, mut stream: UnixStream) -> io::Result<()> {
-    check_peer(&stream)?;
+async fn answer_call(live: Arc<Live>, mut stream: LocalStream) -> io::Result<()> {
     let command = timeout(START_LIMIT, receive(&mut stream)).await??;
     tokio::select! {
         reply = live.call(command) => send(&mut stream, &reply).await,
@@ -198,32 +192,7 @@ async fn answer_call(live: Arc<Live>, mut stream: UnixStream) -> io::Result<()> 
 }
 
 fn socket_path(state: &Path, launch: Uuid) -> PathBuf {
-    let name = launch.simple().to_string();
-    let socket = state.join("sockets").join(&name);
-    if socket.as_os_str().len() <= MAX_SOCKET_PATH_BYTES {
-        return socket;
-    }
-    // Not the temporary folder from the environment, which hosts and shells set differently.
-    PathBuf::from(format!("/tmp/casebook-{}/{name}", rustix::process::geteuid().as_raw()))
-}
-
-fn listen(socket: &Path) -> io::Result<UnixListener> {
-    let folder = socket.parent().unwrap_or(socket);
-    core_store::create_private_dir(folder)?;
-    let found = folder.symlink_metadata()?;
-    if found.uid() != rustix::process::geteuid().as_raw() || found.mode() & 0o077 != 0 {
-        return Err(io::Error::other("its folder is not private to this user; remove the folder"));
-    }
-    let listener = UnixListener::bind(socket)?;
-    std::fs::set_permissions(socket, std::fs::Permissions::from_mode(0o600))?;
-    Ok(listener)
-}
-
-fn check_peer(stream: &UnixStream) -> io::Result<()> {
-    if stream.peer_cred()?.uid() == rustix::process::geteuid().as_raw() {
-        return Ok(());
-    }
-    Err(io::Error::new(io::ErrorKind::PermissionDenied, "the socket belongs to another user"))
+    os::short_socket_path(&state.join("sockets"), &launch.simple().to_string())
 }
 
 async fn send(stream: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> io::Result<()> {

@@ -37,6 +37,7 @@ mod settings;
 mod shell_lines;
 mod source;
 mod stop;
+mod stored;
 mod test_recorder;
 mod transcript;
 mod verdict;

@@ -88,9 +88,15 @@ impl Listener {
         }
     }
 
-    /// The next connection, for a debugger that is not ours and so says no hello.
+    /// The next connection of a debugger that is not ours, and so says no hello. A token keeps
+    /// other users out; so does this, where the system tells whose a socket is.
     pub(crate) async fn accept_any(&self) -> io::Result<TcpStream> {
-        Ok(self.socket.accept().await?.0)
+        loop {
+            let (stream, peer) = self.socket.accept().await?;
+            if !process_tree::os::is_from_another_user(self.port, peer.port()) {
+                return Ok(stream);
+            }
+        }
     }
 }
 

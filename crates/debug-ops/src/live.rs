@@ -17,7 +17,6 @@ mod sources;
 mod stepping;
 mod values;
 
-use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::ExitStatusExt;
 use std::pin::pin;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -41,6 +40,7 @@ pub(crate) use self::sources::Sources;
 pub(crate) use self::values::RETURNED;
 use crate::observe::{self, Decoder};
 use crate::output::OutputLog;
+use crate::project_files::Before;
 use crate::proxy::FINAL_SNAPSHOT;
 use crate::test_recorder::TestRecorder;
 use crate::{
@@ -83,6 +83,10 @@ struct Shared {
     decoder: std::sync::Mutex<Decoder>,
     /// What adapters have reported, if the run is being observed.
     events: std::sync::Mutex<Vec<observe::Event>>,
+    /// Time that the program has spent waiting for us, and has yet to be given back.
+    excused: Mutex<Duration>,
+    /// For a command that is being debugged: the project's sources at its launch.
+    before: Before,
     /// How many stops there have been.
     stops: AtomicU64,
     /// Its breakpoints are not masked until it leaves through [`Shared::snapshot`].
@@ -111,6 +115,11 @@ impl Live {
             policies,
             decoder: std::sync::Mutex::default(),
             events: std::sync::Mutex::default(),
+            excused: Mutex::default(),
+            before: match spec.recipe.target.subject.is_command() && spec.watch.is_none() {
+                true => Before::take(&spec.settings),
+                false => Before::default(),
+            },
             stops: AtomicU64::new(0),
             state: watch::Sender::new(state),
             spec,
@@ -479,7 +488,8 @@ impl Shared {
         end.complete(&self.spec.recipe.target, &self.tests, &self.spec.folder, length);
         end.read_tests(&*self.policy, &self.spec.recipe.target, &self.spec.folder, length);
         let events = std::mem::take(&mut *self.events());
-        let sources = self.sources().hashes_so_far();
+        let mut sources = self.sources().hashes_so_far();
+        self.before.mark_edited(&self.spec.settings.project, &mut sources);
         self.state.send_modify(|state| {
             state.sources = sources;
             state.events = events;
@@ -488,12 +498,9 @@ impl Shared {
         snapshot.status = Status::Ended(end.clone());
         let snapshot = self.prepare_to_leave(snapshot);
         let saved = serde_json::to_vec(&snapshot).map_err(std::io::Error::from).and_then(|bytes| {
-            let mut options = std::fs::OpenOptions::new();
+            let mut options = process_tree::os::private_file();
             let path = self.spec.folder.join(FINAL_SNAPSHOT);
-            std::io::Write::write_all(
-                &mut options.write(true).create_new(true).mode(0o600).open(path)?,
-                &bytes,
-            )
+            std::io::Write::write_all(&mut options.write(true).create_new(true).open(path)?, &bytes)
         });
         if let Err(error) = saved.and_then(|()| self.output.save_transcript()) {
             tracing::warn!(%error, "cannot save how the run ended");

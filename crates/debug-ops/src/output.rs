@@ -3,10 +3,10 @@
 //! Memory use does not depend on how much a program prints. The log is a row of equal segments, of
 //! which only the latest are kept, so disk use is bounded too.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -145,7 +145,7 @@ impl Writer {
 
     fn copy(&mut self, stream: Stream, pipe: &Receiver) -> io::Result<usize> {
         let mut chunk = Vec::with_capacity(CHUNK_BYTES);
-        let read = rustix::io::read(pipe, rustix::buffer::spare_capacity(&mut chunk))?;
+        let read = process_tree::os::read_waiting(pipe, &mut chunk)?;
         self.push(stream, &chunk);
         Ok(read)
     }
@@ -180,9 +180,9 @@ impl Writer {
                     if let Some(oldest) = index.checked_sub(KEPT_SEGMENTS) {
                         std::fs::remove_file(segment_path(&self.folder, oldest))?;
                     }
-                    let mut options = OpenOptions::new();
+                    let mut options = process_tree::os::private_file();
                     let path = segment_path(&self.folder, index);
-                    slot.insert(options.create(true).append(true).mode(0o600).open(path)?)
+                    slot.insert(options.create(true).append(true).open(path)?)
                 }
             };
             let (now, later) = bytes.split_at(bytes.len().min((SEGMENT_BYTES - used) as usize));

@@ -54,6 +54,19 @@ impl Before {
         });
         Self(hashed.collect())
     }
+
+    /// Adds the files that have been edited since to `sources`, as known to have changed.
+    pub(crate) fn mark_edited(&self, project: &Path, sources: &mut Vec<SourceHash>) {
+        for (path, (stamp, hash)) in &self.0 {
+            let file = project.join(path);
+            if stamp_of(&file).as_ref() != Some(stamp)
+                && hash_file(&file).ok().as_ref() != Some(hash)
+            {
+                sources.retain(|one| one.path != *path);
+                sources.push(SourceHash::new(path.clone(), None));
+            }
+        }
+    }
 }
 
 /// Adds every file that git does not ignore to `sources`, as it is after a run.
@@ -145,21 +158,39 @@ fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
                 || ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|mark| path.join(mark).exists()));
         !is_foreign && !left_out.iter().any(|own| own == path)
     };
+    let is_in_git = project.ancestors().any(|folder| folder.join(".git").exists());
     let walk = ignore::WalkBuilder::new(project)
         .hidden(false)
         .ignore(false)
         // Outside a repository, a `.gitignore` further up belongs to something else.
-        .parents(project.ancestors().any(|folder| folder.join(".git").exists()))
-        .require_git(project.ancestors().any(|folder| folder.join(".git").exists()))
+        .parents(is_in_git)
+        .require_git(is_in_git)
         .sort_by_file_name(Ord::cmp)
         .filter_entry(is_kept)
         .build();
-    let files = walk.flatten().filter_map(|entry| {
-        let file = entry.path().metadata().ok().filter(|file| file.is_file())?;
-        let path = entry.path().strip_prefix(project).ok()?;
+    let walked = walk.flatten().map(ignore::DirEntry::into_path);
+    let tracked = if is_in_git { tracked_though_ignored(project) } else { Vec::new() };
+    let files = walked.chain(tracked).filter_map(|file| {
         // A path is stored as text.
-        let path = PathBuf::from(path.to_string_lossy().into_owned());
-        Some((path, (file.len(), file.modified().ok())))
+        let path = file.strip_prefix(project).ok()?.to_string_lossy().into_owned();
+        Some((PathBuf::from(path), stamp_of(&file)?))
     });
     files.take(MAX_FILES).collect()
+}
+
+/// Git ignores no file that it tracks, whatever `.gitignore` says.
+fn tracked_though_ignored(project: &Path) -> Vec<PathBuf> {
+    let listed = std::process::Command::new("git")
+        // Otherwise a project's own settings could name a command for git to run.
+        .args(["-c", "core.fsmonitor=false"])
+        .args(["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"])
+        .current_dir(project)
+        .output();
+    let listed = listed.map(|listed| listed.stdout).unwrap_or_default();
+    String::from_utf8_lossy(&listed).split_terminator('\0').map(|path| project.join(path)).collect()
+}
+
+fn stamp_of(file: &Path) -> Option<Stamp> {
+    let found = file.metadata().ok().filter(|found| found.is_file())?;
+    Some((found.len(), found.modified().ok()))
 }

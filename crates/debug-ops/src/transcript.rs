@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use core_store::{Clock, SystemClock, Timestamp};
@@ -86,8 +85,8 @@ impl Transcript {
     }
 
     pub(crate) fn save(&self, folder: &Path) -> std::io::Result<()> {
-        let mut options = std::fs::File::options();
-        let mut file = options.write(true).create_new(true).mode(0o600).open(folder.join(FILE))?;
+        let mut options = process_tree::os::private_file();
+        let mut file = options.write(true).create_new(true).open(folder.join(FILE))?;
         file.write_all(&serde_json::to_vec(self)?)
     }
 

@@ -32,7 +32,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::testing::{TestCase, TestEvent, TestOutcome};
-pub use self::watch::{CallWatch, HitWatch, LinesOf, Place, Statement, Watch};
+pub use self::watch::{CallWatch, HitWatch, LinesOf, Place, Watch};
 
 /// The environment variable that holds `PORT:TOKEN`.
 pub const ADDRESS_VARIABLE: &str = "CASEBOOK_HOOK";

@@ -1,9 +1,11 @@
 //! What an executable file says about itself.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use object::{BinaryFormat, Object, ObjectSection, ReadCache};
+
+use process_tree::os::executable_of;
 
 use crate::Subject;
 
@@ -84,20 +86,6 @@ fn names_optimisation(strings: &str) -> bool {
                 .rfind(|flag| flag.starts_with("-O"))
                 .is_some_and(|level| level != "-O0")
         })
-}
-
-/// The executable of a running process.
-#[cfg(target_os = "linux")]
-pub(crate) fn executable_of(pid: u32) -> Option<PathBuf> {
-    let link = PathBuf::from(format!("/proc/{pid}/exe"));
-    // The link still opens after a rebuild has replaced the file.
-    Some(link.read_link().ok()?).filter(|path| path.exists()).or(Some(link))
-}
-
-/// Other systems do not tell, so there `language` has to be given.
-#[cfg(not(target_os = "linux"))]
-pub(crate) fn executable_of(_pid: u32) -> Option<PathBuf> {
-    None
 }
 
 /// Whether a process is an interpreter whose name starts with `prefix`.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use in_target::protocol::{Hello, Spawn, Statement};
+use in_target::protocol::{Hello, Spawn};
 
 use crate::{
     CommandLine, Error, Host, LaunchRequest, Plan, Policies, Policy, Result, Subject, shell,
@@ -25,9 +25,6 @@ pub trait Hook: Send + Sync {
 
     /// Why `spawn`, which `parent` started, may run the project's code unwatched.
     fn escape(&self, spawn: &Spawn, parent: &[String]) -> Option<&'static str>;
-
-    /// The statement that starts at `lines[index]`, if one run of it can pass that line many times.
-    fn statement_at(&self, lines: &[String], index: usize) -> Option<Statement>;
 
     /// How to debug a process that has connected: its debugger's folder, and the requests to send.
     async fn admit(

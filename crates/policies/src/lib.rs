@@ -23,7 +23,6 @@ mod policy;
 mod registry;
 mod runners;
 mod shell;
-mod syntax;
 mod target;
 mod walk;
 mod workarounds;

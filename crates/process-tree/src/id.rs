@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-use crate::stat::{Field, stat_fields};
+use crate::os::stat::{Field, stat_fields};
 
 /// A host runs a command through one shell, or two.
 const MAX_SHELLS: usize = 2;

@@ -6,11 +6,11 @@
 //! Start with [`ProcessTree::new`], and hand [`ProcessTree::spawn`] a tokio `Command`.
 //! `examples/stray_child.rs` does so.
 
-mod census;
 mod id;
-mod stat;
+#[doc(hidden)]
+pub mod os;
 mod tree;
 
-pub use census::{Census, Program};
 pub use id::ProcessId;
+pub use os::census::{Census, Program};
 pub use tree::ProcessTree;

@@ -11,7 +11,7 @@ use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 use tokio::process::{Child, Command};
 
 use crate::Program;
-use crate::stat::{Field, stat_fields};
+use crate::os::stat::{Field, stat_fields};
 
 /// How often a kill looks again for processes forked while it was looking.
 const MAX_SWEEPS: usize = 20;

@@ -13,6 +13,7 @@ const PRINTS: &[(&str, &str)] = &[
     ("conversation", "3 + 4 = 7"),
     ("first_stop", "total = 3"),
     ("fix_bug", "fix-bug#1 is completed"),
+    ("functions", "add is 3 nodes deep"),
     ("messages", "outcome: Failed"),
     ("node_breakpoint", "at line 3: price = 4"),
     ("plan_launch", "debugged by"),

@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
+use process_tree::os::{self, UserSignal};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -66,18 +66,17 @@ async fn discover(address: impl tokio::net::ToSocketAddrs) -> Result<(SocketAddr
 /// SIGUSR1 makes Node open its inspector, and does nothing if that is open.
 async fn open(pid: u32) -> Result<(SocketAddr, String)> {
     let by_port = "start it with `node --inspect=PORT` and attach to 127.0.0.1:PORT";
-    let process = i32::try_from(pid).ok().and_then(Pid::from_raw).ok_or("no such process")?;
-    if would_die_of_signal(pid) {
+    if os::catches(pid, UserSignal::First) == Some(false) {
         return Err(format!("process {pid} is not a Node that answers SIGUSR1; {by_port}"));
     }
-    let before = listeners(pid);
-    kill_process(process, Signal::USR1)
+    let before = os::listening_addresses(pid);
+    os::signal(pid, UserSignal::First)
         .map_err(|error| format!("cannot signal process {pid} ({error}); {by_port}"))?;
     let start = Instant::now();
     let mut asked = Vec::new();
     // Nothing announces that a port has opened.
     while start.elapsed() < OPEN_LIMIT {
-        for address in listeners(pid) {
+        for address in os::listening_addresses(pid) {
             let is_likely = !before.contains(&address) || address.port() == DEFAULT_PORT;
             if (is_likely || start.elapsed() > NEW_PORT_LIMIT) && !asked.contains(&address) {
                 asked.push(address);
@@ -92,48 +91,4 @@ async fn open(pid: u32) -> Result<(SocketAddr, String)> {
         "process {pid} did not open its inspector, perhaps because another has port {DEFAULT_PORT}; \
          free that port, or {by_port}"
     ))
-}
-
-fn would_die_of_signal(pid: u32) -> bool {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:"));
-    let caught = caught.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
-    caught.is_some_and(|mask| mask & (1 << (Signal::USR1.as_raw() - 1)) == 0)
-}
-
-/// The loopback addresses at which this very process listens.
-#[cfg(target_os = "linux")]
-fn listeners(pid: u32) -> Vec<SocketAddr> {
-    use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-    const LISTENING: &str = "0A";
-    let files = std::fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten();
-    let open: std::collections::HashSet<_> =
-        files.filter_map(|file| file.path().read_link().ok()).collect();
-    let mut found = Vec::new();
-    let tables: [(_, IpAddr); 2] =
-        [("tcp", Ipv4Addr::LOCALHOST.into()), ("tcp6", Ipv6Addr::LOCALHOST.into())];
-    for (table, loopback) in tables {
-        // Our own table: a port in another network namespace is not the same port here.
-        let table = std::fs::read_to_string(format!("/proc/net/{table}")).unwrap_or_default();
-        found.extend(table.lines().filter_map(|line| {
-            let fields: Vec<_> = line.split_whitespace().collect();
-            let socket = std::path::PathBuf::from(format!("socket:[{}]", fields.get(9)?));
-            let port = u16::from_str_radix(fields[1].rsplit(':').next()?, 16).ok()?;
-            (fields[3] == LISTENING && open.contains(&socket))
-                .then_some(SocketAddr::new(loopback, port))
-        }));
-    }
-    found
-}
-
-/// Other systems have `lsof` in place of `/proc`.
-#[cfg(not(target_os = "linux"))]
-fn listeners(pid: u32) -> Vec<SocketAddr> {
-    let listed = std::process::Command::new("lsof")
-        .args(["-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", &pid.to_string()])
-        .output();
-    let listed = listed.map(|listed| listed.stdout).unwrap_or_default();
-    let address = |line: &str| line.strip_prefix('n')?.parse::<SocketAddr>().ok();
-    let listed = String::from_utf8_lossy(&listed);
-    listed.lines().filter_map(address).filter(|address| address.ip().is_loopback()).collect()
 }

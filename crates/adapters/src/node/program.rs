@@ -158,8 +158,9 @@ impl Relay {
                 biased;
                 Some(done) = flushes.recv() => {
                     // Tokio may not have heard yet that there is something to read.
-                    let count = rustix::io::read(&pipe, &mut chunk[..]).unwrap_or(0);
-                    self.send(&chunk[..count], false).await;
+                    let mut waiting = Vec::with_capacity(CHUNK_BYTES);
+                    let _ = process_tree::os::read_waiting(&pipe, &mut waiting);
+                    self.send(&waiting, false).await;
                     let _ = done.send(());
                 }
                 read = pipe.read(&mut chunk) => match read {

@@ -1,20 +1,14 @@
 //! Finds functions, imports and keywords in JavaScript. The inspector can only break at a function
 //! that exists already as a value.
 //!
-//! In a script that is past the limits below, no function is found by name.
+//! In a script that is past the parser's limits, no function is found by name.
 
 use std::cell::OnceCell;
-use std::ops::ControlFlow;
-use std::time::{Duration, Instant};
 
-use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
+use tree_sitter::{Node, Tree};
 
 use super::scripts::Position;
 
-/// A tree takes thirty times the memory of its source, and more if that is minified.
-const MAX_BYTES: usize = 8 << 20;
-/// Recovery from syntax errors can take quadratic time.
-const MAX_TIME: Duration = Duration::from_secs(5);
 /// Imports are only hidden from a list of variables, which is not worth parsing a bundle for.
 const MAX_IMPORTS_BYTES: usize = 64 << 10;
 
@@ -210,33 +204,19 @@ impl<'a> Tokens<'a> {
         path
     }
 
-    /// Gives `visit` each node and its ancestors, in source order, and goes into those for which
-    /// it returns true. It does not recurse, so any depth is safe.
-    fn walk<'t>(&'t self, mut visit: impl FnMut(Node<'t>, &[Node<'t>]) -> bool) {
-        let Some(tree) = self.tree() else { return };
-        let mut cursor = tree.walk();
-        let mut ancestors = Vec::new();
-        loop {
-            let node = cursor.node();
-            if visit(node, &ancestors) && cursor.goto_first_child() {
-                ancestors.push(node);
-                continue;
-            }
-            while !cursor.goto_next_sibling() {
-                if !cursor.goto_parent() {
-                    return;
-                }
-                ancestors.pop();
-            }
+    fn walk<'t>(&'t self, visit: impl FnMut(Node<'t>, &[Node<'t>]) -> bool) {
+        if let Some(tree) = self.tree() {
+            syntax_tree::walk(tree, visit);
         }
     }
 
     fn tree(&self) -> Option<&Tree> {
-        self.tree.get_or_init(|| parse(self.source)).as_ref()
+        let parse = || syntax_tree::parse(tree_sitter_javascript::LANGUAGE, self.source);
+        self.tree.get_or_init(parse).as_ref()
     }
 
     fn text(&self, node: Node<'_>) -> &'a str {
-        self.source.get(node.byte_range()).unwrap_or_default()
+        syntax_tree::text_of(node, self.source)
     }
 
     fn position_of(&self, offset: usize) -> Position {
@@ -262,25 +242,6 @@ impl<'a> Tokens<'a> {
 
 pub(super) fn is_word(letter: char) -> bool {
     letter.is_alphanumeric() || "_$#".contains(letter)
-}
-
-fn parse(source: &str) -> Option<Tree> {
-    if source.len() > MAX_BYTES {
-        return None;
-    }
-    let mut parser = Parser::new();
-    parser.set_language(&tree_sitter_javascript::LANGUAGE.into()).ok()?;
-    let started = Instant::now();
-    let mut check_time = |_: &ParseState| {
-        if started.elapsed() < MAX_TIME {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
-        }
-    };
-    let options = ParseOptions::new().progress_callback(&mut check_time);
-    let mut read = |offset, _| source.as_bytes().get(offset..).unwrap_or_default();
-    parser.parse_with_options(&mut read, None, Some(options))
 }
 
 fn is_function(node: Node<'_>) -> bool {

@@ -1,6 +1,6 @@
 //! `casebook export`: one session as JSON Lines.
 
-use std::fs::{File, OpenOptions};
+use std::fs::File;
 use std::io::{self, BufWriter, ErrorKind};
 use std::path::{Path, PathBuf};
 
@@ -46,8 +46,5 @@ pub(crate) async fn run(call: &Call, matches: &ArgMatches) -> Outcome<Option<Rep
 
 /// Never replaces a file, which might be the only other copy, or the store itself.
 fn create_private(path: &Path) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create_new(true).open(path)
+    process_tree::os::private_file().write(true).create_new(true).open(path)
 }

@@ -172,15 +172,26 @@ def doubled(rows):
     )
 doubled([1, 2, 3]), doubled([4])
 ";
-    let project = Project::new(&[("app.py", source)]);
-    let server = project.serve().await;
     let lines = [3, 4, 8, 9, 12, 16, 18, 22, 23];
-    for python in pythons() {
+    for (python, fast_path) in pythons().iter().flat_map(|one| [(one, "1"), (one, "0")]) {
+        let project = Project::new(&[("app.py", source)]).with_env("CASEBOOK_FAST_PATH", fast_path);
+        let server = project.serve().await;
         let at = lines.map(|line| format!("app.py:{line}"));
         let ask = json!({"program": "app.py", "at": at, "expect": "len(rows)", "runtime": python});
         let probed = server.call("probe", ask).await;
         let hits: Vec<_> = (0..lines.len()).map(|index| &probed["places"][index]["hits"]).collect();
-        assert_eq!(hits, [2, 2, 2, 6, 2, 2, 4, 6, 2], "{python:?}");
+        assert_eq!(hits, [2, 2, 2, 6, 2, 2, 4, 6, 2], "{python:?} {fast_path}");
         assert_eq!(probed["verdict"], "passed", "{python:?}");
+        if fast_path == "0" {
+            let ask = json!({"program": "app.py", "breakpoints": ["app.py:3"], "runtime": python});
+            server.call("debug", ask).await;
+            for line in [4, 8, 9, 10, 9, 10, 9, 10, 9, 11, 12, 16] {
+                assert_eq!(
+                    place(&server.step("over").await),
+                    format!("app.py:{line}"),
+                    "{python:?}"
+                );
+            }
+        }
     }
 }

@@ -136,6 +136,12 @@ async fn a_command_depends_on_every_file_that_git_does_not_ignore() {
         assert_eq!(changes(&id).await, json!([changed]));
     }
     assert_eq!(changes(&probe("echo 'a = 2' > gen.py").await).await, json!(["gen.py"]));
+    let debugged = server.call("debug", json!({"command": "echo 'a = 3' > gen.py"})).await;
+    assert_eq!(changes(&debugged["evidence"]).await, json!(["gen.py"]));
+
+    let id = probe("git init -q && git add -f run.log").await;
+    project.write("run.log", "tracked");
+    assert_eq!(changes(&id).await, json!(["run.log"]));
 }
 
 #[tokio::test]
@@ -175,4 +181,13 @@ async fn a_condition_that_raises_never_lets_a_probe_pass() {
     let probed = project.serve().await.call("probe", ask).await;
     assert_eq!(probed["verdict"], "unchecked");
     assert_has(&probed["summary"], "`if` raised");
+}
+
+#[tokio::test]
+async fn a_hang_refutes_no_expectation_that_held() {
+    let project = Project::new(&[("app.py", "n = 1\nprint(n)\nwhile n: pass\n")]);
+    let server = project.serve().await;
+    let ask = json!({"program": "app.py", "at": "app.py:2", "expect": "n > 0", "timeout_ms": 1000});
+    assert_eq!(server.call("probe", ask).await["verdict"], "failed");
+    assert_has(project.cli(&["export"]).await.stdout, "`app.py` ends within 1000 ms");
 }

@@ -116,7 +116,7 @@ for count in (1, 2):
             json!({"at": "app.py:14"}),
             json!({"at": "app.py:15", "expressions": expressions, "expect": "count < 2"}),
             json!({"at": "Cart.add"}),
-            json!({"at": ["app.py:19", "app.py:21", "app.py:22", "app.py:23"], "expressions": ["count"]}),
+            json!({"at": ["app.py:18", "app.py:19", "app.py:21", "app.py:22", "app.py:23"], "expressions": ["count"]}),
         ] {
             let (fast, slow) = (fast.probe(question.clone()).await, slow.probe(question).await);
             assert_ne!(fast["hits"], 0);

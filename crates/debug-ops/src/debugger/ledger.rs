@@ -1,41 +1,25 @@
-//! How runs and evidence are kept in the store.
+//! The transactions that change runs and add evidence, and the reads of both.
 
 use core_store::{
-    RecordQuery, RecordWrite, Session, SessionId, StoreExt, Transaction, Versioned,
-    retry_on_conflict,
+    RecordQuery, Session, SessionId, StoreExt, Transaction, Versioned, retry_on_conflict,
 };
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::{Debugger, Link, Report};
 use crate::project_files::Before;
+use crate::stored::{self, EVIDENCE, LEDGER, LIVE, Ledger, RUN, file_evidence, write_evidence};
 use crate::{
     EndCause, Error, Evidence, EvidenceId, Lifecycle, Observation, Recipe, Result, Run, RunId,
     Snapshot, SourceHash, Status, Verdict, output, shorten, verdict,
 };
 
-const LEDGER: (&str, &str) = ("debug", "ledger");
-pub(super) const RUN: &str = "debug_run";
-const EVIDENCE: &str = "evidence";
-pub(super) const LIVE: &str = "live";
-const OVER: &str = "over";
-
 const REPORTED_OUTPUT_BYTES: usize = 16 << 10;
 const STORED_OUTPUT_BYTES: usize = 4 << 10;
-const SEARCHED_OUTPUT_BYTES: usize = 2 << 10;
 const LISTED_RUNS: usize = 1000;
 
 /// The id of a run that has not been stored yet.
 pub(super) const UNSAVED: RunId = RunId::new(0);
-
-/// The session's counters.
-#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Ledger {
-    runs: u64,
-    evidence: u64,
-    current: Option<RunId>,
-}
 
 /// One attempt at a change to a run and whatever goes with it.
 pub(super) struct Change {
@@ -156,10 +140,7 @@ impl Debugger {
             }
             if stored.as_ref().is_none_or(|stored| stored.value != run) {
                 let version = stored.map_or(0, |stored| stored.version);
-                let group = if run.lifecycle == Lifecycle::Active { LIVE } else { OVER };
-                transaction.write(
-                    RecordWrite::put(RUN, &run.id.to_string(), version, &run)?.group(group),
-                )?;
+                stored::write_run(&mut transaction, &run, version)?;
             }
             if !transaction.is_empty() {
                 self.dependencies.store.commit(transaction).await?;
@@ -331,6 +312,14 @@ impl Debugger {
         };
         let subject = &recipe.target.subject;
         let expectation = match &observation {
+            Observation::Probe(probed)
+                if probed.course.lateness().is_some()
+                    && !probed.probe.at.is_empty()
+                    && probed.counter_example.is_none() =>
+            {
+                let ms = recipe.target.timeout_ms.unwrap_or_default();
+                Some(format!("`{}` ends within {ms} ms", self.settings.describe(subject)))
+            }
             Observation::Probe(probed) if !probed.probe.at.is_empty() => {
                 probed.probe.expect.as_ref().map(|expect| {
                     let places: Vec<_> = probed
@@ -412,19 +401,11 @@ impl Debugger {
             return Ok(None);
         };
         let version = record.version;
-        Ok(Some(Versioned::new(self.decode(record)?, version)))
+        Ok(Some(Versioned::new(stored::decode(record, &self.settings)?, version)))
     }
 
-    fn decode<T: DeserializeOwned>(&self, mut record: core_store::Record) -> Result<T> {
-        super::owner::rebase(&mut record.value, &self.settings.project);
-        Ok(record.decode()?)
-    }
-
-    fn decode_evidence(&self, mut record: core_store::Record) -> Result<Evidence> {
-        super::owner::rebase(&mut record.value, &self.settings.project);
-        Evidence::deserialize(&record.value)
-            .map(|evidence| self.checked_for_loss(evidence))
-            .or_else(|error| super::unknown::stand_in(&record, &error.to_string()))
+    fn decode_evidence(&self, record: core_store::Record) -> Result<Evidence> {
+        Ok(self.checked_for_loss(stored::decode_evidence(record, &self.settings)?))
     }
 
     async fn load_ledger(&self, session: SessionId) -> Result<Versioned<Ledger>> {
@@ -442,59 +423,13 @@ impl Debugger {
         let mut unknown = Vec::new();
         for record in self.dependencies.store.records(&query.newest_first()).await? {
             let id = record.key.clone();
-            match self.decode(record) {
+            match stored::decode(record, &self.settings) {
                 Ok(run) => runs.push(self.refreshed(session, run).await?),
                 Err(_) => unknown.push(id),
             }
         }
         Ok((runs, unknown))
     }
-}
-
-fn file_evidence(
-    settings: &crate::Settings,
-    transaction: &mut Transaction,
-    ledger: &mut Ledger,
-    evidence: &mut Evidence,
-) -> Result<()> {
-    ledger.evidence += 1;
-    evidence.id = EvidenceId::new(ledger.evidence);
-    write_evidence(settings, transaction, evidence, 0)
-}
-
-fn write_evidence(
-    settings: &crate::Settings,
-    transaction: &mut Transaction,
-    evidence: &Evidence,
-    version: u64,
-) -> Result<()> {
-    let id = evidence.id.to_string();
-    let event = json!({
-        "id": id, "kind": evidence.observation.kind(), "run": evidence.run.map(|run| run.to_string()),
-        "verdict": evidence.verdict, "summary": evidence.summary,
-    });
-    let write = RecordWrite::put(EVIDENCE, &id, version, evidence)?;
-    transaction.write(write.searchable(search_text(settings, evidence)))?;
-    Ok(transaction.append(EVIDENCE, &event)?)
-}
-
-fn search_text(settings: &crate::Settings, evidence: &Evidence) -> String {
-    let stop = match &evidence.observation {
-        Observation::Stop(stop) => Some(stop),
-        Observation::Probe(probed) => probed.course.crash.as_ref(),
-        Observation::Trace(traced) => traced.course.crash.as_ref(),
-        _ => None,
-    };
-    let output = &evidence.output;
-    let start = output.floor_char_boundary(output.len().saturating_sub(SEARCHED_OUTPUT_BYTES));
-    [
-        evidence.summary.clone(),
-        evidence.expectation.clone().unwrap_or_default(),
-        stop.and_then(|stop| stop.exception.as_ref()).map(ToString::to_string).unwrap_or_default(),
-        settings.describe(&evidence.recipe.target.subject),
-        output[start..].to_owned(),
-    ]
-    .join("\n")
 }
 
 fn missing(

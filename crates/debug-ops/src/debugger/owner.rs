@@ -1,17 +1,16 @@
 //! Which machine a live run belongs to, and how many one debugger may have.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use core_store::{RecordWrite, Session, StoreExt, Timestamp, Transaction};
+use core_store::{Session, StoreExt, Timestamp, Transaction};
 use process_tree::ProcessId;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::ledger::{LIVE, RUN};
 use super::{Debugger, Link};
+use crate::stored::{RUN, write_run};
 use crate::{Command, Error, Lifecycle, Reply, Result, Run, RunProxy, Status};
 
 /// Who started a launch. Only a process with the same machine and state folder can reach it.
@@ -121,8 +120,7 @@ impl Debugger {
             };
             owner.until = after(clock.now(), lease);
             let mut transaction = Transaction::new(&store.require_session(session).await?);
-            transaction
-                .write(RecordWrite::put(RUN, &key, stored.version, &stored.value)?.group(LIVE))?;
+            write_run(&mut transaction, &stored.value, stored.version)?;
             store.commit(transaction).await.map(|_| true)
         };
         tokio::spawn(async move {
@@ -154,33 +152,4 @@ fn after(now: Timestamp, span: Duration) -> Timestamp {
     Timestamp::from_millis(
         now.as_millis().saturating_add(span.as_millis().try_into().unwrap_or(i64::MAX)),
     )
-}
-
-/// Moves the paths in a stored run or evidence from the checkout that it was made in to `project`.
-pub(super) fn rebase(stored: &mut Value, project: &Path) {
-    fn walk(value: &mut Value, from: &str, to: &str) {
-        match value {
-            Value::String(text) => {
-                if let Some(rest) =
-                    text.strip_prefix(from).filter(|rest| rest.is_empty() || rest.starts_with('/'))
-                {
-                    *text = format!("{to}{rest}");
-                }
-            }
-            Value::Array(items) => items.iter_mut().for_each(|item| walk(item, from, to)),
-            // What the program printed or held is not ours to change.
-            Value::Object(members) => members
-                .iter_mut()
-                .filter(|(name, _)| {
-                    !matches!(name.as_str(), "output" | "value" | "stdin" | "message")
-                })
-                .for_each(|(_, member)| walk(member, from, to)),
-            _ => {}
-        }
-    }
-    let (from, to) =
-        (stored["recipe"]["checkout"].as_str().map(str::to_owned), project.to_string_lossy());
-    if let Some(from) = from.filter(|from| *from != to && from.len() > 1) {
-        walk(stored, &from, &to);
-    }
 }

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use policies::Policy;
-use rustix::process::{Pid, test_kill_process};
+use process_tree::os::{Presence, presence};
 
 use super::Debugger;
 use crate::live::RunHost;
@@ -160,12 +160,11 @@ fn is_like_a_path(selector: &Path, folder: &Path) -> bool {
 }
 
 fn check_process(pid: u32) -> Result<()> {
-    let process = i32::try_from(pid).ok().and_then(Pid::from_raw);
-    let fault = match process.map(test_kill_process) {
+    let fault = match presence(pid) {
         _ if pid == std::process::id() => "is casebook itself",
-        Some(Ok(())) => return Ok(()),
-        Some(Err(rustix::io::Errno::PERM)) => "belongs to another user",
-        _ => "does not exist",
+        Presence::Own => return Ok(()),
+        Presence::Foreign => "belongs to another user",
+        Presence::Absent => "does not exist",
     };
     Err(Error::Invalid(format!("process {pid} {fault}; give the id of a running process of yours")))
 }

@@ -25,7 +25,7 @@ pub struct Course {
     /// Why part of the run was not seen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub gaps: Vec<String>,
-    /// The first 200 processes that were watched through a hook.
+    /// The first 200 processes that were watched through a hook, if there were several.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub processes: Vec<Process>,
 }
@@ -67,6 +67,9 @@ impl Course {
     pub(super) fn finish(&mut self, outcome: Outcome) {
         self.end = outcome.end;
         self.cut = outcome.cut;
+        if self.processes.len() == 1 {
+            self.processes.clear();
+        }
         let late = self.end.as_mut().and_then(|end| end.look.take());
         self.look = late.map(|look| *look).or(outcome.look);
     }

@@ -48,7 +48,7 @@ pub struct Hit {
     pub holds: Option<bool>,
     /// What the condition or the expectation raised.
     pub error: Option<String>,
-    /// The id of its process, where a hook tells.
+    /// The id of its process, if the run had several and a hook tells.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub process: Option<u32>,
     /// The test that was running, where the runner tells.
@@ -210,7 +210,10 @@ impl Investigation for Probing {
         places.chain(expressions).chain(condition).chain(expect).collect()
     }
 
-    fn finish(self: Box<Self>, course: Course, mut places: Vec<Breakpoint>) -> Observation {
+    fn finish(mut self: Box<Self>, course: Course, mut places: Vec<Breakpoint>) -> Observation {
+        if course.processes.is_empty() {
+            self.probed.hits.iter_mut().for_each(|hit| hit.process = None);
+        }
         if !course.gaps.is_empty() {
             for place in places.iter_mut().filter(|place| place.hits == 0) {
                 place.problem.get_or_insert_with(|| "it may have run unwatched".into());

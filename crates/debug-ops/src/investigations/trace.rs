@@ -291,7 +291,7 @@ impl Traced {
         let shown = self.calls.iter().find(|call| Some(call.number) == self.shown);
         let gap = self.course.gaps.first();
         let mut summary = match self.total {
-            0 if gap.is_some() => format!("no call of {function} was seen"),
+            0 if self.course.why_partial().is_some() => format!("no call of {function} was seen"),
             0 => format!("{function} was never called"),
             1 => format!("{function} was called once"),
             total => format!("{function} was called {total} times"),

@@ -2,7 +2,6 @@
 
 use std::io;
 use std::net::Ipv4Addr;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
@@ -161,7 +160,7 @@ struct InputFile<'a>(&'a Path);
 impl<'a> InputFile<'a> {
     fn write(path: &'a Path, recipe: &Recipe) -> Result<Self> {
         let input = recipe.target.stdin.as_deref().unwrap_or_default();
-        let file = std::fs::File::options().write(true).create_new(true).mode(0o600).open(path);
+        let file = process_tree::os::private_file().write(true).create_new(true).open(path);
         let written = file.and_then(|mut file| io::Write::write_all(&mut file, input.as_bytes()));
         written.map(|()| Self(path)).map_err(|error| Error::file(path, &error))
     }

@@ -4,8 +4,23 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout};
 
-use super::Live;
+use super::{Live, Shared};
 use crate::{End, Result, Status, shell_lines};
+
+/// A wait this long is for an installation. Shorter ones count, or a program that starts
+/// processes without end would never be late.
+const EXCUSED_WAIT: Duration = Duration::from_millis(500);
+
+impl Shared {
+    /// Does `work` that the program has to wait for, and that does not count against its limit.
+    pub(super) async fn excusing<T>(&self, work: impl Future<Output = T>) -> T {
+        let mut excused = self.excused.lock().await;
+        let began = Instant::now();
+        let outcome = work.await;
+        *excused += Some(began.elapsed()).filter(|time| *time > EXCUSED_WAIT).unwrap_or_default();
+        outcome
+    }
+}
 
 impl Live {
     /// Waits until the program has run for its `timeout_ms`. Time at a stop does not count.
@@ -18,10 +33,14 @@ impl Live {
         loop {
             shared.until(|state| state.status == Status::Running).await;
             let began = Instant::now();
-            if timeout(left, shared.until(|state| state.status != Status::Running)).await.is_err() {
+            if timeout(left, shared.until(|state| state.status != Status::Running)).await.is_ok() {
+                left = left.saturating_sub(began.elapsed());
+                continue;
+            }
+            left = std::mem::take(&mut *shared.excused.lock().await);
+            if left.is_zero() {
                 break;
             }
-            left = left.saturating_sub(began.elapsed());
         }
         if let Some(note) = shell_lines::why_not_driven(&shared.spec.recipe.target).await {
             shared.note(&note);

@@ -48,6 +48,25 @@ enum News {
     Left(usize, Result<()>),
 }
 
+/// Reports an escape however the run ends, which for a server is from outside.
+struct Lookout<'a>(&'a Shared, Option<Escapes>);
+
+impl Drop for Lookout<'_> {
+    fn drop(&mut self) {
+        if let Some(reason) = self.1.as_ref().and_then(Escapes::first) {
+            self.0.gap(reason);
+        }
+    }
+}
+
+/// Whether a process that is still running may be about to connect.
+fn is_awaited(escapes: &mut Option<Escapes>) -> bool {
+    escapes.as_mut().is_some_and(|escapes| {
+        escapes.poll();
+        escapes.has_surviving_runtime()
+    })
+}
+
 impl Controls {
     pub(super) fn current(&mut self) -> Option<&mut Control> {
         self.all.first_mut()
@@ -131,7 +150,8 @@ impl Live {
         let mut child = launch::spawn_hooked(shared, &listener, command, plan, tasks)?;
         let is_watched = shared.spec.watch.is_some() && !shared.spec.breakpoints.is_empty();
         let root = child.id().filter(|_| is_watched);
-        let mut escapes = root.map(|root| Escapes::new(shared.policies.clone(), root));
+        let escapes = root.map(|root| Escapes::new(shared.policies.clone(), root));
+        let Lookout(_, escapes) = &mut Lookout(shared, escapes);
         // A program is not under way until its debugger is, but a command may never have one.
         if shared.spec.recipe.target.subject.is_command() {
             shared.mark_started();
@@ -143,7 +163,7 @@ impl Live {
         let interval = if is_watched { POLL_INTERVAL } else { TICK };
         let end = loop {
             if let Some((end, since)) = &exit
-                && (connected == 0 || since.elapsed() > STRAGGLER_LIMIT)
+                && ((connected == 0 && !is_awaited(escapes)) || since.elapsed() > STRAGGLER_LIMIT)
             {
                 break end.clone();
             }
@@ -154,7 +174,7 @@ impl Live {
                     self.take_news(news).await?;
                 }
                 (hello, stream) = listener.accept() => {
-                    if let Some(escapes) = &mut escapes {
+                    if let Some(escapes) = escapes {
                         escapes.connected(hello.pid);
                     }
                     // The first to connect is the program that the plan is for.
@@ -171,7 +191,7 @@ impl Live {
                     exit = Some((End::exited(status.code(), status.signal()), Instant::now()));
                 }
                 () = &mut tick, if is_watched || connected > 1 || exit.is_some() => {
-                    if let Some(escapes) = &mut escapes {
+                    if let Some(escapes) = escapes {
                         escapes.poll();
                     }
                     // A command that holds the lock may take long, and polling must go on.
@@ -192,10 +212,7 @@ impl Live {
                 "the debugger exited before the program started",
             ));
         }
-        if let Some(reason) = escapes.as_ref().and_then(Escapes::first) {
-            shared.gap(reason);
-        }
-        if connected > 0 {
+        if connected > 0 || is_awaited(escapes) {
             shared.gap("another process was still running 2 s after the target had ended");
         } else if !has_had_process {
             shared.gap("no process that casebook can watch was started");
@@ -240,7 +257,8 @@ async fn converse(
 ) {
     let mut tasks = JoinSet::new();
     let conversation = async {
-        let (folder, plan) = match launch::admit(&shared, &peer, &hello).await {
+        let admitted = shared.excusing(launch::admit(&shared, &peer, &hello)).await;
+        let (folder, plan) = match admitted {
             Ok((folder, plan)) => (folder, own.unwrap_or(plan)),
             // Unwelcomed, the process runs on by itself.
             Err(error) if shared.is_started() => {

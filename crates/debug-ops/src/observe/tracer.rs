@@ -6,10 +6,10 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use in_target::protocol::{Hello, Message, Place, Welcome};
+use in_target::protocol::{Hello, Message, Welcome};
 use policies::{CommandLine, Plan, Policy, Transport};
 use process_tree::ProcessTree;
-use rustix::process::{Pid, Signal, kill_process};
+use process_tree::os::{self, UserSignal};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::process::Child;
@@ -23,7 +23,6 @@ use super::{
 use crate::listener::{self, Listener};
 use crate::live::{RunHost, Sources, process_for};
 use crate::output::OutputLog;
-use crate::source::SourceFile;
 use crate::test_recorder::TestRecorder;
 use crate::{Cut, End, Error, Look, Result, Stop, Stream, shell_lines};
 
@@ -70,7 +69,6 @@ struct Connected {
 }
 
 pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> Result<Outcome> {
-    describe_statements(subject);
     let plan = plan(subject).await?;
     let Transport::Hooked(command) = &plan.transport else {
         return Err(Error::Launch("this target has no hook; set `fast_path` to false".into()));
@@ -112,19 +110,6 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
     }
     outcome.sources = tracer.sources.hashes_so_far();
     Ok(outcome)
-}
-
-fn describe_statements(subject: &mut Subject<'_>) {
-    let Some(hits) = &mut subject.watch.hits else { return };
-    let statement = |place: &Place| {
-        let Place::Line(file, line) = place else { return None };
-        let policies = subject.debugger.policies();
-        let policy =
-            policies.for_place(policies.named(&subject.run.language).ok()?, Some(file)).ok()?;
-        let lines = SourceFile::load(file).ok()?.lines;
-        policy.hook()?.statement_at(&lines, line.checked_sub(1)? as usize)
-    };
-    hits.statements = hits.places.iter().map(statement).collect();
 }
 
 async fn plan(subject: &Subject<'_>) -> Result<Plan> {
@@ -237,11 +222,9 @@ impl Tracer<'_, '_> {
     /// Has each process send what it holds and where its threads are. Returns whether all did.
     async fn ask_every_process(&mut self) -> Result<bool> {
         for process in self.processes.iter_mut().filter(|process| process.connections > 0) {
-            let pid = i32::try_from(process.pid).ok().and_then(Pid::from_raw);
             // A process in another container has a number that means nothing here.
             let is_ours = || self.tree.programs().iter().any(|one| one.pid == process.pid);
-            process.owes_answer =
-                pid.is_some_and(|pid| is_ours() && kill_process(pid, Signal::USR2).is_ok());
+            process.owes_answer = is_ours() && os::signal(process.pid, UserSignal::Second).is_ok();
         }
         let limit = Instant::now() + LAST_WORDS_LIMIT;
         while self.processes.iter().any(|process| process.owes_answer) {

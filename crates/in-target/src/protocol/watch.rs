@@ -39,19 +39,6 @@ pub struct HitWatch {
     pub expect: Option<String>,
     /// The run ends after this many hits.
     pub max_hits: Option<u64>,
-    /// By the index of a place: its statement, if that can come back to its line before it is over.
-    #[serde(default)]
-    pub statements: Vec<Option<Statement>>,
-}
-
-/// How far a statement reaches, in lines after its first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Statement {
-    /// To the end of its own code, which leaves out a block.
-    pub header: u32,
-    /// To the last line after which it is still running: a `with` waits for its block.
-    pub running: u32,
 }
 
 /// A place in the code.

@@ -46,9 +46,10 @@ def follow(observer: Observer, reporter: Reporter) -> None:
         before = dict(environment)
         # Tests often set a child's import path, and mean only that.
         path = environment.get("PYTHONPATH")
-        if not path or FOLDER not in path.split(os.pathsep):
+        if not path or path.partition(os.pathsep)[0] != FOLDER:
+            # First, or another `sitecustomize` would hide ours.
             environment["PYTHONPATH"] = FOLDER + os.pathsep + path if path else FOLDER
-        if reporter.current and given is not None:
+        if reporter.current and (given is not None or environment != before):
             environment[TEST_VARIABLE] = reporter.current
         return None if environment == before else environment
 

@@ -16,6 +16,7 @@ import types
 from typing import Any
 
 import casebook_reporting as reporting
+import casebook_stops as stops
 import casebook_values as values
 from casebook_channel import dial
 from casebook_reporting import FOLDER, Observer
@@ -67,6 +68,7 @@ class Debug(Observer):
     def connect(self, descriptor: int) -> None:
         pydevd = self.pydevd
         self.debugger = debugger = pydevd.PyDB()
+        stops.install(debugger)
         self.turns = Turns(pydevd, debugger, self.before_stop)
         self.stop_at_leaves()
         self.last_test: str | None = None

@@ -9,6 +9,7 @@ from time import monotonic
 import casebook_places as places
 import casebook_reporting as reporting
 import casebook_scenes as scenes
+import casebook_statements as statements
 from casebook_events import Interest, Watcher
 from casebook_scenes import Failure
 from casebook_values import freeze, was_costly
@@ -24,33 +25,6 @@ if TYPE_CHECKING:
 FULL_HITS = 3_000
 
 
-class Statement:
-    """Tells the start of a statement from the later passes through its lines."""
-
-    def __init__(self, first: int, reach: dict[str, int]) -> None:
-        self.first = first
-        self.header = range(first, first + reach["header"] + 1)
-        self.running = range(first, first + reach["running"] + 1)
-        # The offset at which it started, by the id of each frame that is running it.
-        self.starts: dict[int, int] = {}
-
-    def is_in(self, code: CodeType) -> bool:
-        # Comprehensions and lambdas are only parts of it.
-        is_part = code.co_name.startswith("<") and code.co_name != "<module>"
-        return not is_part and not places.lines_of(code).isdisjoint(self.header)
-
-    def starts_at(self, frame: FrameType, line: int) -> bool:
-        """Must hear of every line that the frame runs."""
-        if line not in self.running:
-            self.starts.pop(id(frame), None)
-            return False
-        # A loop may come back with no line in between, and a new frame may have an old id.
-        if frame.f_lasti > self.starts.get(id(frame), frame.f_lasti):
-            return False
-        self.starts[id(frame)] = frame.f_lasti
-        return True
-
-
 class Hits(Watcher):
     """Sends the first hits at once. Of the rest it holds the latest, frozen."""
 
@@ -62,14 +36,18 @@ class Hits(Watcher):
         self.expect = scenes.condition("expect", hits["expect"])
         self.max_hits = hits["max_hits"]
         self.head, self.tail = watch["head"], watch["tail"]
-        # The indexes of places, by the id of their code and their line. Line 0 is the start.
+        # The indexes of places, by the id of their code and their site: a line, or 0 for the start.
         self.sites: dict[int, dict[int, list[int]]] = {}
         self.statements = [
-            reach and Statement(place["line"][1], reach)
-            for place, reach in zip(self.places, hits["statements"] or [None] * len(self.places))
+            statements.at(*place["line"]) if "line" in place else None for place in self.places
         ]
-        # The statements that need telling apart, by the id of their code and their first line.
-        self.followed: dict[int, dict[int, Statement]] = {}
+        # The sites of the statements that start at each offset, by the id of their code.
+        self.starts: dict[int, dict[int, list[int]]] = {}
+        if any(self.statements):
+            # Only then, since `dis` is slow to import.
+            from casebook_flow import starts
+
+            self.find_starts = starts
         super().__init__(channel)
 
     def start_over(self) -> None:
@@ -81,44 +59,57 @@ class Hits(Watcher):
 
     def interest(self, code: CodeType) -> Interest | None:
         sites: dict[int, list[int]] = {}
-        followed: dict[int, Statement] = {}
+        starts: dict[int, list[int]] = {}
+        lines: set[int] = set()
+        if code.co_name == "<module>":
+            self.move_to_code(code)
         for index, (place, statement) in enumerate(zip(self.places, self.statements)):
             if "function" in place:
                 if places.is_function(code, place["function"]):
                     sites.setdefault(0, []).append(index)
             elif statement:
-                if places.is_in(code, place["line"][0]) and statement.is_in(code):
-                    sites.setdefault(statement.first, []).append(index)
-                    followed[statement.first] = statement
+                is_here = places.is_in(code, place["line"][0])
+                if is_here and not places.lines_of(code).isdisjoint(statement.lines):
+                    # Below zero, apart from the lines whose every pass is a hit.
+                    site = -statement.first
+                    for offset in () if site in sites else self.find_starts(statement, code):
+                        starts.setdefault(offset, []).append(site)
+                    sites.setdefault(site, []).append(index)
+                    lines.update(statement.lines)
             elif places.is_in(code, place["line"][0]):
                 line = place["line"][1]
-                if code.co_name == "<module>" and line not in places.lines_of(code):
-                    line = place["line"][1] = places.line_with_code(code, line)
                 if line in places.lines_of(code):
                     sites.setdefault(line, []).append(index)
         if not sites:
             return None
         self.sites[id(code)] = sites
-        if followed:
-            self.followed[id(code)] = followed
-        lines = places.lines_of(code) if followed else sites.keys() - {0}
+        if starts or lines:
+            self.starts[id(code)] = starts
+        lines.update(line for line in sites if line > 0)
         return Interest(lines, starts=0 in sites, ends=False)
 
+    def move_to_code(self, module: CodeType) -> None:
+        for index, (place, statement) in enumerate(zip(self.places, self.statements)):
+            is_whole = type(statement) is statements.Statement
+            if "line" in place and not is_whole and places.is_in(module, place["line"][0]):
+                place["line"][1] = places.line_with_code(module, place["line"][1])
+                # `find_starts` has been imported only if the place had a statement.
+                self.statements[index] = statement and statements.at(*place["line"])
+
     def start(self, frame: FrameType) -> bool:
-        self.line(frame, 0, is_sure=True)
+        self.hit(frame, 0)
         return True
 
-    def follow(self, frame: FrameType, line: int) -> bool:
-        """Takes the statements that start here. Returns whether the line is a plain place too."""
-        followed = self.followed.get(id(frame.f_code), {})
-        for first, statement in followed.items():
-            if statement.starts_at(frame, line):
-                self.line(frame, first, is_sure=True)
-        return line not in followed and line in self.sites[id(frame.f_code)]
+    def line(self, frame: FrameType, line: int) -> None:
+        starts = self.starts.get(id(frame.f_code))
+        if starts is not None:
+            for site in starts.get(frame.f_lasti, ()):
+                self.hit(frame, site)
+            if line not in self.sites[id(frame.f_code)]:
+                return
+        self.hit(frame, line)
 
-    def line(self, frame: FrameType, line: int, is_sure: bool = False) -> None:
-        if self.followed and not is_sure and not self.follow(frame, line):
-            return
+    def hit(self, frame: FrameType, site: int) -> None:
         holds = error = None
         if self.condition:
             is_hit = self.condition.holds(frame)
@@ -140,10 +131,10 @@ class Hits(Watcher):
         code, test = frame.f_code, reporting.reporter.current
         with self.channel.lock:
             self.total += 1
-            for index in self.sites[id(code)][line]:
+            for index in self.sites[id(code)][site]:
                 self.counts[index] += 1
             self.latest.append(
-                (self.total, code, line or frame.f_lineno, values, holds, error, scene, test)
+                (self.total, code, abs(site) or frame.f_lineno, values, holds, error, scene, test)
             )
             if holds is False:
                 self.failures += 1

@@ -69,6 +69,8 @@ def lines_of(code: CodeType) -> set[int]:
 
 def line_with_code(module: CodeType, line: int) -> int:
     """Like the debugger, takes a line such as a closing bracket for the last one that has code."""
+    if line in lines_of(module):
+        return line
     lines = (one for _, code in _nested(module, "") for one in lines_of(code))
     return max((one for one in lines if one <= line), default=line)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from casebook_reporting import LOADING, describe
+from casebook_reporting import LOADING
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -59,12 +59,8 @@ class Plugin:
         outcome = yield
         if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
             wrapper = outcome.excinfo[1]
-            self.failed_to_load(LOADING, wrapper.__cause__ or wrapper.__context__ or wrapper)
-
-    def failed_to_load(self, name: str, error: BaseException) -> None:
-        self.reporter.finished(name, "failed", failure=describe(error))
-        self.reporter.explain_load_failure(error)
-        self.reporter.show_failure(name, error)
+            cause = wrapper.__cause__ or wrapper.__context__ or wrapper
+            self.reporter.failed_to_load(LOADING, cause)
 
     def pytest_configure(self, config: Any) -> None:
         self.is_worker = hasattr(config, "workerinput")

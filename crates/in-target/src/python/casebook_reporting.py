@@ -88,6 +88,11 @@ class Reporter:
                 trace = error.__traceback__ = trace.tb_next
             self.observer.raised(error, test)
 
+    def failed_to_load(self, name: str, error: BaseException) -> None:
+        self.finished(name, "failed", failure=describe(error))
+        self.explain_load_failure(error)
+        self.show_failure(name, error)
+
     def explain_load_failure(self, error: BaseException | None) -> None:
         if isinstance(error, ImportError):
             self.event("remark", f"an import failed, and the interpreter was {sys.executable}")

@@ -50,6 +50,10 @@ def plugin_for(selection: Any, cases: Any) -> object:
             # Workers would not have this plug-in, and so would not keep to the selection.
             if early_config.pluginmanager.hasplugin("xdist"):
                 args.append("-n0")
+            # A selection would fall short of a `fail_under` that is meant for the whole suite.
+            if early_config.pluginmanager.hasplugin("pytest_cov"):
+                args.append("--no-cov")
+                early_config.known_args_namespace.no_cov = True
             yield
 
         def pytest_sessionstart(self, session: Any) -> None:
@@ -102,7 +106,7 @@ def main() -> int:
     # Without a path, pytest keeps to the project's `testpaths`.
     paths = [] if selection.path == os.getcwd() else [selection.path]
     sys.argv[:] = ["pytest", "-qq", "--capture=no", "--tb=short", "--color=no"]
-    sys.argv += [*selection.args, *paths]
+    sys.argv += ["--continue-on-collection-errors", *selection.args, *paths]
     return int(pytest.main(sys.argv[1:], [plugin_for(selection, selecting.cases)]))
 
 

@@ -37,30 +37,36 @@ def main() -> int:
     reporting = sys.modules["casebook_reporting"]
     selecting = reporting.load("casebook_selection")
     selection, reporter = selecting.Selection(), reporting.reporter
+    import traceback
     import unittest
 
     no_test = (
         f"no test was found by unittest; for pytest's, install it in {sys.executable} "
         "or give `runtime`"
     )
-    suite = unittest.TestSuite()
+    suite, has_loaded_all = unittest.TestSuite(), True
     for file in test_files(selection.path):
         try:
             module = import_file(file)
         except unittest.SkipTest:
             reporter.finished(os.path.relpath(file), "skipped")
             continue
-        except ModuleNotFoundError as error:
-            if error.name != "pytest":
-                raise
-            reporter.event("none_ran", no_test)
-            return 5
+        except Exception as error:
+            if isinstance(error, ModuleNotFoundError) and error.name == "pytest":
+                reporter.event("none_ran", no_test)
+                return 5
+            traceback.print_exc()
+            reporter.failed_to_load(os.path.relpath(file), error)
+            has_loaded_all = False
+            continue
         for test in selecting.cases(unittest.TestLoader().loadTestsFromModule(module)):
             path = test.id().split(".")
             if selection.takes(path, "", "::".join(path[-2:])):
                 suite.addTest(test)
-    selection.explain_no_match()
     if not selection.has_match:
+        if not has_loaded_all:
+            return 1
+        selection.explain_no_match()
         reporter.event("none_ran", no_test)
 
     class Loader(unittest.TestLoader):
@@ -69,7 +75,7 @@ def main() -> int:
 
     sys.argv[:] = ["python -m unittest", "--quiet", *selection.args]
     program = unittest.main(sys.modules[__name__], testLoader=Loader(), exit=False)
-    return 0 if program.result.wasSuccessful() else 1
+    return 0 if has_loaded_all and program.result.wasSuccessful() else 1
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ import threading
 from time import monotonic, sleep
 from typing import Any
 
+from casebook_stops import is_midway
+
 # How long a step runs alone before the other threads may run too, in case it waits for one.
 SOLO_STEP_SECONDS = 0.25
 
@@ -30,6 +32,10 @@ class Turns:
         self.pydevd, self.debugger, self.before_stop = pydevd, debugger, before_stop
         self.commands, self.constants = pydevd_comm_constants, pydevd_constants
         self.lifecycle = pydevd_thread_lifecycle
+        self.steps = {
+            getattr(self.commands, f"CMD_STEP_{name}")
+            for name in ("INTO", "INTO_MY_CODE", "INTO_COROUTINE", "OVER", "OVER_MY_CODE")
+        }
         self.lock = threading.RLock()
         # The thread whose stop the client is looking at, and its reason until that is sent.
         self.shown: Any = None
@@ -95,7 +101,8 @@ class Turns:
         key = id(thread)
         with self.lock:
             _, reason, step = self.arriving.pop(key, (None, None, -1))
-            if reason and event == "exception" and self.is_repeat(arg, exception_type):
+            is_repeat = reason and event == "exception" and self.is_repeat(arg, exception_type)
+            if is_repeat or (reason in self.steps and event == "line" and is_midway(frame)):
                 reason = None
                 if self.shown is None:
                     self.info(thread).pydev_state = self.constants.STATE_RUN

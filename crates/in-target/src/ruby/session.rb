@@ -98,7 +98,7 @@ module Casebook
         frames.first&.is_entering = is_entering
         return rest(frames, { reason: 'breakpoint', hitBreakpointIds: ids })
       end
-      @wire.note("forked child #{Process.pid} ran past a breakpoint: only the parent is debugged")
+      @wire.report(gap: "forked child #{Process.pid} ran past a breakpoint: only the parent is debugged")
       @breakpoints.clear
     end
 

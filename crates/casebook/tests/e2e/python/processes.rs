@@ -85,6 +85,7 @@ async fn both_observers_see_the_same_calls_in_a_child() {
         let project = Project::new(&[("app.py", FAMILY)]).with_env("CASEBOOK_FAST_PATH", fast_path);
         let server = project.serve().await;
         assert_eq!(server.call("probe", probe("fork")).await["verdict"], "failed");
+        assert_eq!(server.call("probe", probe("orphan")).await["verdict"], "failed");
         assert_eq!(server.call("probe", probe("isolated")).await["verdict"], "unchecked");
         let ask = json!({"program": "app.py", "args": ["subprocess"], "function": "check", "call": 2, "wait_ms": 45_000});
         let traced = server.call("trace", ask).await;
@@ -103,7 +104,8 @@ async fn both_observers_see_the_same_calls_in_a_child() {
 
 #[tokio::test]
 async fn a_child_that_escapes_leaves_the_probe_unchecked() {
-    let project = Project::new(&[("app.py", FAMILY), ("slow.py", "import time\ntime.sleep(1)\n")]);
+    let slow = ("slow.py", "import time\ntime.sleep(1)\n");
+    let project = Project::new(&[("app.py", FAMILY), slow, ("own/sitecustomize.py", "")]);
     let server = project.serve().await;
     let line = |line: &str| json!({"command": line, "at": "app.py:4", "expect": "n != 0"});
     for (ask, why) in [
@@ -111,6 +113,12 @@ async fn a_child_that_escapes_leaves_the_probe_unchecked() {
         (probe("cleared"), "had lost PYTHONPATH"),
         (line("python3 app.py child && python3 -I slow.py"), "-I, -E and -S"),
         (line("python3 app.py child && env -u PYTHONPATH python3 slow.py"), "had lost PYTHONPATH"),
+        (
+            line(
+                "python3 app.py child && p=own && env PYTHON\"PATH\"=$p:$PYTHONPATH python3 slow.py",
+            ),
+            "another sitecustomize",
+        ),
         (line("true"), "no process that casebook can watch"),
     ] {
         let result = server.call("probe", ask).await;

@@ -313,9 +313,11 @@ class Second(TestCase):
 #[tokio::test]
 async fn a_test_may_expect_its_child_to_crash_or_its_own_suite_to_fail() {
     let tests = "\
-import subprocess, sys
+import os, subprocess, sys
 def test_tool():
     assert subprocess.run([sys.executable, 'tool.py']).returncode == 1
+    assert subprocess.run([sys.executable, '-m', 'pytest', 'inner.py']).returncode == 1
+    os.environ['PYTHONPATH'] = 'src'
     assert subprocess.run([sys.executable, '-m', 'pytest', 'inner.py']).returncode == 1
 ";
     let files = [
@@ -332,4 +334,22 @@ def test_tool():
     let probed =
         server.call("probe", with_pytest(json!({"test": "test_tool.py", "at": "tool.py:1"}))).await;
     assert_eq!(probed["rows"][0]["test"], "test_tool.py::test_tool");
+}
+
+#[tokio::test]
+async fn a_selection_is_not_held_to_the_suites_coverage() {
+    let (project, server) = shop(PYTEST, "1").await;
+    project.write("pytest.ini", "[pytest]\naddopts = --cov=. --cov-fail-under=100\n");
+    let probed = server.call("probe", with_pytest(json!({"test": "test_expected"}))).await;
+    assert_eq!(counts(&probed), json!(["passed", 1, 0, 0]), "{probed}");
+}
+
+#[tokio::test]
+async fn a_file_that_does_not_load_leaves_the_others_to_run() {
+    let (project, server) = shop(UNITTEST, "1").await;
+    project.write("tests/test_broken.py", "import nosuch\n");
+    for with in [with_pytest, without_pytest] {
+        let probed = server.call("probe", with(json!({"test": "tests"}))).await;
+        assert_eq!(counts(&probed), json!(["failed", 1, 3, 0]), "{probed}");
+    }
 }

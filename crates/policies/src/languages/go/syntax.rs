@@ -1,6 +1,6 @@
 //! What Go source declares.
 
-use crate::syntax::{parse, text_of, walk};
+use syntax_tree::{parse, text_of, walk};
 
 /// How many lines with a `{` are tried as the end of a signature.
 const MAX_BRACES: usize = 20;
@@ -19,13 +19,13 @@ pub(super) fn functions(text: &str) -> Vec<String> {
         return scan_functions(text);
     }
     let mut names = Vec::new();
-    walk(&tree, |node, _| {
+    walk(&tree, |node, ancestors| {
         if node.kind() == "function_declaration"
             && let Some(name) = node.child_by_field_name("name")
         {
             names.push(text_of(name, text).to_owned());
         }
-        false
+        ancestors.is_empty()
     });
     names
 }

@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use crate::Flaw;
-use crate::syntax::parse;
+use syntax_tree::parse;
 
 pub(super) fn flaw(condition: &str) -> Option<Flaw> {
     let tree = parse(tree_sitter_python::LANGUAGE, &format!("({condition}\n)"))?;

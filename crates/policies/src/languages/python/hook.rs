@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use in_target::protocol::{ADDRESS_VARIABLE, Hello, Spawn, Statement};
+use in_target::protocol::{ADDRESS_VARIABLE, Hello, Spawn};
 use in_target::scripts::PYTHON;
 
 use super::{Python, launch};
@@ -39,9 +39,12 @@ impl Hook for Python {
         let value = |name: &str| {
             environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
         };
-        let is_ours = |folder: &str| Path::new(folder).join("casebook_hook.py").is_file();
+        let has = |folder: &str, file: &str| Path::new(folder).join(file).is_file();
+        // Python imports only the first.
+        let first = value(PATH_VARIABLE)
+            .and_then(|path| path.split(':').find(|folder| has(folder, "sitecustomize.py")));
         value(ADDRESS_VARIABLE).is_some()
-            && value(PATH_VARIABLE).is_some_and(|path| path.split(':').any(is_ours))
+            && first.is_some_and(|folder| has(folder, "casebook_hook.py"))
     }
 
     fn is_runtime(&self, program: &str) -> bool {
@@ -51,20 +54,21 @@ impl Hook for Python {
     fn escape(&self, spawn: &Spawn, parent: &[String]) -> Option<&'static str> {
         let options = Options::of(spawn.command.get(1..)?);
         let is_package_tool = |word: &String| PACKAGE_TOOLS.contains(&file_name(word));
-        let is_tools_own = options.runs_text && parent.iter().take(3).any(is_package_tool);
+        // As in `uv run python -c TEXT`, where the text is the user's.
+        let is_passed_on = spawn.command.get(1..).is_some_and(|own| parent.ends_with(own));
+        let is_tools_own =
+            options.runs_text && !is_passed_on && parent.iter().take(3).any(is_package_tool);
         let release: Vec<u32> =
             version_in_name(&spawn.executable)?.split('.').flat_map(str::parse).collect();
         match release[..] {
             _ if options.runs_nothing || is_tools_own => None,
             _ if options.skips_hook => Some("Python's -I, -E and -S leave casebook's hook out"),
             [2, ..] | [3, 0..9, ..] => Some("its Python is older than 3.9"),
-            _ if !spawn.has_hook => Some("its environment had lost PYTHONPATH or CASEBOOK_HOOK"),
+            _ if !spawn.has_hook => Some(
+                "its environment had lost PYTHONPATH or CASEBOOK_HOOK, or had another sitecustomize first",
+            ),
             _ => None,
         }
-    }
-
-    fn statement_at(&self, lines: &[String], index: usize) -> Option<Statement> {
-        super::outline::reach(lines, index)
     }
 
     async fn admit(
@@ -180,6 +184,7 @@ mod tests {
     fn a_lost_environment_matters_only_where_the_projects_code_can_run() {
         assert!(escape("python a.py", false, "make").is_some());
         assert!(escape("python -I a.py", true, "/bin/uv run").is_some());
+        assert!(escape("python -I -c mine", true, "/bin/uv run python -I -c mine").is_some());
         assert_eq!(escape("python --version", false, "make"), None);
         assert_eq!(escape("python -I -B -c query", true, "/bin/uv run"), None);
         assert_eq!(escape("python -I -W ignore -", true, "python /bin/poetry run"), None);

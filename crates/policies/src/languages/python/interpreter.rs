@@ -46,7 +46,7 @@ pub(crate) async fn find(host: &dyn Host, target: &Target) -> Result<Interpreter
         Some(runtime) => runtime,
         // The debugger's compiled parts must suit the interpreter that is running.
         None if let Subject::Process(pid) = target.subject
-            && let Some(running) = crate::binary::executable_of(pid) =>
+            && let Some(running) = process_tree::os::executable_of(pid) =>
         {
             running
         }

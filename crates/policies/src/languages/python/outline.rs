@@ -7,10 +7,9 @@ use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use in_target::protocol::Statement as Reach;
 use tree_sitter::{Node, Tree};
 
-use crate::syntax::{parse, text_of, walk};
+use syntax_tree::{parse, text_of, walk};
 
 const CACHED_OUTLINES: usize = 64;
 
@@ -24,7 +23,6 @@ struct Statement {
     is_decorator: bool,
     /// The name of the function or class.
     defines: Option<String>,
-    reach: Option<Reach>,
 }
 
 struct Outline {
@@ -48,12 +46,6 @@ pub(super) fn statement_start(lines: &[String], index: usize) -> usize {
     let section = Section::around(lines, index);
     let starts = section.statements().map(|(start, _)| start);
     starts.take_while(|start| *start <= index).last().unwrap_or(index)
-}
-
-pub(super) fn reach(lines: &[String], index: usize) -> Option<Reach> {
-    let section = Section::around(lines, index);
-    let own = section.statements().find(|(start, _)| *start == index);
-    own.filter(|_| !section.outline.has_error)?.1.reach
 }
 
 /// pydevd moves a breakpoint on a line without code backwards, often into another branch, and one
@@ -167,8 +159,9 @@ impl Outline {
 
     fn of_tree(tree: &Tree, text: &str) -> Self {
         let mut statements = Vec::new();
-        walk(tree, |node, parent| {
-            if is_statement(node, parent) && begins_line(node, text) {
+        walk(tree, |node, ancestors| {
+            let Some(parent) = ancestors.last() else { return true };
+            if is_statement(node, *parent) && begins_line(node, text) {
                 statements.push(Statement {
                     line: node.start_position().row,
                     indent: node.start_position().column,
@@ -176,7 +169,6 @@ impl Outline {
                     has_body: body(node).is_some(),
                     is_decorator: matches!(node.kind(), "decorator" | "@"),
                     defines: defined_name(node).map(|name| text_of(name, text).to_owned()),
-                    reach: reach_of(node, text),
                 });
             }
             is_wrapper(node) || node.start_position().row < node.end_position().row
@@ -193,7 +185,6 @@ impl Outline {
             has_body: false,
             is_decorator: false,
             defines: None,
-            reach: None,
         };
         Self { statements: code.map(plain).collect(), has_error: false }
     }
@@ -231,30 +222,6 @@ fn has_code(node: Node<'_>, text: &str) -> bool {
         "def" | "try" | "else" | "finally" => false,
         _ => true,
     }
-}
-
-/// `None` where each pass through the line is a hit: a plain line, a definition, or a loop whose
-/// body is on the line of its header.
-fn reach_of(node: Node<'_>, text: &str) -> Option<Reach> {
-    let lines_to = |end: Node<'_>| (end.end_position().row - node.start_position().row) as u32;
-    let colon =
-        body(node).and_then(|_| node.children(&mut node.walk()).find(|one| one.kind() == ":"));
-    let is_inline = body(node)
-        .and_then(|body| body.child(0))
-        .is_some_and(|first| !first.is_extra() && !begins_line(first, text));
-    // An `if` or a `try` goes on to its other clauses, which are statements of their own here.
-    let last = if is_inline { body(node)? } else { colon.unwrap_or(node) };
-    let mut reach = Reach::default();
-    reach.header = lines_to(last);
-    reach.running = match node.kind() {
-        "function_definition" | "class_definition" | "decorator" => return None,
-        "for_statement" | "while_statement" if is_inline => return None,
-        "with_statement" => lines_to(node),
-        _ => reach.header,
-    };
-    let own = text.get(node.start_byte()..last.end_byte())?;
-    let has_inner_code = own.rfind("for").is_some_and(|at| at > 0) || own.contains("lambda");
-    (reach.running > 0 || has_inner_code).then_some(reach)
 }
 
 fn body(node: Node<'_>) -> Option<Node<'_>> {
@@ -364,7 +331,7 @@ class Account:
     fn deep_huge_and_cut_sources_are_read() {
         let deep = format!("x = {}1{}\ny = 2", "[\n".repeat(20_000), "]".repeat(20_000));
         assert_eq!(statement_start(&split(&deep), 20_000), 0);
-        let huge = split(&format!("x = '{}'\n\ny = 2", "a".repeat(5 << 20)));
+        let huge = split(&format!("x = '{}'\n\ny = 2", "a".repeat(9 << 20)));
         assert_eq!(breakable_line(&huge, 1), Some(2));
         let source = lines().join("\n");
         for cut in 0..source.len() {

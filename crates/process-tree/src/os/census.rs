@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::stat::{Field, stat_fields};
+use crate::os::stat::{Field, stat_fields};
 
 /// More processes than a machine starts between two polls.
 const MAX_NEW_PIDS: u32 = 4096;
