@@ -47,6 +47,7 @@ pub struct Hit {
     /// Whether the expectation held, if there is one and it could be evaluated.
     pub holds: Option<bool>,
     /// What the condition or the expectation raised.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     /// The id of its process, if the run had several and a hook tells.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from _collections import deque
 from _thread import get_ident
-from collections import deque
 from gc import get_referents
 from os import O_APPEND, O_WRONLY, SEEK_CUR, _exit, close, lseek, write
 from os import open as open_file

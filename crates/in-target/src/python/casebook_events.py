@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import _thread
 import sys
-from operator import attrgetter
+from _operator import attrgetter
 from time import monotonic
 
 import casebook_scenes as scenes

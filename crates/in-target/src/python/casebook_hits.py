@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import deque
+from _collections import deque
 from os import _exit
 from time import monotonic
 
@@ -48,6 +48,9 @@ class Hits(Watcher):
             from casebook_flow import starts
 
             self.find_starts = starts
+        else:
+            # It saves a call at every hit.
+            vars(self)["line"] = self.hit
         super().__init__(channel)
 
     def start_over(self) -> None:

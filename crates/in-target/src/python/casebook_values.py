@@ -5,14 +5,14 @@ No iterator is consumed and no property is run. A `__repr__` that raises or is h
 
 from __future__ import annotations
 
-import collections
 import itertools
 import types
+from _collections import OrderedDict, deque
 
-# Importing `typing` would take a tenth of a whole probe.
+# Importing `typing` or `collections` would take a tenth of a whole probe.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
+    from collections.abc import Iterable
     from typing import Any
 
 PREVIEW_CHARS = 240
@@ -29,7 +29,7 @@ _BRACKETS: dict[type, str] = {
     dict: "{}",
     set: "{}",
     frozenset: "{}",
-    collections.deque: "[]",
+    deque: "[]",
 }
 
 # Values of these types look the same later, so a reference is as good as a copy.
@@ -133,7 +133,7 @@ def freeze(value: Any) -> Any:
             items = list(itertools.islice(value.values(), len(keys)))
             if keys and _FLAT.issuperset(map(type, keys + items)):
                 return kind, (keys, items), len(value)
-        elif kind is set or kind is frozenset or kind is collections.deque:
+        elif kind is set or kind is frozenset or kind is deque:
             items = list(itertools.islice(value, _FROZEN_ITEMS))
             if items and _FLAT.issuperset(map(type, items)):
                 return kind, items, len(value)
@@ -284,10 +284,10 @@ def _has_plain_repr(kind: type) -> bool:
     return owner.__module__ in ("builtins", "collections")
 
 
-def _items(value: Any, base: Any) -> Iterator[Any]:
+def _items(value: Any, base: Any) -> Any:
     # Through the built-in type, because a subclass may override iteration with anything.
-    if issubclass(type(value), collections.OrderedDict):
-        return iter(collections.OrderedDict.items(value))
+    if issubclass(type(value), OrderedDict):
+        return iter(OrderedDict.items(value))
     return iter(dict.items(value) if base is dict else base.__iter__(value))
 
 
