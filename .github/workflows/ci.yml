@@ -17,10 +17,11 @@ jobs:
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v4
-      # The tracer works in two ways, so its tests need a Python from before 3.12 as well.
+      # The tracer works in two ways, and each of these compiles statements differently.
       - uses: actions/setup-python@v5
         with:
           python-version: |
+            3.9
             3.13
             3.11
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt

@@ -5,11 +5,11 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use xshell::{Shell, cmd};
 
-use crate::{crates, node, packages, python, rig, scripts, setup, torture, workflows};
+use crate::{crates, fidelity, node, packages, python, rig, scripts, setup, torture, workflows};
 
 type Step = fn(&Shell) -> Result<()>;
 
-const STEPS: [(&str, Step); 12] = [
+const STEPS: [(&str, Step); 13] = [
     ("setup", setup::run),
     ("format", format),
     ("workflows", workflows::run),
@@ -21,6 +21,7 @@ const STEPS: [(&str, Step); 12] = [
     ("test", test),
     ("node", test_on_recent_node),
     ("torture", short_torture),
+    ("fidelity", short_fidelity),
     ("crates", crates::run),
 ];
 const EVERYTHING: [&str; 3] = ["--workspace", "--all-features", "--locked"];
@@ -64,4 +65,8 @@ fn test_on_recent_node(sh: &Shell) -> Result<()> {
 /// On the binary that the tests have built.
 fn short_torture(sh: &Shell) -> Result<()> {
     torture::run(sh, &["--short", "--binary", &rig::debug_binary(sh)?])
+}
+
+fn short_fidelity(sh: &Shell) -> Result<()> {
+    fidelity::run(sh, &["--short", "--binary", &rig::debug_binary(sh)?])
 }

@@ -6,6 +6,7 @@ mod ci;
 mod compare;
 mod conformance;
 mod crates;
+mod fidelity;
 mod fuzz;
 mod install;
 #[cfg(test)]
@@ -16,6 +17,7 @@ mod node;
 mod packages;
 mod peers;
 mod python;
+mod random;
 mod rig;
 mod scripts;
 mod setup;
@@ -44,6 +46,8 @@ usage: cargo xtask JOB
   compare [BINARY] send the same calls to it and to the servers that it stands in for (needs Node 22)
   torture          kill servers, and break their storage, adapters and clients
                    [--short] [--seed N] [--binary PATH] [TRIAL...]
+  fidelity         check that watching real Python test suites changes nothing and counts right
+                   [--short] [--seed N] [--runs N] [--only RUN] [--binary PATH]
   load             make 50,000 calls from 64 HTTP clients [--binary PATH]
   arithmetic FILE  score the arithmetic check on pairs of true and false lines
   fuzz [SECONDS]   fuzz each parser for that long, 30 by default
@@ -84,6 +88,7 @@ fn run() -> Result<()> {
         ["conformance"] => conformance::run(&sh, None),
         ["conformance", "--binary", binary] => conformance::run(&sh, Some(binary)),
         ["torture", arguments @ ..] => torture::run(&sh, arguments),
+        ["fidelity", arguments @ ..] => fidelity::run(&sh, arguments),
         ["load", arguments @ ..] => load::run(&sh, arguments),
         ["install", options @ ..] if matches!(options, [] | ["--debug"]) => {
             install::run(&sh, options)

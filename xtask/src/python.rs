@@ -22,7 +22,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
                 .run()?;
         }
     }
-    Ok(())
+    Ok(cmd!(sh, "{mypy} --strict --cache-dir {cache} xtask/fidelity/counters.py").run()?)
 }
 
 /// A virtual environment under the target directory that holds the pinned linters.

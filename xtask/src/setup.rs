@@ -79,6 +79,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     }
     crate::workflows::actionlint(sh)?;
     crate::node::install_recent(sh)?;
+    crate::fidelity::interpreters(sh)?;
     Ok(())
 }
 

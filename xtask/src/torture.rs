@@ -5,7 +5,6 @@ mod audit;
 mod clients;
 mod crashes;
 mod faults;
-mod random;
 
 use std::time::Instant;
 

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::random::Random;
 use super::{MAX_PEAK_MB, Store, Torture, in_parallel};
+use crate::random::Random;
 use crate::rig::{PATIENCE, Server, Site};
 
 const FAULTS: [&str; 6] = ["garbage", "nested", "flood", "huge", "stall", "death"];

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::random::Random;
 use super::{MAX_PEAK_MB, Store, Torture};
+use crate::random::Random;
 use crate::rig::{PATIENCE, Web};
 
 const ID: u32 = 77_777;

@@ -10,8 +10,8 @@ use anyhow::{Result, bail, ensure};
 use serde_json::json;
 
 use super::audit::{self, Fate, Write};
-use super::random::Random;
 use super::{Store, Torture, in_parallel};
+use crate::random::Random;
 use crate::rig::{Answer, PATIENCE, Server};
 
 const WRITERS: usize = 8;

@@ -144,7 +144,7 @@ pub(super) fn damage(torture: &Torture, store: Store) -> Result<String> {
     let mut server = site.serve()?;
     (0..20).try_for_each(|_| log.succeeds(&mut server))?;
     server.close()?;
-    let mut random = super::random::Random::new(torture.seed, 0);
+    let mut random = crate::random::Random::new(torture.seed, 0);
     for _ in 0..if torture.is_short { 2 } else { 50 } {
         let cut = |file: &mut Vec<u8>| file.truncate(1 + random.below(file.len() - 1));
         spoil(&site, &mut log, "damaged", cut).context("truncated")?;

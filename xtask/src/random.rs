@@ -1,19 +1,24 @@
 //! SplitMix64, so that a seed makes the same choices on every platform.
 
-pub(super) struct Random(u64);
+pub(crate) struct Random(u64);
 
 impl Random {
     /// Each `stream` of a seed is a sequence of its own.
-    pub(super) fn new(seed: u64, stream: usize) -> Self {
+    pub(crate) fn new(seed: u64, stream: usize) -> Self {
         Self(Self(seed).next() ^ Self(!(stream as u64)).next())
     }
 
-    pub(super) fn below(&mut self, limit: usize) -> usize {
+    pub(crate) fn below(&mut self, limit: usize) -> usize {
         (self.next() % limit as u64) as usize
     }
 
+    /// `None` if there are no items.
+    pub(crate) fn pick<'a, T>(&mut self, items: &'a [T]) -> Option<&'a T> {
+        items.get(self.below(items.len().max(1)))
+    }
+
     /// From 0 up to 1.
-    pub(super) fn fraction(&mut self) -> f64 {
+    pub(crate) fn fraction(&mut self) -> f64 {
         self.below(1 << 20) as f64 / f64::from(1 << 20)
     }
 
