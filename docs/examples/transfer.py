@@ -10,9 +10,6 @@ class Account:
         self.balance = balance
         self.lock = threading.Lock()
 
-    def __repr__(self):
-        return f"Account({self.owner}, {'locked' if self.lock.locked() else 'free'})"
-
 
 def transfer(source, target, amount):
     with source.lock:

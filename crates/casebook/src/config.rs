@@ -41,6 +41,8 @@ pub(crate) struct Options {
     max_runs: Option<usize>,
     /// Answer Python probes and traces with casebook's own tracer, not with debugpy. Default: true.
     fast_path: Option<bool>,
+    /// Show values with the program's own `__repr__` or `inspect`, which may change it. Default: false.
+    run_repr: Option<bool>,
     /// How deep branches of reasoning nest. Default: 3.
     max_branch_depth: Option<u32>,
     /// The most steps or branches in one view of the reasoning. Default: 100.
@@ -143,6 +145,7 @@ impl Config {
         debug.mask = options.mask.unwrap_or(debug.mask);
         debug.max_runs = options.max_runs.unwrap_or(debug.max_runs);
         debug.fast_path = options.fast_path.unwrap_or(debug.fast_path);
+        debug.run_repr = options.run_repr.unwrap_or(debug.run_repr);
         debug.auto_install = options.auto_install.unwrap_or(debug.auto_install);
         debug.adapter_timeout = millis(options.adapter_timeout_ms).unwrap_or(debug.adapter_timeout);
         debug.keep_idle = millis(options.keep_idle_ms).unwrap_or(debug.keep_idle);

@@ -65,6 +65,7 @@ Other programs' variables are described with [PostgreSQL](storage.md#postgresql)
 casebook sets `CASEBOOK_OUTPUT`, `CASEBOOK_OUTPUT_NAME`, `CASEBOOK_ARG_NAME`, `CASEBOOK_RUN` and `CASEBOOK_STEP` for a
 [gate's command](chains.md#commands), and marks the processes that it starts with a `CASEBOOK_TREE_…` variable. A
 watched program also gets `CASEBOOK_HOOK`, `CASEBOOK_RUNNER` and `CASEBOOK_TEST`, which are for casebook's own scripts.
+`CASEBOOK_RUN_REPR=1` in a target's `env` turns `run_repr` on for that target alone.
 ";
 
 pub(crate) fn page(tools: &[Definition], mut root: Command) -> String {

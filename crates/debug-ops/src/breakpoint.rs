@@ -257,6 +257,13 @@ impl Breakpoint {
         self
     }
 
+    /// After a gap in a run, it is not known that those without a hit were never reached.
+    pub(crate) fn doubt_unhit(breakpoints: &mut [Self]) {
+        for breakpoint in breakpoints.iter_mut().filter(|one| one.hits == 0) {
+            breakpoint.problem.get_or_insert_with(|| "it may have run unwatched".into());
+        }
+    }
+
     /// The likely reason why it has had no hit.
     #[doc(hidden)]
     pub fn why_never_hit(&self) -> String {

@@ -5,6 +5,7 @@ use std::path::Path;
 use core_store::{Timestamp, Verdict};
 use serde::{Deserialize, Serialize};
 
+use crate::inputs::TestSet;
 use crate::project_files::{self, Before, Folders};
 use crate::{
     End, EvidenceId, Look, Pending, Probed, Recipe, RunId, Settings, SourceHash, Stop, TestResult,
@@ -38,6 +39,9 @@ pub struct Evidence {
     /// For a command, whose sources are the whole project: what tells that a file was added.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) folders: Option<Folders>,
+    /// For tests: what tells that there are others now.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) test_set: Option<TestSet>,
 }
 
 /// What was seen.
@@ -78,12 +82,13 @@ impl Observation {
 }
 
 impl Evidence {
-    /// The files that have changed since, and for a command the folders that have gained one. If
+    /// The files that have changed since, and for a command or tests the folders that have gained one. If
     /// there is any, the evidence is stale.
     pub fn changed_files(&self, project: &Path) -> Vec<&Path> {
         let changed = self.sources.iter().filter(|source| !source.is_fresh(project));
         let folders = self.folders.iter().flat_map(|all| all.changed(project, &self.sources));
-        changed.map(|source| &*source.path).chain(folders).collect()
+        let tests = self.test_set.as_ref().and_then(|set| set.changed(project));
+        changed.map(|source| &*source.path).chain(folders).chain(tests).collect()
     }
 
     /// What its tests came to, if it ran any to their end.

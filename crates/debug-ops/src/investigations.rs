@@ -6,6 +6,7 @@
 mod anchor;
 mod binary_age;
 mod course;
+mod names;
 mod pending;
 mod probe;
 mod series;
@@ -74,6 +75,11 @@ trait Investigation: Send {
         false
     }
 
+    /// Whether it has seen calls, which not every observer counts as hits.
+    fn has_calls(&self) -> bool {
+        false
+    }
+
     /// The parts of the question that may hold a secret.
     fn texts(&mut self) -> Vec<&mut String>;
 
@@ -85,12 +91,15 @@ trait Investigation: Send {
 struct Fold {
     investigation: Box<dyn Investigation>,
     course: Course,
+    /// The first reason why a place without hits may yet have run.
+    unseen: Option<String>,
 }
 
 impl Sink for Fold {
     fn take(&mut self, event: Event) -> Result<()> {
         match self.investigation.take(event) {
             Some(Event::Refused(reason)) => return Err(Error::Invalid(reason)),
+            Some(Event::Unseen(reason)) => drop(self.unseen.get_or_insert(reason)),
             Some(event) => self.course.take(event),
             None => {}
         }
@@ -104,7 +113,16 @@ impl Sink for Fold {
 
 impl Fold {
     fn of(investigation: impl Investigation + 'static) -> Self {
-        Self { investigation: Box::new(investigation), course: Course::default() }
+        Self { investigation: Box::new(investigation), course: Course::default(), unseen: None }
+    }
+
+    /// The functions among `places` of which the run has shown no sign.
+    fn uncalled(&self, places: &[Breakpoint]) -> Vec<String> {
+        let is_explained = !self.course.gaps.is_empty() || self.investigation.has_calls();
+        let unknown = |place: &&Breakpoint| {
+            !is_explained && place.file.is_none() && place.hits == 0 && place.function_at.is_none()
+        };
+        places.iter().filter(unknown).map(|place| place.spec.at.to_string()).collect()
     }
 
     fn finish(mut self, places: Vec<Breakpoint>, masker: &Masker) -> Observation {
@@ -286,6 +304,18 @@ impl Debugger {
             fold.course.take(Event::Gap(gap));
         }
         fold.course.finish(outcome);
+        if run.breakpoints.iter().any(|place| place.hits == 0)
+            && let Some(reason) = fold.unseen.take()
+        {
+            fold.course.take(Event::Gap(reason));
+        }
+        let uncalled = fold.uncalled(&run.breakpoints);
+        if !uncalled.is_empty() {
+            let sources = sources.clone();
+            let checked =
+                self.in_background(move |settings| names::check(settings, &uncalled, &sources));
+            checked.await?.map_err(|error| error.masked(&masker))?;
+        }
         let observation = fold.finish(run.breakpoints, &masker);
         let recipe = run.recipe.masked(&masker);
         let mut evidence = self.draft_evidence(None, recipe, observation, printed.text, sources);

@@ -21,6 +21,7 @@ mod error;
 mod evidence;
 mod find;
 mod ids;
+mod inputs;
 mod investigations;
 pub mod keeper;
 mod listener;

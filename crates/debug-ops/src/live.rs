@@ -44,7 +44,8 @@ use crate::project_files::Before;
 use crate::proxy::FINAL_SNAPSHOT;
 use crate::test_recorder::TestRecorder;
 use crate::{
-    Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, shell_lines, shorten,
+    Breakpoint, Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status,
+    shell_lines, shorten,
 };
 
 /// How many events of an adapter that records calls are kept for the observer.
@@ -87,6 +88,8 @@ struct Shared {
     excused: Mutex<Duration>,
     /// For a command that is being debugged: the project's sources at its launch.
     before: Before,
+    /// Part of a run that is being debugged was not seen.
+    has_gap: AtomicBool,
     /// How many stops there have been.
     stops: AtomicU64,
     /// Its breakpoints are not masked until it leaves through [`Shared::snapshot`].
@@ -120,6 +123,7 @@ impl Live {
                 true => Before::take(&spec.settings),
                 false => Before::default(),
             },
+            has_gap: AtomicBool::new(false),
             stops: AtomicU64::new(0),
             state: watch::Sender::new(state),
             spec,
@@ -459,7 +463,10 @@ impl Shared {
         match self.spec.watch {
             _ if !is_news => {}
             Some(_) => self.record(observe::Event::Gap(reason)),
-            None => self.note(&reason),
+            None => {
+                self.note(&reason);
+                self.has_gap.store(true, Ordering::Relaxed);
+            }
         }
     }
 
@@ -488,11 +495,14 @@ impl Shared {
         end.complete(&self.spec.recipe.target, &self.tests, &self.spec.folder, length);
         end.read_tests(&*self.policy, &self.spec.recipe.target, &self.spec.folder, length);
         let events = std::mem::take(&mut *self.events());
-        let mut sources = self.sources().hashes_so_far();
+        let mut sources = self.sources().hashes_so_far(&*self.policy);
         self.before.mark_edited(&self.spec.settings.project, &mut sources);
         self.state.send_modify(|state| {
             state.sources = sources;
             state.events = events;
+            if self.has_gap.load(Ordering::Relaxed) {
+                Breakpoint::doubt_unhit(&mut state.breakpoints);
+            }
         });
         let mut snapshot = self.state.borrow().clone();
         snapshot.status = Status::Ended(end.clone());

@@ -53,6 +53,8 @@ pub(crate) enum Event {
     Raised(Box<Stop>),
     /// Part of the run was not seen.
     Gap(String),
+    /// A gap, if some place turns out to have no hit.
+    Unseen(String),
     Note(String),
     /// The watch is wrong, and the run has no result.
     Refused(String),

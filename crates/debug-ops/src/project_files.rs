@@ -12,7 +12,7 @@ use crate::{Settings, SourceHash};
 
 /// Files past this many, and larger ones, are known by their size and time alone.
 const MAX_HASHED_FILES: usize = 20_000;
-const MAX_HASHED_BYTES: u64 = 8 << 20;
+pub(crate) const MAX_HASHED_BYTES: u64 = 8 << 20;
 
 /// Files past this many are not looked at.
 const MAX_FILES: usize = 200_000;
@@ -40,10 +40,6 @@ pub(crate) struct Before(HashMap<PathBuf, (Stamp, String)>);
 
 impl Before {
     pub(crate) fn take(settings: &Settings) -> Self {
-        let is_source = |path: &Path| {
-            path.ends_with("Makefile")
-                || path.extension().is_some_and(|own| SOURCE_ENDINGS.iter().any(|one| own == *one))
-        };
         let files =
             list(&settings.project, &own_files(settings)).into_iter().take(MAX_HASHED_FILES);
         let sources =
@@ -132,12 +128,30 @@ fn digests(files: &[(PathBuf, Stamp)], sources: &[SourceHash]) -> BTreeMap<PathB
         .collect()
 }
 
-fn own_files(settings: &Settings) -> Vec<PathBuf> {
+pub(crate) fn own_files(settings: &Settings) -> Vec<PathBuf> {
     let all = settings.own_files.iter().chain([&settings.state]);
     let real = all.map(|path| path.canonicalize().unwrap_or_else(|_| path.clone()));
     real.filter_map(|path| Some(path.strip_prefix(&settings.project).ok()?.to_owned()))
         .filter(|inner| !inner.as_os_str().is_empty())
         .collect()
+}
+
+pub(crate) fn is_source(path: &Path) -> bool {
+    path.ends_with("Makefile")
+        || path.extension().is_some_and(|own| SOURCE_ENDINGS.iter().any(|one| own == *one))
+}
+
+/// The files under `folder` that git does not ignore.
+pub(crate) fn files(folder: &Path, left_out: &[PathBuf]) -> Vec<PathBuf> {
+    let files = walk(folder, left_out).filter(|entry| !entry.path().is_dir());
+    files.take(MAX_FILES).map(ignore::DirEntry::into_path).collect()
+}
+
+/// `project` and the folders under it that git does not ignore.
+pub(crate) fn folders(project: &Path, left_out: &[PathBuf]) -> impl Iterator<Item = PathBuf> {
+    let entries = walk(project, left_out).take(MAX_FILES);
+    let folders = entries.filter(|entry| entry.file_type().is_some_and(|kind| kind.is_dir()));
+    folders.map(ignore::DirEntry::into_path)
 }
 
 /// The files under `folder` whose paths end in `ending`.
@@ -148,6 +162,17 @@ pub(crate) fn ending_in(folder: &Path, ending: &Path) -> Vec<PathBuf> {
 
 /// The project's files by their relative paths, in a fixed order.
 fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
+    let walked = walk(project, left_out).map(ignore::DirEntry::into_path);
+    let tracked = if is_in_git(project) { tracked_though_ignored(project) } else { Vec::new() };
+    let files = walked.chain(tracked).filter_map(|file| {
+        // A path is stored as text.
+        let path = file.strip_prefix(project).ok()?.to_string_lossy().into_owned();
+        Some((PathBuf::from(path), stamp_of(&file)?))
+    });
+    files.take(MAX_FILES).collect()
+}
+
+fn walk(project: &Path, left_out: &[PathBuf]) -> impl Iterator<Item = ignore::DirEntry> + use<> {
     let left_out: Vec<_> = left_out.iter().map(|path| project.join(path)).collect();
     let is_kept = move |entry: &ignore::DirEntry| {
         let (path, name) = (entry.path(), entry.file_name());
@@ -158,8 +183,8 @@ fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
                 || ["pyvenv.cfg", "CACHEDIR.TAG"].iter().any(|mark| path.join(mark).exists()));
         !is_foreign && !left_out.iter().any(|own| own == path)
     };
-    let is_in_git = project.ancestors().any(|folder| folder.join(".git").exists());
-    let walk = ignore::WalkBuilder::new(project)
+    let is_in_git = is_in_git(project);
+    ignore::WalkBuilder::new(project)
         .hidden(false)
         .ignore(false)
         // Outside a repository, a `.gitignore` further up belongs to something else.
@@ -167,15 +192,12 @@ fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
         .require_git(is_in_git)
         .sort_by_file_name(Ord::cmp)
         .filter_entry(is_kept)
-        .build();
-    let walked = walk.flatten().map(ignore::DirEntry::into_path);
-    let tracked = if is_in_git { tracked_though_ignored(project) } else { Vec::new() };
-    let files = walked.chain(tracked).filter_map(|file| {
-        // A path is stored as text.
-        let path = file.strip_prefix(project).ok()?.to_string_lossy().into_owned();
-        Some((PathBuf::from(path), stamp_of(&file)?))
-    });
-    files.take(MAX_FILES).collect()
+        .build()
+        .flatten()
+}
+
+fn is_in_git(project: &Path) -> bool {
+    project.ancestors().any(|folder| folder.join(".git").exists())
 }
 
 /// Git ignores no file that it tracks, whatever `.gitignore` says.

@@ -38,6 +38,9 @@ pub struct Settings {
     /// Files of casebook's own that may lie in the project, such as a store. They make nothing stale.
     #[serde(default)]
     pub own_files: Vec<PathBuf>,
+    /// Show a value with the program's own `__repr__` or `inspect`, which may change the program.
+    #[serde(default)]
+    pub run_repr: bool,
 }
 
 impl Settings {
@@ -58,6 +61,7 @@ impl Settings {
             adapters: Vec::new(),
             allow_shell_lines: true,
             own_files: Vec::new(),
+            run_repr: false,
         }
     }
 

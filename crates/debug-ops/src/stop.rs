@@ -152,6 +152,9 @@ pub struct Stack {
     pub hidden: usize,
     /// The library call that the first frame is in, and the innermost call below that.
     pub inside: Vec<String>,
+    /// The last few of `total`, if `frames` ends before them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub outermost: Vec<Frame>,
 }
 
 /// One call on a stack.

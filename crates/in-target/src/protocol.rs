@@ -91,7 +91,7 @@ pub enum Message {
     Counts(Counts),
     /// An exception ended a thread or failed a test.
     Raised(Box<Scene>),
-    /// Where each of its threads is.
+    /// Where each of its threads and waiting tasks is. Under a debugger: the tasks at its next pause.
     Threads(Vec<Scene>),
     /// News from a test runner.
     Test(TestEvent),
@@ -99,6 +99,8 @@ pub enum Message {
     Note(String),
     /// Part of the run was not seen, for this reason.
     Gap(String),
+    /// A watched place that it did not reach may have run in a way that is not seen, for this reason.
+    Unseen(String),
     /// It is starting another program.
     Spawn(Spawn),
     /// Under a debugger: the test that its next stops are in.

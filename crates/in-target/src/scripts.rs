@@ -11,6 +11,7 @@ macro_rules! scripts {
 
 /// For the program's own Python.
 pub const PYTHON: &[Script] = scripts!("python":
+    "casebook_absence.py",
     "casebook_calls.py",
     "casebook_channel.py",
     "casebook_children.py",
@@ -18,6 +19,7 @@ pub const PYTHON: &[Script] = scripts!("python":
     "casebook_direct.py",
     "casebook_events.py",
     "casebook_flow.py",
+    "casebook_forms.py",
     "casebook_hits.py",
     "casebook_hook.py",
     "casebook_places.py",
@@ -27,17 +29,21 @@ pub const PYTHON: &[Script] = scripts!("python":
     "casebook_run_unittest.py",
     "casebook_scenes.py",
     "casebook_selection.py",
+    "casebook_shield.py",
     "casebook_statements.py",
     "casebook_stops.py",
     "casebook_threads.py",
     "casebook_unittest.py",
     "casebook_values.py",
+    "casebook_variables.py",
     "casebook_watch.py",
     "sitecustomize.py",
 );
 
-/// The module of [`PYTHON`] that shows values. It is also sent to a process that is attached to.
-pub const PYTHON_VALUES: &str = include_str!("python/casebook_values.py");
+/// The modules of [`PYTHON`] that show values, in the order in which they are sent to a process
+/// that is attached to. The last has `install`.
+pub const PYTHON_VALUES: &[Script] =
+    scripts!("python": "casebook_forms.py", "casebook_values.py", "casebook_variables.py");
 
 /// For the Python inside lldb. The first is the one to import.
 pub const LLDB: &[Script] = scripts!("lldb":

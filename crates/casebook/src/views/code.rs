@@ -10,6 +10,11 @@ use serde_json::{Value, json};
 use super::{counted, is_false, with};
 use crate::reply::{More, Room, Text};
 
+const OUTERMOST_FRAMES: usize = 4;
+
+/// The most functions in a recursion that is folded.
+const MAX_CYCLE: usize = 6;
+
 #[derive(Clone, PartialEq, Serialize)]
 pub(super) struct FrameView {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,6 +55,11 @@ pub(super) struct StackView {
     /// Frames of a program that has gone, so that no call can fetch them.
     #[serde(skip_serializing_if = "Option::is_none")]
     outer_frames: Option<usize>,
+    /// The last of the frames that are not listed, which tell how a recursion began.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    outermost: Vec<FrameView>,
+    #[serde(skip)]
+    total: usize,
 }
 
 impl StackView {
@@ -67,7 +77,17 @@ impl StackView {
         let next = offset.saturating_add(frames.len());
         let arguments = again.map(|again| with(json!({"view": "stack", "offset": next}), again));
         let rest = stack.total.saturating_sub(next);
+        let has_end =
+            !stack.outermost.is_empty() || offset.saturating_add(stack.frames.len()) == stack.total;
+        let known = stack.frames.iter().chain(&stack.outermost).rev().filter(|_| has_end);
+        let mut outermost: Vec<_> = known
+            .take(rest.min(OUTERMOST_FRAMES))
+            .map(|frame| FrameView::new(room, frame))
+            .collect();
+        outermost.reverse();
         Self {
+            outermost,
+            total: stack.total,
             stack: frames,
             offset,
             library_frames: stack.hidden,
@@ -88,17 +108,37 @@ impl StackView {
             hidden => text
                 .line(0, format!("stack (without {}):", counted(hidden as u64, "library frame"))),
         }
-        let mut index = self.offset;
-        // A recursion is one line.
-        for run in self.stack.chunk_by(|one, other| one == other) {
-            match run {
-                [frame] => text.line(2, format!("#{index} {frame}")),
-                _ => text.line(2, format!("#{index}-{} {}", index + run.len() - 1, run[0])),
-            }
-            index += run.len();
-        }
+        write_folded(text, &self.stack, self.offset);
         text.more(2, self.more_frames.as_ref());
         self.outer_frames.inspect(|count| text.line(2, format!("… {count} more frames")));
+        // The recursion itself is listed already.
+        let repeats = self.outermost.iter().take_while(|frame| self.stack.contains(frame)).count();
+        let outermost = &self.outermost[repeats..];
+        write_folded(text, outermost, self.total.saturating_sub(outermost.len()));
+    }
+}
+
+/// A line for each frame, from number `first` on, and one for all the repeats of a recursion.
+fn write_folded(text: &mut Text, frames: &[FrameView], first: usize) {
+    let mut index = 0;
+    while let Some(rest @ [frame, ..]) = frames.get(index..) {
+        let repeats = |cycle: usize| {
+            rest.iter().zip(rest.iter().skip(cycle)).take_while(|(a, b)| a == b).count()
+        };
+        let cycle = (1..=MAX_CYCLE).find(|cycle| repeats(*cycle) >= *cycle);
+        let (start, length) = (first + index, cycle.map_or(1, |cycle| cycle + repeats(cycle)));
+        let last = start + length - 1;
+        match cycle {
+            None => text.line(2, format!("#{start} {frame}")),
+            Some(1) => text.line(2, format!("#{start}-{last} {frame}")),
+            Some(cycle) => {
+                for (number, frame) in (start..).zip(&rest[..cycle]) {
+                    text.line(2, format!("#{number} {frame}"));
+                }
+                text.line(2, format!("#{}-{last} those {cycle} again, in turn", start + cycle));
+            }
+        }
+        index += length;
     }
 }
 

@@ -230,7 +230,9 @@ def work(angry, huge, numbers, lazy, odd):
 work(Angry(), Huge(), iter([1, 2]), (n for n in [3]), type('T', (), {'__repr__': lambda _: '\\udc80'})())
 ";
     for bench in benches(&[("app.py", program)]).await {
-        let result = bench.probe(json!({"at": "app.py:10", "expect": "(lazy := 1)"})).await;
+        let env = json!({"CASEBOOK_RUN_REPR": "1"});
+        let result =
+            bench.probe(json!({"at": "app.py:10", "expect": "(lazy := 1)", "env": env})).await;
         assert_eq!([&result["output"], &result["verdict"]], ["[1, 2] [3]\n", "passed"]);
         assert_eq!(column(&result, "angry"), ["<Angry: repr raised SystemExit>"]);
         assert_has(column(&result, "huge")[0], "xxx");

@@ -175,6 +175,8 @@ def depth(n):
 depth(60)
 mean([1])
 mean(range(20))
+
+def nothing(): pass
 ";
     for (_project, server) in both_ways(&[("app.py", program)]).await {
         let result = server.call("trace", json!({"program": "app.py", "function": "mean"})).await;

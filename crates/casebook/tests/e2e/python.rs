@@ -5,6 +5,7 @@ mod launching;
 mod processes;
 mod runners;
 mod threads;
+mod truth;
 
 use serde_json::{Value, json};
 

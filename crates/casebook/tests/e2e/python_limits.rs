@@ -34,7 +34,7 @@ fn peak_megabytes(pid: &str) -> u64 {
 
 #[tokio::test]
 async fn huge_values_and_output_are_paged_in_bounded_memory() {
-    let project = Project::new(&[("app.py", HUGE)]);
+    let project = Project::new(&[("app.py", HUGE)]).with_env("CASEBOOK_RUN_REPR", "1");
     let server = project.serve().await;
     let arguments = json!({"program": "app.py", "breakpoints": ["app.py:12"], "keep": true});
     let mut stop = server.call("debug", arguments).await;

@@ -32,6 +32,8 @@ const KEY_KINDS: &str = "api secret private priv access signing encryption maste
     account hmac jwt aes";
 const TOKEN_KINDS: &str = "auth access refresh api bearer session secret private oauth csrf jwt bot \
     github gitlab gh slack npm hf vault";
+/// A lexer's, as in `next_token`.
+const TOKEN_POSITIONS: &str = "next prev previous peek peeked lookahead first last start end";
 const PASS_KINDS: &str =
     "db database user admin root smtp mail ftp mysql pg redis proxy auth login";
 /// Endings that leave a name's meaning alone, as in `password_value` or `password.strip()`.
@@ -70,6 +72,7 @@ impl Telling {
             _ if SECRET_NOUNS.iter().any(|secret| noun.ends_with(secret)) => Some(Self::Always),
             "key" if follows(KEY_KINDS) => Some(Self::Always),
             "token" if follows(TOKEN_KINDS) => Some(Self::Always),
+            "token" if follows(TOKEN_POSITIONS) => None,
             "pass" | "pw" if follows(PASS_KINDS) => Some(Self::Always),
             "pwd" => Some(Self::UnlessPath),
             "token" | "credential" | "auth" | "cookie" | "pass" => Some(Self::IfRandom),

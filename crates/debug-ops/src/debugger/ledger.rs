@@ -7,6 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::{Debugger, Link, Report};
+use crate::inputs::TestSet;
 use crate::project_files::Before;
 use crate::stored::{self, EVIDENCE, LEDGER, LIVE, Ledger, RUN, file_evidence, write_evidence};
 use crate::{
@@ -342,6 +343,7 @@ impl Debugger {
             }
             _ => Some(format!("`{}` succeeds", self.settings.describe(subject))),
         };
+        let test_set = verdict.and_then(|_| TestSet::of(&self.settings.project, subject));
         let (id, at) = (EvidenceId::new(0), self.dependencies.clock.now());
         Evidence {
             id,
@@ -355,6 +357,7 @@ impl Debugger {
             output,
             sources,
             folders: None,
+            test_set,
         }
     }
 

@@ -131,6 +131,9 @@ impl Debugger {
         recipe.checkout = Some(self.settings.project.clone());
         let target = &mut recipe.target;
         self.locate(target)?;
+        if self.settings.run_repr && !target.subject.is_attach() {
+            target.env.entry("CASEBOOK_RUN_REPR".into()).or_insert_with(|| "1".into());
+        }
         let policy = self.policy_for(target, &breakpoints)?;
         let masker = self.settings.masker(target);
         let placed = (1..).zip(breakpoints).map(|(number, spec)| {

@@ -149,18 +149,7 @@ impl Investigation for Probing {
     fn check(&self, policy: &dyn Policy) -> Result<()> {
         let Probe { condition, expect, .. } = &self.probed.probe;
         for (argument, text) in [("if", condition), ("expect", expect)] {
-            let Some(text) = text else { continue };
-            let advice = match policy.flaw(text) {
-                Some(Flaw::Assigns) => "would change the program; compare with `==`",
-                Some(Flaw::HasMessage) => "is always true; drop the comma and what follows it",
-                Some(Flaw::IsFunction) => "is a function, and so always true; give its body alone",
-                // As a filter, it may well be meant to say that there is such an item.
-                Some(Flaw::IsComprehension) if argument == "expect" => {
-                    "is true even if its items are false; write all(… for …) or any(… for …)"
-                }
-                _ => continue,
-            };
-            return Err(Error::Invalid(format!("`{argument}` `{}` {advice}", shorten(text, 200))));
+            text.as_deref().map_or(Ok(()), |text| refuse_flaw(policy, argument, text))?;
         }
         Ok(())
     }
@@ -216,9 +205,7 @@ impl Investigation for Probing {
             self.probed.hits.iter_mut().for_each(|hit| hit.process = None);
         }
         if !course.gaps.is_empty() {
-            for place in places.iter_mut().filter(|place| place.hits == 0) {
-                place.problem.get_or_insert_with(|| "it may have run unwatched".into());
-            }
+            Breakpoint::doubt_unhit(&mut places);
         }
         Observation::Probe(Box::new(Probed { places, course, ..self.probed }))
     }
@@ -303,6 +290,21 @@ impl Probed {
         };
         (Verdict::Unchecked, reason + &cut_short.map(|cut| format!("; {cut}")).unwrap_or_default())
     }
+}
+
+/// Refuses a condition that could hardly be false, or that would change the program.
+pub(super) fn refuse_flaw(policy: &dyn Policy, argument: &str, text: &str) -> Result<()> {
+    let advice = match policy.flaw(text) {
+        Some(Flaw::Assigns) => "would change the program; compare with `==`",
+        Some(Flaw::HasMessage) => "is always true; drop the comma and what follows it",
+        Some(Flaw::IsFunction) => "is a function, and so always true; give its body alone",
+        // As a filter, it may well be meant to say that there is such an item.
+        Some(Flaw::IsComprehension) if argument == "expect" => {
+            "is true even if its items are false; write all(… for …) or any(… for …)"
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::Invalid(format!("`{argument}` `{}` {advice}", shorten(text, 200))))
 }
 
 fn noun(target: &Target) -> &'static str {

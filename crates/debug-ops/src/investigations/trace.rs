@@ -4,8 +4,10 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use in_target::protocol::{CallWatch, LinesOf, Watch};
+use policies::Policy;
 use serde::{Deserialize, Serialize};
 
+use super::probe::refuse_flaw;
 use super::series::{Head, VALUE_BYTES, bound};
 use super::{Course, Investigation};
 use crate::breakpoint::find_file;
@@ -218,6 +220,11 @@ impl Investigation for Tracing {
         launch.recipe.traced_function = Some(function.clone());
     }
 
+    fn check(&self, policy: &dyn Policy) -> Result<()> {
+        let condition = self.traced.trace.condition.as_deref();
+        condition.map_or(Ok(()), |text| refuse_flaw(policy, "if", text))
+    }
+
     fn watch(&mut self, settings: &Settings, run: &Run, folder: &Path) -> Result<Watch> {
         let trace = &mut self.traced.trace;
         if let Some(file) = &mut trace.file {
@@ -249,6 +256,10 @@ impl Investigation for Tracing {
             event => return Some(event),
         }
         None
+    }
+
+    fn has_calls(&self) -> bool {
+        self.traced.total > 0
     }
 
     fn texts(&mut self) -> Vec<&mut String> {

@@ -6,6 +6,7 @@ use crate::{Error, Excerpt, Focus, Frame, Result, SourceHash, Stack, Thread, sho
 /// Deeper than any stack but a runaway recursion's.
 pub(super) const MAX_FRAMES: usize = 1200;
 const LISTED_FRAMES: usize = 100;
+const OUTERMOST_FRAMES: usize = 4;
 const MAX_THREADS: usize = 1000;
 pub(super) const LOCATED_THREADS: usize = 32;
 const MAX_NAME_BYTES: usize = 200;
@@ -114,7 +115,7 @@ impl Control {
         }
         let is_in_test = self.peer.next_stop().test.is_some();
         match is_in_test || self.shared.spec.recipe.target.subject.is_test() {
-            true => sources.hashes_so_far(),
+            true => sources.hashes_so_far(&*self.peer.policy),
             false => files.into_iter().filter_map(|file| sources.hash(file)).collect(),
         }
     }
@@ -133,7 +134,15 @@ pub(crate) fn list(frames: &[Frame], offset: usize, all: bool) -> Stack {
         .map(|frame| frame.function.clone())
         .collect();
     inside.dedup();
+    let unlisted = offset.saturating_add(LISTED_FRAMES).max(total.saturating_sub(OUTERMOST_FRAMES));
     Stack {
+        // A debugger that gave all that was asked for may have had more.
+        outermost: shown
+            .clone()
+            .skip(unlisted)
+            .filter(|_| frames.len() != MAX_FRAMES)
+            .cloned()
+            .collect(),
         frames: shown.skip(offset).take(LISTED_FRAMES).cloned().collect(),
         total,
         hidden: frames.len() - total,

@@ -95,10 +95,13 @@ impl Control {
                 ..Stop::default()
             });
         }
+        stops.append(&mut self.peer.next_stop().tasks);
         let mut look = Look::of(stops, cpu_percent);
         look.other_threads += unseen;
         for (index, stop) in look.groups.iter_mut().map(|group| &mut group.stop).enumerate() {
-            let Some(frame) = stop.stack.frames.first().cloned() else { continue };
+            // A task has come with both.
+            let top = stop.stack.frames.first().filter(|_| stop.source.is_none());
+            let Some(frame) = top.cloned() else { continue };
             stop.source = self.excerpt(&frame, None, SOURCE_LINES);
             if index < DETAILED_GROUPS {
                 stop.locals = optional(self.locals(&frame, Window::default(), None).await)?

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 
 use super::{MAX_NOTE_BYTES, Shared};
 use crate::observe::{self, Context};
-use crate::{Process, Stream, shorten};
+use crate::{Process, Stop, Stream, shorten};
 
 /// An event that needs a reaction, with the number of resumptions before it.
 pub(super) type Signal = (Event, u64);
@@ -32,6 +32,8 @@ pub(super) struct StopDetails {
     pub(super) condition_error: Option<String>,
     pub(super) failed_test: Option<String>,
     pub(super) test: Option<String>,
+    /// Where the tasks are that wait without a thread.
+    pub(super) tasks: Vec<Stop>,
 }
 
 impl Peer {
@@ -118,6 +120,12 @@ impl Peer {
                     masker: &shared.masker,
                     tests: &shared.tests,
                 };
+                if let Message::Threads(scenes) = message {
+                    let stop = |scene| shared.decoder().stop(self.index, scene, &mut context);
+                    let tasks = scenes.into_iter().map(stop).collect();
+                    self.next_stop().tasks = tasks;
+                    return;
+                }
                 let event = shared.decoder().decode(self.index, message, &mut context);
                 match event {
                     Some(observe::Event::Gap(reason)) => shared.gap(&reason),

@@ -179,7 +179,9 @@ impl Live {
                     }
                     // The first to connect is the program that the plan is for.
                     let own = Some(plan.clone()).filter(|_| !has_had_process && !shared.is_started());
-                    if let Ok(policy) = shared.policies.named(&hello.language) {
+                    if hello.resumes {
+                        shared.gap("the program closed the debugger's connection");
+                    } else if let Ok(policy) = shared.policies.named(&hello.language) {
                         connected += 1;
                         has_had_process = true;
                         let peer = Peer::join(shared, policy, Some(&hello));

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use core_store::mask::Masker;
 use policies::Policy;
 
+use crate::inputs::Reads;
 use crate::source::{SourceFile, hash_file, modified};
 use crate::{Breakpoint, Excerpt, Frame, Recipe, Settings, SourceHash, Subject, shorten};
 
@@ -31,6 +32,7 @@ pub(crate) struct Sources {
     names: HashMap<(Option<PathBuf>, u32, String), String>,
     /// The files whose edit the user has been told of.
     edited: BTreeSet<PathBuf>,
+    reads: Option<Reads>,
 }
 
 impl Sources {
@@ -49,6 +51,7 @@ impl Sources {
             hashes: BTreeMap::new(),
             names: HashMap::new(),
             edited: BTreeSet::new(),
+            reads: None,
         };
         for file in breakpoints.iter().filter_map(|one| one.file.as_ref()) {
             sources.user_text(file);
@@ -59,6 +62,7 @@ impl Sources {
                 _ => sources.involve(path),
             }
         }
+        sources.reads = Reads::begin(settings, &recipe.target.subject);
         sources
     }
 
@@ -128,7 +132,10 @@ impl Sources {
         Some(self.text(file)?.excerpt(masker, (file, frame.line), first, count))
     }
 
-    pub(crate) fn hashes_so_far(&self) -> Vec<SourceHash> {
+    pub(crate) fn hashes_so_far(&mut self, policy: &dyn Policy) -> Vec<SourceHash> {
+        for file in self.reads.as_mut().map(|reads| reads.files(policy)).unwrap_or_default() {
+            self.involve(&file);
+        }
         self.hashes.keys().filter_map(|file| self.hash(file)).collect()
     }
 

@@ -155,6 +155,7 @@ impl Decoder {
                 Event::Gap(context.text("", &escapes::explain(context.policies, &spawn, parent)?))
             }
             Message::Gap(reason) => Event::Gap(context.text("", &reason)),
+            Message::Unseen(reason) => Event::Unseen(context.text("", &reason)),
             Message::Note(note) => Event::Note(context.text("", &note)),
             Message::Refused(reason) => Event::Refused(context.text("", &reason)),
             Message::Test(event) => {
@@ -171,7 +172,7 @@ impl Decoder {
         })
     }
 
-    pub(super) fn stop(&self, index: usize, scene: Scene, context: &mut Context<'_>) -> Stop {
+    pub(crate) fn stop(&self, index: usize, scene: Scene, context: &mut Context<'_>) -> Stop {
         let frames: Vec<_> = scene.frames.iter().map(|frame| self.frame(frame, context)).collect();
         let stack = list_frames(&frames, 0, false);
         let exception = scene.exception.map(|(type_name, message)| Exception {

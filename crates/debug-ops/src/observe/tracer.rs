@@ -108,7 +108,8 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
         let Subject { run, folder, .. } = &*tracer.subject;
         end.complete(&run.recipe.target, &tracer.tests, folder, length);
     }
-    outcome.sources = tracer.sources.hashes_so_far();
+    let policy = tracer.subject.debugger.policy_of(&tracer.subject.run)?;
+    outcome.sources = tracer.sources.hashes_so_far(&*policy);
     Ok(outcome)
 }
 

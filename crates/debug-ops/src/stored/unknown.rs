@@ -29,5 +29,6 @@ pub(super) fn stand_in(record: &Record, reason: &str) -> Result<Evidence> {
         output: text("output").unwrap_or_default(),
         sources: Vec::new(),
         folders: None,
+        test_set: None,
     })
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from _collections import deque
-from _thread import get_ident
 from gc import get_referents
 from os import O_APPEND, O_WRONLY, SEEK_CUR, _exit, close, lseek, write
 from os import open as open_file
@@ -146,9 +145,8 @@ class Calls(Watcher):
 
     def start_over(self) -> None:
         super().start_over()
-        # By the id of a frame, and of a thread.
+        # By the id of a frame.
         self.open: dict[int, Call] = {}
-        self.depths: dict[int, int] = {}
         self.latest: deque[Call] = deque(maxlen=self.tail)
         self.wanted: list[Call] = []
         self.total = self.steps = 0
@@ -162,7 +160,7 @@ class Calls(Watcher):
         return Interest(None, starts=True, ends=True)
 
     def start(self, frame: FrameType) -> bool:
-        code, depth = frame.f_code, self.depths.get(get_ident(), 0)
+        code, depth = frame.f_code, self.depth_of(frame)
         call = Call(self.names[id(code)], code.co_filename, depth, scenes.snapshot(frame))
         holds = self.condition.holds(frame) if self.condition and self.is_searching else False
         with self.channel.lock:
@@ -183,11 +181,17 @@ class Calls(Watcher):
             if call.is_wanted or self.is_speculating():
                 call.lines = Lines(call.arguments, self.head, self.tail)
             self.open[id(frame)] = call
-            self.depths[get_ident()] = depth + 1
             if call.number > self.head:
                 self.latest.append(call)
             self.report(call)
         return call.lines is not None
+
+    def depth_of(self, frame: FrameType) -> int:
+        """By the stack, since a thread's greenlets and tasks are side by side."""
+        caller = frame.f_back if self.open else None
+        while caller is not None and id(caller) not in self.open:
+            caller = caller.f_back
+        return 0 if caller is None else self.open[id(caller)].depth + 1
 
     def number_in_run(self) -> int:
         if not self.counter:
@@ -225,7 +229,6 @@ class Calls(Watcher):
         call = self.open.get(id(frame))
         if call is None:
             return
-        self.depths[get_ident()] -= 1
         flags = frame.f_code.co_flags
         if flags & _IS_ASYNC_GENERATOR and type(value).__name__ == "async_generator_wrapped_value":
             value = get_referents(value)[0]
@@ -237,15 +240,10 @@ class Calls(Watcher):
         if call.lines:
             call.lines.yielded = {_YIELDED: freeze(value)}
 
-    def resume(self, frame: FrameType) -> None:
-        if id(frame) in self.open:
-            self.depths[get_ident()] = self.depths.get(get_ident(), 0) + 1
-
     def end(self, frame: FrameType, value: object, error: str | None) -> None:
         call = self.open.pop(id(frame), None)
         if call is None:
             return
-        self.depths[get_ident()] = self.depths.get(get_ident(), 1) - 1
         result, values = freeze(value), scenes.snapshot(frame) if call.lines else {}
         with self.channel.lock:
             call.has_ended = True
@@ -277,6 +275,9 @@ class Calls(Watcher):
         elif call.is_wanted or call.is_enter_sent or monotonic() > self.due:
             self.flush()
             self.channel.send(*call.unsent())
+
+    def unseen(self) -> list[Any]:
+        return [] if self.total else [{"function": self.function}]
 
     def held(self) -> list[object]:
         calls = sorted({*self.latest, *self.wanted}, key=lambda call: call.number)

@@ -70,7 +70,7 @@ class Channel:
 
     def __init__(self, descriptor: int) -> None:
         self.descriptor = descriptor
-        self.identity = _identity(descriptor)
+        self.identity = identity(descriptor)
         self.is_open = True
         # Also guards what is waiting to be sent. No code of the program's runs under it.
         self.lock = _thread.RLock()
@@ -80,7 +80,7 @@ class Channel:
         data = _lines(messages)
         with self.lock:
             # The program may have closed our descriptor, and opened a file under its number.
-            if self.is_open and _identity(self.descriptor) != self.identity:
+            if self.is_open and identity(self.descriptor) != self.identity:
                 self.reconnect(resumes=True)
             try:
                 while data and self.is_open:
@@ -96,7 +96,7 @@ class Channel:
     def after_fork(self) -> None:
         # The lock may be held by a thread that is not in this process.
         self.lock = _thread.RLock()
-        if _identity(self.descriptor) == self.identity:
+        if identity(self.descriptor) == self.identity:
             close(self.descriptor)
         self.reconnect(resumes=False)
 
@@ -105,10 +105,10 @@ class Channel:
         self.is_open = connection is not None
         if connection:
             self.descriptor = connection[0]
-            self.identity = _identity(self.descriptor)
+            self.identity = identity(self.descriptor)
 
 
-def _identity(descriptor: int) -> tuple[int, int] | None:
+def identity(descriptor: int) -> tuple[int, int] | None:
     try:
         status = fstat(descriptor)
     except OSError:

@@ -16,9 +16,13 @@ import types
 from typing import Any
 
 import casebook_reporting as reporting
+import casebook_scenes as scenes
+import casebook_shield as shield
 import casebook_stops as stops
-import casebook_values as values
-from casebook_channel import dial
+import casebook_variables as variables
+from casebook_channel import dial, identity
+from casebook_children import replace
+from casebook_events import DISPLACED
 from casebook_reporting import FOLDER, Observer
 from casebook_threads import Turns
 
@@ -41,13 +45,34 @@ PYDEVD_SETTINGS = {
     "PYDEVD_INTERRUPT_THREAD_TIMEOUT": "8",
 }
 
-# Tests often patch the functions of these, so pydevd gets copies.
-OFTEN_MOCKED = ("json", "os", "select", "socket", "time")
-
 # How long a process that is ending waits for its last messages to be written.
 FLUSH_SECONDS = 5
 
-_Socket = socket.socket
+
+class Connection(socket.socket):
+    """The program may close our descriptor, and open something of its own under the number."""
+
+    def __init__(self, descriptor: int) -> None:
+        super().__init__(fileno=descriptor)
+        self.identity = identity(descriptor)
+
+    def check(self) -> None:
+        if self.fileno() >= 0 and identity(self.fileno()) != self.identity:
+            self.detach()
+            # casebook hangs up, having learnt that the rest of the run is not seen.
+            dial(resumes=True)
+
+    def sendall(self, *arguments: Any) -> None:
+        self.check()
+        super().sendall(*arguments)
+
+    def recv(self, *arguments: Any) -> bytes:
+        self.check()
+        return super().recv(*arguments)
+
+    def close(self) -> None:
+        self.check()
+        super().close()
 
 
 class Debug(Observer):
@@ -64,6 +89,18 @@ class Debug(Observer):
         self.debugger: Any = None
         # Requests may import modules, so they must be over before the program's path is back.
         self.connect(descriptor)
+        self.spare_connection()
+
+    def spare_connection(self) -> None:
+        """A daemon closes every descriptor that it has inherited."""
+        real_close = sys.modules["os"].closerange
+
+        def closerange(low: int, high: int, /) -> None:
+            own = self.connection.fileno()
+            real_close(low, min(high, own))
+            real_close(max(low, own + 1), high)
+
+        replace(sys.modules["os"], "closerange", closerange)
 
     def connect(self, descriptor: int) -> None:
         pydevd = self.pydevd
@@ -81,7 +118,7 @@ class Debug(Observer):
         real_time, pydevd.time = pydevd.time, types.SimpleNamespace(**vars(pydevd.time))
         pydevd.time.sleep = lambda _: None
         try:
-            self.connection = _Socket(fileno=descriptor)
+            self.connection = Connection(descriptor)
             debugger.initialize_network(self.connection)
         finally:
             pydevd.time = real_time
@@ -114,8 +151,10 @@ class Debug(Observer):
             self.last_sent = sent
             self.debugger.writer.add_command(command)
 
-    def before_stop(self) -> None:
+    def before_stop(self, is_pause: bool) -> None:
         self.report_files()
+        if is_pause:
+            self.send({"threads": scenes.tasks()})
         if reporting.reporter.current != self.last_test:
             self.last_test = reporting.reporter.current
             self.send({"in_test": self.last_test})
@@ -130,7 +169,7 @@ class Debug(Observer):
 
     def raised(self, error: BaseException, failed_test: str | None) -> None:
         error = reporting.first_leaf(error)
-        is_shown = not failed_test and self.turns.shown_crash == id(error)
+        is_shown = not failed_test and Turns.shown_crash == id(error)
         if self.debugger is None or is_shown or isinstance(error, KeyboardInterrupt):
             return
         if failed_test:
@@ -170,10 +209,18 @@ class Debug(Observer):
         self.start()
         self.debugger.set_trace_for_frame_and_parents(threading.get_ident(), sys._getframe())
 
+    def check(self) -> None:
+        self.connection.check()
+        tracer = sys.gettrace()
+        module = getattr(tracer, "__module__", None) or type(tracer).__module__
+        if not self.pydevd.PYDEVD_USE_SYS_MONITORING and "pydevd" not in module:
+            self.send({"gap": DISPLACED})
+
     def flush(self) -> None:
         if self.debugger is not None:
+            self.check()
             self.report_files()
-            if self.last_sent:
+            if self.last_sent and self.connection.fileno() >= 0:
                 self.last_sent.wait(FLUSH_SECONDS)
 
     def finish(self) -> None:
@@ -201,6 +248,8 @@ def import_pydevd(folder: str) -> Any:
         vars(sys.modules[name]).update(dict.fromkeys(UNUSED_IMPORTS[name], object))
     settings = [name for name in PYDEVD_SETTINGS if name not in os.environ]
     os.environ.update({name: PYDEVD_SETTINGS[name] for name in settings})
+    # To us, a greenlet is a part of its thread.
+    gevent = {name: os.environ.pop(name) for name in ["GEVENT_SUPPORT"] if name in os.environ}
     sys.path.insert(0, os.path.join(folder, "debugpy", "_vendored", "pydevd"))
 
     import pydevd
@@ -209,23 +258,9 @@ def import_pydevd(folder: str) -> Any:
         del sys.modules[name]
     for name in settings:
         del os.environ[name]
-    shield_from_mocks()
+    os.environ.update(gevent)
+    shield.install()
     return pydevd
-
-
-def shield_from_mocks() -> None:
-    def copy(module: types.ModuleType) -> types.ModuleType:
-        twin = types.ModuleType(module.__name__)
-        vars(twin).update(vars(module))
-        return twin
-
-    copies = {name: copy(sys.modules[name]) for name in OFTEN_MOCKED}
-    vars(copies["os"])["path"] = copy(os.path)
-    for module_name, module in list(sys.modules.items()):
-        if module_name.startswith(("pydev", "_pydev")) or module_name == __name__:
-            for name in OFTEN_MOCKED:
-                if vars(module).get(name) is sys.modules[name]:
-                    setattr(module, name, copies[name])
 
 
 def customise() -> None:
@@ -237,4 +272,26 @@ def customise() -> None:
     # pydevd ends an endless expression with SIGINT, which a shell's background jobs ignore.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-    values.serve_pydevd()
+    variables.install()
+    tell_causes()
+
+
+def tell_causes() -> None:
+    from _pydevd_bundle import pydevd_comm, pydevd_net_command_factory_json
+
+    real_build = pydevd_comm.build_exception_info_response
+
+    def build(debugger: Any, thread_id: str, *rest: Any, **named: Any) -> Any:
+        frames = debugger.suspended_frames_manager.get_frames_list(thread_id)
+        error = getattr(frames, "exc_desc", None)
+        if not isinstance(error, BaseException):
+            return real_build(debugger, thread_id, *rest, **named)
+        # pydevd would call its `__str__`, although the program may yet catch it.
+        frames.exc_desc = scenes.with_causes(error, is_final=id(error) == Turns.shown_crash)
+        try:
+            return real_build(debugger, thread_id, *rest, **named)
+        finally:
+            frames.exc_desc = error
+
+    for module in (pydevd_comm, pydevd_net_command_factory_json):
+        module.build_exception_info_response = build

@@ -34,6 +34,8 @@ _CAN_SUSPEND = 0x20 | 0x80 | 0x200
 # The same from Python 3.9 to 3.11.
 _RETURN_VALUE, _YIELDS = 83, (86, 72)
 
+_COPIES_LOCALS = sys.version_info < (3, 13)
+
 _read_locals = attrgetter("f_locals")
 
 
@@ -74,14 +76,15 @@ class Watcher:
     def suspend(self, frame: FrameType, value: object) -> None:
         """A `yield`, or an `await` that has to wait."""
 
-    def resume(self, frame: FrameType) -> None:
-        """The end of a suspension."""
-
     def end(self, frame: FrameType, value: object, error: str | None) -> None:
         """The call returned `value`, or raised `error`."""
 
     def crash(self, error: BaseException) -> None:
         """Nothing caught `error`."""
+
+    def unseen(self) -> list[Any]:
+        """The places that have not been reached."""
+        return []
 
     def held(self) -> list[object]:
         """The messages that were held back."""
@@ -174,8 +177,6 @@ class Monitoring(Events):
             events.LINE: self.on_line,
             events.JUMP: self.on_jump,
             events.PY_YIELD: self.relay(watcher.suspend),
-            events.PY_RESUME: self.relay(watcher.resume),
-            events.PY_THROW: self.relay(lambda frame, _: watcher.resume(frame)),
             events.PY_RETURN: self.relay(lambda frame, value: watcher.end(frame, value, None)),
             events.PY_UNWIND: self.relay(
                 lambda frame, error: watcher.end(frame, None, scenes.describe(error))
@@ -198,9 +199,9 @@ class Monitoring(Events):
         # Among all the lines of a call, a comprehension is one step.
         wanted = events.LINE if interest.lines is None else events.LINE | events.JUMP
         if interest.ends:
-            wanted |= events.PY_YIELD | events.PY_RESUME | events.PY_RETURN
-            # These cannot be had for one piece of code alone.
-            self.api.set_events(self.tool, events.PY_START | events.PY_THROW | events.PY_UNWIND)
+            wanted |= events.PY_YIELD | events.PY_RETURN
+            # This cannot be had for one piece of code alone.
+            self.api.set_events(self.tool, events.PY_START | events.PY_UNWIND)
         self.api.set_local_events(self.tool, code, wanted)
 
     def on_start(self, code: CodeType, offset: int) -> object:
@@ -214,6 +215,8 @@ class Monitoring(Events):
                 self.listen(code, interest)
             if interest.starts:
                 self.watcher.start(sys._getframe(1))
+                if _COPIES_LOCALS:
+                    scenes.release(sys._getframe(1))
         except RecursionError:
             self.gap = OVERFLOWED
         except Exception as error:
@@ -226,6 +229,8 @@ class Monitoring(Events):
             if lines is not None and line not in lines:
                 return self.api.DISABLE
             self.watcher.line(sys._getframe(depth), line)
+            if _COPIES_LOCALS:
+                scenes.release(sys._getframe(depth))
         except RecursionError:
             self.gap = OVERFLOWED
         except Exception as error:
@@ -313,9 +318,7 @@ class Tracing(Events):
                 interest = interest or self.learn(frame.f_code)
                 if interest is None:
                     return None
-                if tracer is not None:
-                    watcher.resume(frame)
-                else:
+                if tracer is None:
                     tracer = self.frame_tracer(interest)
                     if interest.starts:
                         frame.f_trace_lines = watcher.start(frame)

@@ -171,6 +171,9 @@ class Hits(Watcher):
             values[expression.text] = value if type(value) is Failure else freeze(value)
         return values
 
+    def unseen(self) -> list[Any]:
+        return [place for place, count in zip(self.places, self.counts) if not count]
+
     def held(self) -> list[object]:
         messages: list[object] = []
         for number, code, line, values, holds, error, scene, test in list(self.latest):

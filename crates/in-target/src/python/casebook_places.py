@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from os.path import realpath, splitext
+from _io import open
+from os import stat
 from types import CodeType
 
 import casebook_scenes as scenes
@@ -13,30 +14,45 @@ if TYPE_CHECKING:
 
 _IS_FUNCTION = 0x01
 
-_real_paths: dict[str, str] = {}
+_identities: dict[str, object] = {}
+
+# By a name that was asked for: a library's file in which a function of that name has run.
+namesakes: dict[str, str] = {}
 
 
-def real_path(file: str) -> str:
-    if file not in _real_paths:
-        _real_paths[file] = file if file.startswith("<") else realpath(file)
-    return _real_paths[file]
+def _identity(file: str) -> object:
+    """The same for every path to a file. Tests mock the functions that `realpath` calls."""
+    if file not in _identities:
+        try:
+            _identities[file] = file if file.startswith("<") else stat(file)[1:3]
+        except (OSError, ValueError):
+            _identities[file] = file
+    return _identities[file]
 
 
 def is_in(code: CodeType, file: str) -> bool:
-    if real_path(code.co_filename) != real_path(file):
+    if _identity(code.co_filename) != _identity(file):
         return False
     scenes.asked_files.add(code.co_filename)
     return True
 
 
 def is_function(code: CodeType, name: str, file: str | None = None) -> bool:
-    """Whether `name` is the end of `package.module.Class.function` for this code."""
+    """Whether `name` is the end of `package.module.Class.function` for this code.
+
+    A library's function counts only if `name` has more than its last part.
+    """
     if code.co_name != name.rpartition(".")[2] or not code.co_flags & _IS_FUNCTION:
         return False
-    if not (is_in(code, file) if file else scenes.is_users(code.co_filename)):
+    if file and not is_in(code, file):
         return False
-    module = splitext(real_path(code.co_filename))[0].replace("/", ".").removesuffix(".__init__")
-    return "." not in name or f"{module}.{qualified_name(code)}".endswith("." + name)
+    if "." not in name:
+        if not scenes.is_users(code.co_filename):
+            namesakes.setdefault(name, code.co_filename)
+        return scenes.is_users(code.co_filename)
+    path = code.co_filename.removeprefix("<frozen ").removesuffix(">").removesuffix(".py")
+    module = "." + path.replace("/", ".").removesuffix(".__init__")
+    return f"{module}.{qualified_name(code)}".endswith("." + name)
 
 
 def qualified_name(code: CodeType) -> str:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import _thread
 import os
 import sys
+from _thread import allocate_lock, get_ident, start_new_thread
 from time import monotonic
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType
+from types import BuiltinFunctionType, CodeType, CoroutineType, FunctionType, GeneratorType, MethodType
 
 from casebook_channel import Refusal
-from casebook_values import CONSTANTS, freeze, preview, thaw
+from casebook_values import CONSTANTS, final_message, freeze, message, thaw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,10 +24,16 @@ if TYPE_CHECKING:
 
 MAX_VARIABLES = 500
 MAX_TEXT_CHARS = 4_000
-MAX_FRAMES = 5_000
+MAX_FRAMES = 50_000
 MAX_THREADS = 200
+MAX_CAUSES = 3
+MAX_MESSAGE_CHARS = 1_500
+MAX_CAUSE_CHARS = 150
 
-# How long a look waits for values. A `__repr__` may want the very lock that is never released.
+_IS_FUNCTION = 0x01
+_USES_LOCALS = frozenset(("locals", "vars", "exec", "eval", "f_locals"))
+
+# How long a look waits for values. A `__repr__` that is asked for may want a lock.
 LOOK_SECONDS = 0.5
 
 _OUR_FOLDER = os.path.dirname(__file__) + os.sep
@@ -105,8 +111,39 @@ def is_users(file: str) -> bool:
 
 
 def describe(error: BaseException) -> str:
-    message = _message(error)
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+    text = message(error)[:MAX_TEXT_CHARS]
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__
+
+
+def with_causes(error: BaseException, is_final: bool) -> str:
+    """Its message, and a line for each exception that led to it."""
+    tell = final_message if is_final else message
+    lines, seen = [tell(error)[:MAX_MESSAGE_CHARS]], [error]
+    while len(seen) <= MAX_CAUSES:
+        last = seen[-1]
+        cause = last.__cause__ if last.__suppress_context__ else last.__context__
+        if cause is None or any(cause is one for one in seen):
+            break
+        link = "caused by" if cause is last.__cause__ else "while handling"
+        lines.append(f"{link} {type(cause).__name__}: {tell(cause)[:MAX_CAUSE_CHARS]}".rstrip(": "))
+        seen.append(cause)
+    return "\n".join(lines)
+
+
+def release(frame: FrameType) -> None:
+    """Empties the copy of its variables that Python before 3.13 makes when they are read.
+
+    The copy would keep an object alive that the program lets go of. Inside a trace function for
+    this frame, Python before 3.11 would write the empty copy back.
+    """
+    code = frame.f_code
+    if code.co_flags & _IS_FUNCTION and _USES_LOCALS.isdisjoint(code.co_names):
+        copy = frame.f_locals
+        if sys.version_info < (3, 12):
+            # Otherwise it is written back later.
+            sys.modules["_pydevd_bundle.pydevd_save_locals"].save_locals(frame)
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            copy.pop(name, None)
 
 
 def snapshot(frame: FrameType, left_out: frozenset[str] = MODULE_NAMES) -> Snapshot:
@@ -141,7 +178,7 @@ def place(code: CodeType, line: int | None) -> Message:
 def here(frame: FrameType) -> Message:
     """The scene of the current thread, which is in `frame`."""
     stack = _stack(frame)
-    return {**_scene(_thread.get_ident(), stack), "locals": _locals(stack)}
+    return {**_scene(get_ident(), stack), "locals": _locals(stack)}
 
 
 def crash(error: BaseException) -> Message:
@@ -153,9 +190,9 @@ def crash(error: BaseException) -> Message:
         trace = trace.tb_next
     stack.reverse()
     return {
-        **_scene(_thread.get_ident(), stack),
+        **_scene(get_ident(), stack),
         "locals": _locals(stack),
-        "exception": [type(error).__name__, _message(error)],
+        "exception": [type(error).__name__, with_causes(error, is_final=True)],
     }
 
 
@@ -165,7 +202,7 @@ def threads() -> list[Message]:
     order = [ident for ident in {**_known_threads(), **stacks} if stacks.get(ident)][:MAX_THREADS]
     scenes = [_scene(ident, stacks[ident]) for ident in order]
 
-    def fill(scene: Message, stack: Stack, done: _thread.LockType) -> None:
+    def fill(scene: Message, stack: Stack, done: Any) -> None:
         try:
             scene["locals"] = _locals(stack)
         finally:
@@ -177,28 +214,48 @@ def threads() -> list[Message]:
         key = tuple((id(frame.f_code), line) for frame, line in stacks[ident])
         if key not in seen:
             seen.add(key)
-            waits.append(_thread.allocate_lock())
+            waits.append(allocate_lock())
             waits[-1].acquire()
             in_background(fill, scene, stacks[ident], waits[-1])
     deadline = monotonic() + LOOK_SECONDS
     for done in waits:
         done.acquire(timeout=max(deadline - monotonic(), 0))
-    return [dict(scene) for scene in scenes]
+    return [dict(scene) for scene in scenes] + tasks()
 
 
-def in_background(action: Any, *arguments: object, start: Any = _thread.start_new_thread) -> None:
+def tasks() -> list[Message]:
+    """The scene of each asyncio task that is waiting, at its `await`."""
+    asyncio: Any = sys.modules.get("asyncio")
+    running = [frame for top in sys._current_frames().values() for frame, _ in _stack(top)]
+    loops = (frame.f_locals.get("self") for frame in running if _runs_loop(frame.f_code))
+    scenes = []
+    for task in [task for loop in loops for task in asyncio.all_tasks(loop)][:MAX_THREADS]:
+        stack: Stack = []
+        awaited = task.get_coro()
+        while type(awaited) in (CoroutineType, GeneratorType):
+            prefix = "cr" if type(awaited) is CoroutineType else "gi"
+            frame = getattr(awaited, f"{prefix}_frame")
+            if frame is None or getattr(awaited, f"{prefix}_running"):
+                break
+            stack.insert(0, (frame, frame.f_lineno))
+            awaited = awaited.cr_await if prefix == "cr" else awaited.gi_yieldfrom
+        if stack:
+            name = f"task {task.get_name()}"
+            scene = {"thread": 0, "thread_name": name, "locals": _locals(stack)}
+            scenes.append({**_scene(0, stack), **scene})
+    return sorted(scenes, key=lambda scene: scene["thread_name"])
+
+
+def _runs_loop(code: CodeType) -> bool:
+    return code.co_name == "run_forever" and code.co_filename.endswith("asyncio/base_events.py")
+
+
+def in_background(action: Any, *arguments: object) -> None:
     """Runs `action` in an untraced thread, or here if Python is ending and starts no more."""
     try:
-        start(action, arguments)
+        start_new_thread(action, arguments)
     except RuntimeError:
         action(*arguments)
-
-
-def _message(error: BaseException) -> str:
-    try:
-        return str(error)[:MAX_TEXT_CHARS]
-    except BaseException:
-        return preview(error.args)
 
 
 def _stack(frame: FrameType | None) -> Stack:
@@ -214,7 +271,7 @@ def _known_threads() -> dict[int, Any]:
     return dict(getattr(sys.modules.get("threading"), "_active", {}))
 
 
-def _scene(ident: int, stack: Stack, main: int = _thread.get_ident()) -> Message:
+def _scene(ident: int, stack: Stack, main: int = get_ident()) -> Message:
     known = _known_threads()
     name = getattr(known.get(ident), "name", "MainThread" if ident == main else "Thread")
     number = 1 if ident == main else [*known, ident].index(ident) + 1

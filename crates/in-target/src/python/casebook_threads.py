@@ -11,6 +11,8 @@ import threading
 from time import monotonic, sleep
 from typing import Any
 
+import casebook_reporting as reporting
+from casebook_scenes import release
 from casebook_stops import is_midway
 
 # How long a step runs alone before the other threads may run too, in case it waits for one.
@@ -25,6 +27,9 @@ _ORIGINALS: dict[str, Any] = {}
 
 class Turns:
     """Replaces pydevd's ways of suspending, announcing and resuming threads."""
+
+    # The id of the last uncaught exception that pydevd has shown by itself.
+    shown_crash = 0
 
     def __init__(self, pydevd: Any, debugger: Any, before_stop: Any) -> None:
         from _pydevd_bundle import pydevd_comm_constants, pydevd_constants, pydevd_thread_lifecycle
@@ -49,8 +54,6 @@ class Turns:
         self.tested: set[int] = set()
         self.stand_ins: dict[int, Any] = {}
         self.last_raised: object = None
-        # The id of the last uncaught exception that pydevd has shown by itself.
-        self.shown_crash = 0
 
         self.real_suspend, debugger.set_suspend = debugger.set_suspend, self.suspend
         self.real_wait, debugger.do_wait_suspend = debugger.do_wait_suspend, self.wait
@@ -134,6 +137,7 @@ class Turns:
                     return
         finally:
             self.waiting.discard(key)
+            _let_go(frame)
 
     def take_turn(self, thread: Any, reason: int | None, step: int) -> bool:
         with self.lock:
@@ -150,8 +154,11 @@ class Turns:
     def is_repeat(self, raised: Any, kind: Any) -> bool:
         """pydevd reports an exception again in each frame that it passes through."""
         if kind == self.constants.EXCEPTION_TYPE_UNHANDLED:
-            self.shown_crash = id(raised[1])
+            Turns.shown_crash = id(raised[1])
             return False
+        # What a runner catches while it starts is none of the tests' doing.
+        if reporting.reporter.is_loading:
+            return True
         previous, self.last_raised = self.last_raised, raised[1]
         return previous is raised[1]
 
@@ -162,6 +169,8 @@ class Turns:
     def test(self, info: Any, point: Any, frame: Any) -> Any:
         """A condition may count its calls, so it must not be tested twice for one pass."""
         holds = self.real_test(info, point, frame)
+        if (3, 11) <= sys.version_info < (3, 13):
+            release(frame)
         if not holds and info.pydev_state == self.constants.STATE_SUSPEND:
             self.tested.add(id(threading.current_thread()))
         return holds
@@ -171,7 +180,7 @@ class Turns:
             if thread is not self.shown or self.unannounced is None:
                 return
             reason, self.unannounced = self.unannounced, None
-        self.before_stop()
+        self.before_stop(reason == self.commands.CMD_THREAD_SUSPEND)
         notices = self.debugger.threads_suspended_single_notification
         notices.send_suspend_notification(thread_id, thread, reason)
 
@@ -246,3 +255,15 @@ class Turns:
                     action(thread)
 
         self.debugger.timeout_tracker.call_on_timeout(seconds, act)
+
+
+def _let_go(top: Any) -> None:
+    """Drops what reading a stack has left in it, so that objects die when they would have."""
+    for frame in (top, top.f_back):
+        if frame is not None:
+            dict(frame.f_locals).get("__pydevd_ret_val_dict", {}).clear()
+    frame = top
+    while frame is not None:
+        if sys.version_info < (3, 13) and (frame is not top or sys.version_info >= (3, 11)):
+            release(frame)
+        frame = frame.f_back

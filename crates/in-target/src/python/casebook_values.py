@@ -1,6 +1,7 @@
 """Shows Python values in bounded time and space, without disturbing them.
 
-No iterator is consumed and no property is run. A `__repr__` that raises or is huge is survived.
+None of the program's code runs, unless its `__repr__` is asked for. One that then raises or is
+huge is survived.
 """
 
 from __future__ import annotations
@@ -8,6 +9,11 @@ from __future__ import annotations
 import itertools
 import types
 from _collections import OrderedDict, deque
+from _weakref import ref
+from gc import get_referents
+from os import environ
+
+import casebook_forms as forms
 
 # Importing `typing` or `collections` would take a tenth of a whole probe.
 TYPE_CHECKING = False
@@ -21,6 +27,8 @@ FULL_TEXT_CHARS = 12_000_000
 MAX_DEPTH = 3
 PAGE_ITEMS = 200
 
+RUNS_REPR = environ.get("CASEBOOK_RUN_REPR", "").lower() in ("1", "true")
+
 _SCALARS = (bool, int, float, complex, type(None), range)
 _TEXTS = (str, bytes, bytearray)
 _BRACKETS: dict[type, str] = {
@@ -30,38 +38,52 @@ _BRACKETS: dict[type, str] = {
     set: "{}",
     frozenset: "{}",
     deque: "[]",
+    type({}.keys()): "[]",
+    type({}.values()): "[]",
+    type({}.items()): "[]",
 }
+_FIELD_KINDS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 
-# Values of these types look the same later, so a reference is as good as a copy.
-CONSTANTS = frozenset((*_SCALARS, type, types.FunctionType, types.ModuleType))
+# Values of these types look the same later and hold no other, so a reference is as good as a copy.
+CONSTANTS = frozenset(_SCALARS)
 _FLAT = CONSTANTS | {str, bytes}
 
 # More items than a preview can show, since each takes three characters or more.
 _FROZEN_ITEMS = PREVIEW_CHARS // 3 + 2
 
-_MAX_SHAPES = 1_000
+_DJANGO_ROW = "django.db.models.base.Model"
+
+# By the id of a type, for as long as that lives.
 _shapes: dict[int, _Shape] = {}
 
 
 class _Shape:
-    """How the values of one type are shown."""
+    """How the values of one type are shown. It holds nothing that would keep the type alive."""
 
     def __init__(self, kind: Any) -> None:
-        # Held so that no other type can take its id.
-        self.kind = kind
+        key, bases = id(kind), kind.__mro__
+        self.watcher = ref(kind, lambda _, forget=_shapes.pop: forget(key, None))  # type: ignore[misc]
+        names = [forms.full_name(base) for base in bases]
+        self.form = next((forms.FORMS[name] for name in names if name in forms.FORMS), None)
         self.base: Any = next((base for base in _BRACKETS if issubclass(kind, base)), None)
-        self.shows_fields = not issubclass(kind, type) and (
-            hasattr(kind, "__dataclass_fields__")
-            or hasattr(kind, "_fields")
-            or (self.base is None and kind.__repr__ is object.__repr__)
-        )
-        self.shows_items = self.base is not None and _has_plain_repr(kind)
+        self.scalar: Any = next((one for one in _SCALARS + _TEXTS if issubclass(kind, one)), None)
+        owner = next(base for base in bases if "__repr__" in vars(base))
+        is_ordinary = owner.__module__ in ("builtins", "collections")
+        is_record = any(vars(base).keys() & {"__dataclass_fields__", "_fields"} for base in bases)
+        self.has_pure_repr = forms.has_pure_repr(owner)
+        self.runs_repr = RUNS_REPR and not (is_ordinary or is_record)
+        self.shows_items = self.base is not None and not is_record
+        self.hidden = forms.BOOKKEEPING | ({"_state"} if _DJANGO_ROW in names else set())
+        # Each with the index of its class among the bases.
         self.slots = [
-            (name, member)
-            for base in reversed(kind.__mro__)
+            (name, index)
+            for index, base in reversed(list(enumerate(bases)))
             for name, member in vars(base).items()
-            if isinstance(member, types.MemberDescriptorType)
+            if type(member) is types.MemberDescriptorType
         ]
+        # A proxy may have a property of this name.
+        holders = (type(vars(base).get("__dict__")) in _FIELD_KINDS for base in bases)
+        self.dict_at = next((index for index, holds in enumerate(holders) if holds), None)
 
 
 class Page:
@@ -113,8 +135,27 @@ def full_text(value: object) -> str:
     if isinstance(value, Page):
         return preview(value.container)
     if issubclass(type(value), _TEXTS):
-        return _text(value, FULL_TEXT_CHARS)
+        return _text(_plain(value), FULL_TEXT_CHARS)
     return preview(value)
+
+
+def message(error: BaseException) -> str:
+    """What `str` gives for an ordinary exception, and otherwise its arguments."""
+    owner = next(base for base in type(error).__mro__ if "__str__" in vars(base))
+    arguments = _arguments(error)
+    if RUNS_REPR or (owner.__module__ == "builtins" and _FLAT.issuperset(map(type, arguments))):
+        return final_message(error)
+    if len(arguments) == 1:
+        return arguments[0] if type(arguments[0]) is str else preview(arguments[0])
+    return preview(arguments) if arguments else ""
+
+
+def final_message(error: BaseException) -> str:
+    """For an exception that has ended a thread or a test, which prints it anyway."""
+    try:
+        return str(error)
+    except BaseException:
+        return preview(_arguments(error))
 
 
 def freeze(value: Any) -> Any:
@@ -140,7 +181,7 @@ def freeze(value: Any) -> Any:
     except Exception:
         # `preview` has words for whatever went wrong.
         pass
-    return kind, preview(value), None
+    return kind.__name__, preview(value), None
 
 
 def was_costly(frozen: Any) -> bool:
@@ -153,76 +194,86 @@ def thaw(frozen: Any) -> tuple[str, str]:
     if type(frozen) is not tuple:
         return preview(frozen), type(frozen).__name__
     kind, content, size = frozen
-    if size is not None:
-        items = zip(*content) if kind is dict else content
-        content = _show_items(kind, kind, items, size, PREVIEW_CHARS, (0,))
-    return content, kind.__name__
-
-
-class Presenter:
-    """Shows every value for pydevd."""
-
-    def can_provide(self, kind: type, name: str) -> bool:
-        return True
-
-    def get_str(self, value: object) -> str:
-        return preview(value)
-
-    def get_str_in_context(self, value: object, context: str) -> str:
-        return full_text(value) if context == "watch" else preview(value)
-
-
-class Resolver:
-    """Lists the contents of everything but numbers and text."""
-
-    def can_provide(self, kind: type, name: str) -> bool:
-        return is_composite(kind)
-
-    def get_contents_debug_adapter_protocol(
-        self, value: object, fmt: object = None
-    ) -> list[tuple[str, object, None]]:
-        entries, total = children(value)
-        return [(name, item, None) for name, item in [*entries, ("len()", total)]]
-
-
-def serve_pydevd() -> None:
-    """Has pydevd show and list every value through this module."""
-    from _pydevd_bundle import pydevd_xml
-
-    handler = pydevd_xml._TYPE_RESOLVE_HANDLER
-    handler.__init__()
-    handler._default_type_map = [(object, None)]
-    handler._resolve_providers = [Resolver()]
-    handler._str_providers = [Presenter()]
-    handler._initialized = True
+    if size is None:
+        return content, kind
+    items = zip(*content) if kind is dict else content
+    return _show_items(kind, kind, items, size, PREVIEW_CHARS, (0,)), kind.__name__
 
 
 def _show(value: Any, room: int, parents: tuple[int, ...]) -> str:
     kind: Any = type(value)
-    if kind in _SCALARS:
-        return _repr(value)
-    if kind in _TEXTS:
+    if kind is str or kind is bytes:
         return _text(value, TEXT_CHARS)
+    if kind is int or kind is float or kind is bool or value is None:
+        return _repr(value)
     if issubclass(kind, type):
-        return f"<class {value.__name__}>"
-    if kind in (types.FunctionType, types.BuiltinFunctionType):
+        return f"<class {forms.full_name(value).rpartition('.')[2]}>"
+    if kind is types.FunctionType or kind is types.BuiltinFunctionType:
         return f"<function {value.__name__}>"
+    if kind is types.MethodType and type(value.__func__) is types.FunctionType:
+        return f"<method {value.__func__.__qualname__}>"
     if kind is types.GeneratorType:
         return f"<generator {value.__name__}>"
+    if kind is types.ModuleType:
+        return f"<module {vars(value).get('__name__')}>"
     if id(value) in parents:
         return f"<cycle: {kind.__name__}>"
-    parents += (id(value),)
+    return _show_object(value, room, (*parents, id(value)))
 
-    shape = _shape(value)
-    if shape.shows_fields:
-        fields = [(name + "=", item) for name, item in _fields(value)]
-        if not fields:
-            return f"<{kind.__name__}>"
-        return f"{kind.__name__}({_join(fields, len(fields), room, parents)})"
-    size = shape.base.__len__(value) if shape.shows_items else 0
-    if size == 0:
+
+def _show_object(value: Any, room: int, parents: tuple[int, ...]) -> str:
+    kind, shape = type(value), _shape(value)
+    name = kind.__name__
+    if shape.runs_repr or (shape.has_pure_repr and not shape.form and _has_pure_zone(value)):
         return _repr(value)
-    return _show_items(kind, shape.base, _items(value, shape.base), size, room, parents)
+    if shape.form and len(parents) <= MAX_DEPTH:
+        try:
+            return shape.form(value, lambda part: _show(part, room // 2, parents))
+        except Exception:
+            # It is not made yet, or its library has changed. Its fields still tell something.
+            pass
+    if shape.scalar:
+        plain = _plain(value)
+        text = _text(plain, TEXT_CHARS) if shape.scalar in _TEXTS else _repr(plain)
+        return text if kind is shape.scalar else f"{name}({text})"
+    if kind is types.MappingProxyType or kind is slice or issubclass(kind, BaseException):
+        parts = _arguments(value) if issubclass(kind, BaseException) else get_referents(value)
+        parts = (value.start, value.stop, value.step) if kind is slice else parts
+        return f"{name}({_join((('', part) for part in parts), len(parts), room, parents)})"
+    if shape.shows_items:
+        size = shape.base.__len__(value)
+        if size == 0:
+            return _repr(value) if kind in (list, tuple, dict) else f"{name}()"
+        return _show_items(kind, shape.base, _items(value, shape.base), size, room, parents)
+    fields = [(label + "=", item) for label, item in _fields(value)]
+    return f"{name}({_join(fields, len(fields), room, parents)})" if fields else f"<{name}>"
+
+
+def _has_pure_zone(value: Any) -> bool:
+    """A date shows its time zone, which may be of any class."""
+    for base in type(value).__mro__:
+        if type(vars(base).get("tzinfo")) is types.GetSetDescriptorType:
+            zone = vars(base)["tzinfo"].__get__(value)
+            return zone is None or _shape(zone).has_pure_repr or _is_known_zone(zone)
+    return True
+
+
+def _is_known_zone(zone: object) -> bool:
+    return forms.full_name(type(zone)).startswith(("pytz.", "dateutil.tz."))
+
+
+def _plain(value: Any) -> Any:
+    """A number or a text, without the class that it was given."""
+    scalar = _shape(value).scalar
+    if type(value) is scalar:
+        return value
+    if scalar is bytearray:
+        return bytearray.copy(value)
+    return scalar(*scalar.__getnewargs__(value))
+
+
+def _arguments(error: BaseException) -> Any:
+    return vars(BaseException)["args"].__get__(error)
 
 
 def _show_items(
@@ -273,15 +324,8 @@ def _repr(value: object, limit: int = TEXT_CHARS) -> str:
 def _shape(value: object) -> _Shape:
     shape = _shapes.get(id(type(value)))
     if shape is None:
-        if len(_shapes) >= _MAX_SHAPES:
-            _shapes.clear()
         shape = _shapes[id(type(value))] = _Shape(type(value))
     return shape
-
-
-def _has_plain_repr(kind: type) -> bool:
-    owner = next(base for base in kind.__mro__ if "__repr__" in vars(base))
-    return owner.__module__ in ("builtins", "collections")
 
 
 def _items(value: Any, base: Any) -> Any:
@@ -292,20 +336,20 @@ def _items(value: Any, base: Any) -> Any:
 
 
 def _fields(value: Any) -> list[tuple[str, object]]:
-    kind = type(value)
+    kind, shape = type(value), _shape(value)
     if issubclass(kind, tuple):
-        return list(zip(getattr(kind, "_fields", ()), tuple.__iter__(value)))
-    fields: dict[str, object] = {}
-    for name, member in _shape(value).slots:
+        names = next((vars(base)["_fields"] for base in kind.__mro__ if "_fields" in vars(base)), ())
+        return list(zip(names, tuple.__iter__(value))) if type(names) is tuple else []
+    fields: dict[object, object] = {}
+    for name, index in shape.slots:
         try:
-            fields[name] = member.__get__(value)
-        except AttributeError:
+            fields[name] = vars(kind.__mro__[index])[name].__get__(value)
+        except (AttributeError, KeyError):
             continue
     if issubclass(kind, BaseException):
-        fields["args"] = value.args
-    try:
-        fields.update(object.__getattribute__(value, "__dict__"))
-    except (AttributeError, TypeError):
-        pass
-    named = ((str(name), item) for name, item in fields.items())
-    return [(name, item) for name, item in named if not name.startswith("__")]
+        fields["args"] = _arguments(value)
+    if shape.dict_at is not None:
+        own = vars(kind.__mro__[shape.dict_at])["__dict__"].__get__(value)
+        fields.update(dict.items(own) if issubclass(type(own), dict) else own or ())
+    named = ((name if type(name) is str else preview(name), item) for name, item in fields.items())
+    return [(name, item) for name, item in named if not name.startswith("__") and name not in shape.hidden]

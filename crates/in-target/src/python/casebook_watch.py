@@ -11,7 +11,7 @@ from types import ModuleType
 import casebook_scenes as scenes
 from casebook_channel import Channel, Refusal
 from casebook_events import Watcher, events_for
-from casebook_reporting import Observer, first_leaf
+from casebook_reporting import Observer, first_leaf, load
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -97,6 +97,10 @@ class Watch(Observer):
                     self.events.loaded(file)
         if self.events.gap:
             self.channel.send({"gap": self.events.gap})
+        for place in self.watcher.unseen():
+            reason = load("casebook_absence").explain(place)
+            if reason:
+                self.channel.send({"unseen": reason})
         self.watcher.release()
 
     def on_look(self, *_: object) -> None:

@@ -92,6 +92,16 @@ pub(super) fn with_web(mut arguments: Value) -> Value {
     arguments
 }
 
+/// With libraries whose values have forms of their own, and gevent.
+pub(super) fn with_libraries(mut arguments: Value) -> Value {
+    static PYTHON: OnceLock<PathBuf> = OnceLock::new();
+    let packages =
+        ["django==5.2.20", "gevent==26.9.0", "numpy==2.4.6", "pandas==3.1.2", "sqlalchemy==2.1.10"];
+    arguments["runtime"] = json!(PYTHON.get_or_init(|| python_with("libraries", &packages)));
+    arguments["wait_ms"] = 45_000.into();
+    arguments
+}
+
 fn without_pytest(mut arguments: Value) -> Value {
     static PYTHON: OnceLock<PathBuf> = OnceLock::new();
     arguments["runtime"] = json!(PYTHON.get_or_init(|| python_with("bare-python", &[])));

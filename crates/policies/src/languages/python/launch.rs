@@ -12,6 +12,14 @@ use crate::{
     Transport, assets, runners,
 };
 
+/// Makes a module of each of `files`.
+const LOADER: &str = "\
+import sys
+for name, text in files:
+    module = sys.modules[name[:-3]] = type(sys)(name[:-3])
+    exec(text, vars(module))
+module.install()";
+
 pub(super) async fn plan(
     host: &dyn Host,
     request: &LaunchRequest,
@@ -104,13 +112,11 @@ async fn inject(host: &dyn Host, request: &LaunchRequest, pid: u32) -> Result<Pl
     Ok(plan)
 }
 
-/// The process has no hook of ours, so it is sent the module that shows values.
+/// The process has no hook of ours, so it is sent the modules that show values.
 fn attach(transport: Transport, arguments: Value, request: &LaunchRequest) -> Plan {
     let mut plan = Plan::attach(transport, arguments);
     plan.arguments["subProcess"] = false.into();
-    let module = "__import__('sys').modules.setdefault('casebook_values', type(__import__('sys'))('casebook_values'))";
-    let load =
-        format!("exec({}, vars({module}))", json!(format!("{PYTHON_VALUES}\nserve_pydevd()")));
+    let load = format!("exec({}, {{'files': {}}})", json!(LOADER), json!(PYTHON_VALUES));
     plan.setup.push(("evaluate".into(), json!({"expression": load, "context": "repl"})));
     configured(plan, request)
 }
