@@ -6,7 +6,6 @@
 mod anchor;
 mod binary_age;
 mod course;
-mod names;
 mod pending;
 mod probe;
 mod series;
@@ -36,7 +35,7 @@ use crate::observe::{self, Event, Sink};
 use crate::project_files::Before;
 use crate::{
     Breakpoint, Error, Evidence, EvidenceId, Launch, Observation, Result, Run, Settings, Target,
-    Wait, output,
+    Wait, names, output,
 };
 
 const STORED_OUTPUT_BYTES: usize = 16 << 10;
@@ -119,10 +118,7 @@ impl Fold {
     /// The functions among `places` of which the run has shown no sign.
     fn uncalled(&self, places: &[Breakpoint]) -> Vec<String> {
         let is_explained = !self.course.gaps.is_empty() || self.investigation.has_calls();
-        let unknown = |place: &&Breakpoint| {
-            !is_explained && place.file.is_none() && place.hits == 0 && place.function_at.is_none()
-        };
-        places.iter().filter(unknown).map(|place| place.spec.at.to_string()).collect()
+        places.iter().filter(|_| !is_explained).filter_map(names::unconfirmed).collect()
     }
 
     fn finish(mut self, places: Vec<Breakpoint>, masker: &Masker) -> Observation {

@@ -29,6 +29,7 @@ mod live;
 mod location;
 mod look;
 mod mirror;
+mod names;
 mod observe;
 mod output;
 mod project_files;

@@ -44,7 +44,7 @@ use crate::project_files::Before;
 use crate::proxy::FINAL_SNAPSHOT;
 use crate::test_recorder::TestRecorder;
 use crate::{
-    Breakpoint, Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status,
+    Breakpoint, Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, names,
     shell_lines, shorten,
 };
 
@@ -498,6 +498,14 @@ impl Shared {
         let mut sources = self.sources().hashes_so_far(&*self.policy);
         self.before.mark_edited(&self.spec.settings.project, &mut sources);
         self.state.send_modify(|state| {
+            let is_debugged = self.spec.watch.is_none() && end.cause == EndCause::Exited;
+            for place in state.breakpoints.iter_mut().filter(|_| is_debugged) {
+                if let Some(function) = names::unconfirmed(place)
+                    && let Err(error) = names::check(&self.spec.settings, &[function], &sources)
+                {
+                    place.problem = Some(error.to_string());
+                }
+            }
             state.sources = sources;
             state.events = events;
             if self.has_gap.load(Ordering::Relaxed) {

@@ -102,6 +102,7 @@ async fn what_the_program_mocks_is_not_used_by_the_debugger() {
 import contextlib, time
 from unittest import mock
 names = 'json.dumps json.loads time.time time.sleep time.monotonic os.path.exists os.getpid'
+names += ' builtins.open os.getcwd os.lstat os.stat threading.Event threading.Lock socket.socket'
 with contextlib.ExitStack() as stack:
     mocks = [stack.enter_context(mock.patch(name, return_value=7)) for name in names.split()]
     start = time.time()
@@ -112,10 +113,13 @@ print(calls)
     let project = Project::new(&[("app.py", source)]);
     let server = project.serve().await;
     for python in pythons() {
-        let ask = json!({"program": "app.py", "breakpoints": ["app.py:7"], "runtime": python});
+        let ask = json!({"program": "app.py", "breakpoints": ["app.py:8"], "runtime": python});
         assert_eq!(local(&server.call("debug", ask).await, "start"), "7", "{python:?}");
         assert_eq!(local(&server.step("over").await, "end"), "8", "{python:?}");
-        assert_has(&server.step("continue").await["output"], "[0, 0, 1, 0, 0, 0, 0]");
+        let calls = "[0, 0, 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]";
+        assert_has(&server.step("continue").await["output"], calls);
+        let ask = json!({"program": "app.py", "at": "app.py:8", "runtime": python});
+        assert_has(&server.call("probe", ask).await["output"], calls);
     }
 }
 

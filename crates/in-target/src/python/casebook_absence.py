@@ -30,13 +30,15 @@ def _of_file(file: str) -> str | None:
 
 
 def _of_function(name: str) -> str | None:
-    found = list(_named(name.split(".")))
+    found: list[Any] = list(_named(name.split(".")))
     functions = [one for one in found if type(one) is FunctionType]
     if any(places.is_function(one.__code__, name) for one in functions):
         return None
     if name in places.namesakes and not (found and places.namesakes[name].startswith("<")):
         file = places.namesakes[name]
-        return f"one of that name ran in a library or an installed copy, {file}; name its module too"
+        return (
+            f"one of that name ran in a library or an installed copy, {file}; name its module too"
+        )
     for one in functions:
         code = one.__code__
         if code.co_filename == "<string>":
@@ -55,7 +57,7 @@ def _of_function(name: str) -> str | None:
 
 def _named(path: list[str]) -> Iterator[object]:
     """What the dotted name is in the user's modules, or as a module's own."""
-    starts = [sys.modules.get(path[0])] if len(path) > 1 else []
+    starts: list[Any] = [sys.modules.get(path[0])] if len(path) > 1 else []
     for namespace in _namespaces():
         file = namespace.get("__file__")
         # The main module has lost its `__file__` by the time that the process ends.

@@ -6,7 +6,14 @@ import os
 import sys
 from _thread import allocate_lock, get_ident, start_new_thread
 from time import monotonic
-from types import BuiltinFunctionType, CodeType, CoroutineType, FunctionType, GeneratorType, MethodType
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    CoroutineType,
+    FunctionType,
+    GeneratorType,
+    MethodType,
+)
 
 from casebook_channel import Refusal
 from casebook_values import CONSTANTS, final_message, freeze, message, thaw

@@ -17,6 +17,13 @@ _OURS = ("casebook_debug", "casebook_threads")
 _CLASSES = {"threading": ("Condition", "Event", "Thread"), "queue": ("Queue",)}
 
 
+class _Twin(type):
+    """The copy of a class. The instances of the original count as its own."""
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, cls.__mro__[1])
+
+
 def install() -> None:
     # By the id of the original, which outlives this function.
     copies: dict[int, Any] = {}
@@ -50,7 +57,7 @@ def _copy_module(module: ModuleType, copies: dict[int, Any]) -> ModuleType:
             for key, member in vars(original).items()
             if type(member) is FunctionType
         }
-        copies[id(original)] = type(name, (original,), methods)
+        copies[id(original)] = _Twin(name, (original,), methods)
     _replace(vars(twin), copies)
     return twin
 

@@ -106,7 +106,7 @@ def is_composite(kind: type) -> bool:
 def children(value: Any) -> tuple[list[tuple[str, object]], int]:
     """One page of a value's items or attributes, each with its name, and how many there are."""
     offset = 0
-    if isinstance(value, Page):
+    if type(value) is Page:
         value, offset = value.container, value.offset
     base = _shape(value).base
     fields = _fields(value)
@@ -132,7 +132,7 @@ def preview(value: object) -> str:
 
 def full_text(value: object) -> str:
     """Like `preview`, but with all of a long string."""
-    if isinstance(value, Page):
+    if type(value) is Page:
         return preview(value.container)
     if issubclass(type(value), _TEXTS):
         return _text(_plain(value), FULL_TEXT_CHARS)
@@ -338,7 +338,9 @@ def _items(value: Any, base: Any) -> Any:
 def _fields(value: Any) -> list[tuple[str, object]]:
     kind, shape = type(value), _shape(value)
     if issubclass(kind, tuple):
-        names = next((vars(base)["_fields"] for base in kind.__mro__ if "_fields" in vars(base)), ())
+        names = next(
+            (vars(base)["_fields"] for base in kind.__mro__ if "_fields" in vars(base)), ()
+        )
         return list(zip(names, tuple.__iter__(value))) if type(names) is tuple else []
     fields: dict[object, object] = {}
     for name, index in shape.slots:
@@ -352,4 +354,8 @@ def _fields(value: Any) -> list[tuple[str, object]]:
         own = vars(kind.__mro__[shape.dict_at])["__dict__"].__get__(value)
         fields.update(dict.items(own) if issubclass(type(own), dict) else own or ())
     named = ((name if type(name) is str else preview(name), item) for name, item in fields.items())
-    return [(name, item) for name, item in named if not name.startswith("__") and name not in shape.hidden]
+    return [
+        (name, item)
+        for name, item in named
+        if not name.startswith("__") and name not in shape.hidden
+    ]

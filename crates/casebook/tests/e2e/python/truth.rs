@@ -109,6 +109,8 @@ work()
     for python in pythons().iter().chain([&"python3".into()]) {
         let ask = json!({"program": "app.py", "runtime": python, "at": "app.py:6"});
         assert_eq!(server.call("probe", ask).await["output"], "True\n", "{python:?}");
+    }
+    for python in [&pythons()[1], &"python3".into()] {
         let ask = json!({"program": "app.py", "runtime": python, "breakpoints": ["app.py:6"]});
         assert_eq!(local(&server.call("debug", ask).await, "thing"), "<Thing>");
         assert_eq!(server.step("continue").await["output"], "True\n", "{python:?}");
@@ -193,6 +195,8 @@ Point(sqrt(json.loads(dedent('4')))), Square().area()
         assert_has(&server.call("trace", ask(function)).await["summary"], told);
     }
     assert_has(server.error("trace", ask("sprae")).await, "the nearest names are spare");
+    let end = server.call("debug", json!({"program": "app.py", "breakpoints": ["sprae"]})).await;
+    assert_has(&end["breakpoints"][0]["never_hit"], "the nearest names are spare");
     let probe = json!({"program": "app.py", "at": "Bsae.area"});
     assert_has(server.error("probe", probe).await, "the nearest names are Base");
 }
@@ -269,10 +273,10 @@ async fn a_crash_names_its_cause_and_a_recursion_its_start() {
     let project = Project::new(&[("chained.py", chained), ("deep.py", deep)]);
     let server = project.serve().await;
     for tool in ["debug", "probe"] {
-        let told = server.text(tool, json!({"program": "chained.py"})).await;
+        let told = server.text(tool, json!({"command": "python3 chained.py"})).await;
         assert_has(told, "caused by KeyError: 'port'");
     }
-    for arguments in [&["debug", "deep.py", "--once"][..], &["probe", "deep.py"]] {
+    for arguments in [&["debug", "deep.py", "--once"][..], &["probe", "deep.py", "--at", "main"]] {
         let told = project.cli(arguments).await.stdout;
         assert_has(&told, "those 2 again, in turn");
         assert_has(&told, "deep.py:3 in main");

@@ -5,16 +5,22 @@ use std::path::PathBuf;
 
 use crate::project_files;
 use crate::source::SourceFile;
-use crate::{Error, Result, Settings, SourceHash, shorten};
+use crate::{Breakpoint, Error, Result, Settings, SourceHash, shorten};
 
 /// In a project with more, a name is given the benefit of the doubt.
 const MAX_SEARCHED_FILES: usize = 20_000;
 const MAX_NAME_BYTES: usize = 200;
 const SUGGESTED_NAMES: usize = 3;
 
+/// The function that `place` is, if neither a hit nor a debugger has shown that it exists.
+pub(crate) fn unconfirmed(place: &Breakpoint) -> Option<String> {
+    let is_known = place.file.is_some() || place.hits > 0 || place.function_at.is_some();
+    (!is_known).then(|| place.spec.at.to_string())
+}
+
 /// Refuses the first of `functions` that has a part which is in none of the project's source, nor
 /// in the other `sources` of the run.
-pub(super) fn check(
+pub(crate) fn check(
     settings: &Settings,
     functions: &[String],
     sources: &[SourceHash],
