@@ -180,6 +180,7 @@ fn variables_are_judged_by_name_and_value() {
         ("max_tokens", "5"),
         ("tokens", "['1','+']"),
         ("token", "'+'"),
+        ("next_token", "'identifier_name_42'"),
         ("token", "Token(kind='NUM')"),
         ("token_count", "12345"),
         ("password_length", "12345"),

@@ -58,7 +58,10 @@ impl Control {
     pub(super) async fn execute(&mut self, command: Command) -> Result<Reply> {
         Ok(match command {
             Command::Resume { motion, thread, count, until, after } => {
-                self.resume(motion, thread, count, until, after).await?;
+                let resumed = self.resume(motion, thread, count, until, after).await;
+                // A process can run to its end before it has answered.
+                self.halt.take_if(|_| matches!(resumed, Err(Error::Ended(_))));
+                resumed?;
                 Reply::Done
             }
             Command::Pause { thread } => {

@@ -10,7 +10,11 @@ from _thread import get_ident
 from types import FunctionType, ModuleType
 from typing import Any
 
-_COPIED = ("_thread", "json", "os", "os.path", "select", "socket", "time", "threading", "queue")
+# Each comes after those that it uses.
+_COPIED = "_thread json os genericpath os.path linecache select socket time threading queue".split()
+
+# The functions of these call those of `os`, so they are copied too.
+_REBOUND = ("genericpath", "posixpath", "linecache")
 _OURS = ("casebook_debug", "casebook_threads")
 
 # These find their locks and clocks in their module's globals, so they are copied too.
@@ -50,6 +54,9 @@ def install() -> None:
 def _copy_module(module: ModuleType, copies: dict[int, Any]) -> ModuleType:
     twin = ModuleType(module.__name__)
     vars(twin).update(vars(module))
+    for function in vars(module).values() if module.__name__ in _REBOUND else ():
+        if type(function) is FunctionType and function.__globals__ is vars(module):
+            copies[id(function)] = _rebound(function, vars(twin))
     for name in _CLASSES.get(module.__name__, ()):
         original = getattr(module, name)
         methods = {
