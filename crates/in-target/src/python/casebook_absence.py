@@ -36,9 +36,7 @@ def _of_function(name: str) -> str | None:
         return None
     if name in places.namesakes and not (found and places.namesakes[name].startswith("<")):
         file = places.namesakes[name]
-        return (
-            f"one of that name ran in a library or an installed copy, {file}; name its module too"
-        )
+        return f"one of that name ran in a library or an installed copy, {file}; give its whole dotted name"
     for one in functions:
         code = one.__code__
         if code.co_filename == "<string>":

@@ -40,19 +40,24 @@ def is_in(code: CodeType, file: str) -> bool:
 def is_function(code: CodeType, name: str, file: str | None = None) -> bool:
     """Whether `name` is the end of `package.module.Class.function` for this code.
 
-    A library's function counts only if `name` has more than its last part.
+    A library's function counts only if `name` starts with its top-level module.
     """
     if code.co_name != name.rpartition(".")[2] or not code.co_flags & _IS_FUNCTION:
         return False
     if file and not is_in(code, file):
         return False
-    if "." not in name:
-        if not scenes.is_users(code.co_filename):
-            namesakes.setdefault(name, code.co_filename)
-        return scenes.is_users(code.co_filename)
-    path = code.co_filename.removeprefix("<frozen ").removesuffix(">").removesuffix(".py")
+    path = code.co_filename.replace("<frozen ", "python3./").removesuffix(">").removesuffix(".py")
     module = "." + path.replace("/", ".").removesuffix(".__init__")
-    return f"{module}.{qualified_name(code)}".endswith("." + name)
+    whole = f"{module}.{qualified_name(code)}" if "." in name else f"{module}.{name}"
+    if not whole.endswith("." + name):
+        return False
+    if scenes.is_users(code.co_filename):
+        return True
+    # Otherwise `Argument.__init__` would be pytest's as well as the user's.
+    if whole.removesuffix(name).rstrip("0123456789.t").endswith(("-packages", "python")):
+        return True
+    namesakes.setdefault(name, code.co_filename)
+    return False
 
 
 def qualified_name(code: CodeType) -> str:

@@ -156,15 +156,11 @@ def release(frame: FrameType) -> None:
 def snapshot(frame: FrameType, left_out: frozenset[str] = MODULE_NAMES) -> Snapshot:
     # A copy, because another thread may add a global meanwhile.
     found = dict(frame.f_locals).items()
-    try:
-        return {
-            name: value if type(value) in CONSTANTS else freeze(value)
-            for name, value in found
-            if name not in left_out
-        }
-    except TypeError:
-        # A metaclass can make a type unhashable.
-        return {name: freeze(value) for name, value in found if name not in left_out}
+    return {
+        name: value if id(type(value)) in CONSTANTS else freeze(value)
+        for name, value in found
+        if name not in left_out
+    }
 
 
 def variables(frozen: Snapshot) -> list[Message]:

@@ -45,8 +45,9 @@ _BRACKETS: dict[type, str] = {
 _FIELD_KINDS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 
 # Values of these types look the same later and hold no other, so a reference is as good as a copy.
-CONSTANTS = frozenset(_SCALARS)
-_FLAT = CONSTANTS | {str, bytes}
+# They go by id, since a metaclass may have a `__hash__`.
+CONSTANTS = frozenset(map(id, _SCALARS))
+_FLAT = CONSTANTS | {id(str), id(bytes)}
 
 # More items than a preview can show, since each takes three characters or more.
 _FROZEN_ITEMS = PREVIEW_CHARS // 3 + 2
@@ -68,10 +69,10 @@ class _Shape:
         self.base: Any = next((base for base in _BRACKETS if issubclass(kind, base)), None)
         self.scalar: Any = next((one for one in _SCALARS + _TEXTS if issubclass(kind, one)), None)
         owner = next(base for base in bases if "__repr__" in vars(base))
-        is_ordinary = owner.__module__ in ("builtins", "collections")
+        self.is_custom = owner.__module__ not in ("builtins", "collections")
         is_record = any(vars(base).keys() & {"__dataclass_fields__", "_fields"} for base in bases)
         self.has_pure_repr = forms.has_pure_repr(owner)
-        self.runs_repr = RUNS_REPR and not (is_ordinary or is_record)
+        self.runs_repr = RUNS_REPR and self.is_custom and not is_record
         self.shows_items = self.base is not None and not is_record
         self.hidden = forms.BOOKKEEPING | ({"_state"} if _DJANGO_ROW in names else set())
         # Each with the index of its class among the bases.
@@ -143,7 +144,7 @@ def message(error: BaseException) -> str:
     """What `str` gives for an ordinary exception, and otherwise its arguments."""
     owner = next(base for base in type(error).__mro__ if "__str__" in vars(base))
     arguments = _arguments(error)
-    if RUNS_REPR or (owner.__module__ == "builtins" and _FLAT.issuperset(map(type, arguments))):
+    if RUNS_REPR or (owner.__module__ == "builtins" and _is_flat(arguments)):
         return final_message(error)
     if len(arguments) == 1:
         return arguments[0] if type(arguments[0]) is str else preview(arguments[0])
@@ -163,25 +164,29 @@ def freeze(value: Any) -> Any:
     this copies where that is cheaper than showing. It keeps no object of the program's alive."""
     kind = type(value)
     try:
-        if kind in CONSTANTS or (kind is str and len(value) <= TEXT_CHARS):
+        if id(kind) in CONSTANTS or (kind is str and len(value) <= TEXT_CHARS):
             return value
         if kind is list or kind is tuple:
             items = value[:_FROZEN_ITEMS]
-            if items and _FLAT.issuperset(map(type, items)):
+            if items and _is_flat(items):
                 return kind, items, len(value)
         elif kind is dict:
             keys = list(itertools.islice(value, _FROZEN_ITEMS // 2 + 1))
             items = list(itertools.islice(value.values(), len(keys)))
-            if keys and _FLAT.issuperset(map(type, keys + items)):
+            if keys and _is_flat(keys + items):
                 return kind, (keys, items), len(value)
         elif kind is set or kind is frozenset or kind is deque:
             items = list(itertools.islice(value, _FROZEN_ITEMS))
-            if items and _FLAT.issuperset(map(type, items)):
+            if items and _is_flat(items):
                 return kind, items, len(value)
     except Exception:
         # `preview` has words for whatever went wrong.
         pass
     return kind.__name__, preview(value), None
+
+
+def _is_flat(items: Iterable[object]) -> bool:
+    return _FLAT.issuperset(map(id, map(type, items)))
 
 
 def was_costly(frozen: Any) -> bool:
@@ -242,9 +247,13 @@ def _show_object(value: Any, room: int, parents: tuple[int, ...]) -> str:
         return f"{name}({_join((('', part) for part in parts), len(parts), room, parents)})"
     if shape.shows_items:
         size = shape.base.__len__(value)
+        # A subclass may keep its real contents in fields.
+        extra = [(label + "=", item) for label, item in _fields(value)] if shape.is_custom else []
+        more = _join(extra, len(extra), room // 2, parents) if extra else ""
         if size == 0:
-            return _repr(value) if kind in (list, tuple, dict) else f"{name}()"
-        return _show_items(kind, shape.base, _items(value, shape.base), size, room, parents)
+            return _repr(value) if kind in (list, tuple, dict) else f"{name}({more})"
+        shown = _show_items(kind, shape.base, _items(value, shape.base), size, room, parents)
+        return f"{shown[:-1]}, {more})" if more else shown
     fields = [(label + "=", item) for label, item in _fields(value)]
     return f"{name}({_join(fields, len(fields), room, parents)})" if fields else f"<{name}>"
 

@@ -26,7 +26,7 @@ Oops = type('Oops', (Exception,), {'__str__': spy('message')})
 Colour = enum.Enum('Colour', 'RED')
 def work():
     plain, text, rows, lazy = Plain(), Text('a'), Rows([1]), Lazy()
-    plain.known = [datetime.date(2020, 1, 2), decimal.Decimal(1), pathlib.PurePosixPath('a'), Colour.RED]
+    rows.size = 2; plain.known = [datetime.date(2020, 1, 2), decimal.Decimal(1), pathlib.PurePosixPath('a'), Colour.RED]
     raise Oops(plain)
 try:
     work()
@@ -41,7 +41,7 @@ except Oops:
         let ask = json!({"program": "app.py", "runtime": python, "breakpoints": ["app.py:12"], "exceptions": "all"});
         let stop = server.call("debug", ask).await;
         let shown = ["text", "rows", "lazy"].map(|name| local(&stop, name));
-        assert_eq!(shown, ["Text('a')", "Rows([1])", "<Lazy>"]);
+        assert_eq!(shown, ["Text('a')", "Rows([1], size=2)", "<Lazy>"]);
         assert_has(local(&stop, "plain"), "Plain(known=[datetime.date(2020, 1, 2), Decimal('1'), ");
         assert_eq!(server.value("plain.known[2:]").await, "[PurePosixPath('a'), <Colour.RED: 1>]");
         server.call("inspect", json!({"expressions": ["lazy", "plain", "rows"]})).await;
@@ -189,6 +189,8 @@ Point(sqrt(json.loads(dedent('4')))), Square().area()
         ("Point.__init__", "is generated code"),
         ("sqrt", "is native code"),
         ("dedent", "ran in a library"),
+        ("JSONDecoder.decode", "ran in a library"),
+        ("json.decoder.JSONDecoder.decode", "was called once"),
         ("Square.area", "another name for `Base.area`"),
         ("Point", "is a class"),
     ] {
