@@ -5,6 +5,8 @@ use crate::{Error, Excerpt, Focus, Frame, Result, SourceHash, Stack, Thread, sho
 
 /// Deeper than any stack but a runaway recursion's.
 pub(super) const MAX_FRAMES: usize = 1200;
+/// An interpreter has its whole stack at hand, where machine code has to be unwound.
+const MAX_INTERPRETED_FRAMES: usize = 20_000;
 const LISTED_FRAMES: usize = 100;
 const OUTERMOST_FRAMES: usize = 4;
 const MAX_THREADS: usize = 1000;
@@ -14,7 +16,14 @@ const MAX_NAME_BYTES: usize = 200;
 impl Control {
     /// Up to `levels` frames of a thread, the user's and others alike.
     pub(super) async fn fetch_frames(&mut self, thread: i64, levels: usize) -> Result<Vec<Frame>> {
-        let reported = self.client.stack_trace(thread, levels).await?.into_iter().take(levels);
+        let (mut reported, mut levels) = (self.client.stack_trace(thread, levels).await?, levels);
+        if reported.len() >= MAX_FRAMES
+            && reported.iter().all(|frame| frame.instruction_pointer_reference.is_none())
+        {
+            levels = MAX_INTERPRETED_FRAMES;
+            reported = self.client.stack_trace(thread, levels).await?;
+        }
+        let reported = reported.into_iter().take(levels);
         let mut sources = self.shared.sources();
         let frames = reported
             .filter(|frame| frame.presentation_hint.as_deref() != Some("label"))
@@ -140,7 +149,7 @@ pub(crate) fn list(frames: &[Frame], offset: usize, all: bool) -> Stack {
         outermost: shown
             .clone()
             .skip(unlisted)
-            .filter(|_| frames.len() != MAX_FRAMES)
+            .filter(|_| ![MAX_FRAMES, MAX_INTERPRETED_FRAMES].contains(&frames.len()))
             .cloned()
             .collect(),
         frames: shown.skip(offset).take(LISTED_FRAMES).cloned().collect(),

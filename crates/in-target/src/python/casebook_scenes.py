@@ -229,8 +229,7 @@ def threads() -> list[Message]:
 def tasks() -> list[Message]:
     """The scene of each asyncio task that is waiting, at its `await`."""
     asyncio: Any = sys.modules.get("asyncio")
-    running = [frame for top in sys._current_frames().values() for frame, _ in _stack(top)]
-    loops = (frame.f_locals.get("self") for frame in running if _runs_loop(frame.f_code))
+    loops = [loop for top in sys._current_frames().values() for loop in loops_of(top)]
     scenes = []
     for task in [task for loop in loops for task in asyncio.all_tasks(loop)][:MAX_THREADS]:
         stack: Stack = []
@@ -249,8 +248,14 @@ def tasks() -> list[Message]:
     return sorted(scenes, key=lambda scene: scene["thread_name"])
 
 
-def _runs_loop(code: CodeType) -> bool:
-    return code.co_name == "run_forever" and code.co_filename.endswith("asyncio/base_events.py")
+def loops_of(top: FrameType) -> list[Any]:
+    """The asyncio loops that a thread is running."""
+    return [
+        frame.f_locals.get("self")
+        for frame, _ in _stack(top)
+        if frame.f_code.co_name == "run_forever"
+        and frame.f_code.co_filename.endswith("asyncio/base_events.py")
+    ]
 
 
 def in_background(action: Any, *arguments: object) -> None:

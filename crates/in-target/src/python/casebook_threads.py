@@ -12,7 +12,7 @@ from time import monotonic, sleep
 from typing import Any
 
 import casebook_reporting as reporting
-from casebook_scenes import release
+from casebook_scenes import loops_of, release
 from casebook_stops import is_midway
 
 # How long a step runs alone before the other threads may run too, in case it waits for one.
@@ -214,7 +214,14 @@ class Turns:
         if frame is None or is_served or (helper and helper.is_alive()):
             return False
         helper = self.pydevd.PyDBDaemonThread(self.debugger)
-        helper._on_run = lambda: self.real_wait(thread, frame, "line", None)
+
+        def serve() -> None:
+            # An expression such as `asyncio.all_tasks()` means the blocked thread's loop.
+            for loop in loops_of(frame)[:1]:
+                sys.modules["asyncio"]._set_running_loop(loop)
+            self.real_wait(thread, frame, "line", None)
+
+        helper._on_run = serve
         # pydevd hands a thread the requests that are addressed to its id.
         helper.__pydevd_id__ = self.constants.get_thread_id(thread)
         self.stand_ins[id(thread)] = helper

@@ -270,8 +270,7 @@ def test_rows():
 async fn a_crash_names_its_cause_and_a_recursion_its_start() {
     let chained =
         "try:\n    {}['port']\nexcept KeyError as error:\n    raise ValueError('bad') from error\n";
-    let deep =
-        "def ping(n): return pong(n)\ndef pong(n): return ping(n)\ndef main(): ping(0)\nmain()\n";
+    let deep = "def ping(n): return pong(n)\ndef pong(n): return ping(n)\ndef main(): __import__('sys').setrecursionlimit(3000), ping(0)\nmain()\n";
     let project = Project::new(&[("chained.py", chained), ("deep.py", deep)]);
     let server = project.serve().await;
     for tool in ["debug", "probe"] {
@@ -305,6 +304,12 @@ asyncio.run(main())
         assert_eq!(task.unwrap()["code"], "await jobs.get()", "{late}");
         assert_eq!(groups.len(), 3, "{late}");
     }
+    server.call("debug", json!({"program": "app.py", "wait_ms": 3000})).await;
+    server.step("pause").await;
+    assert_has(
+        server.value("asyncio.all_tasks()").await,
+        "<Task 'worker' pending in worker at line 3>",
+    );
 }
 
 #[tokio::test]
