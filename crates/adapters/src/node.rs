@@ -11,6 +11,7 @@
 mod attach;
 mod breakpoints;
 mod inspector;
+mod libraries;
 mod loading;
 mod program;
 mod scripts;
@@ -20,6 +21,8 @@ mod testing;
 mod tracing;
 mod values;
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,6 +67,8 @@ struct Session {
     helper: Option<Value>,
     tests: Option<Tests>,
     tracing: Option<Tracing>,
+    /// The library files that earlier processes of this launch loaded.
+    libraries: BTreeSet<PathBuf>,
 }
 
 pub(crate) async fn serve(mut requests: Requests, client: Client, tree: Arc<ProcessTree>) {
@@ -127,6 +132,7 @@ impl Session {
             helper: None,
             tests: Tests::of(arguments),
             tracing: Tracing::of(arguments),
+            libraries: BTreeSet::new(),
         };
         session.enable().await?;
         Ok(session)
@@ -136,7 +142,9 @@ impl Session {
     async fn start_over(&mut self, launch: &Value, tree: &ProcessTree) -> Result<()> {
         let (program, inspector) = Program::start(launch, &self.client, tree).await?;
         (self.program, self.inspector) = (Some(program), inspector);
-        (self.scripts, self.helper) = (Scripts::default(), None);
+        let earlier = std::mem::take(&mut self.scripts);
+        self.libraries.extend(earlier.libraries());
+        self.helper = None;
         self.course.start_over();
         self.enable().await?;
         self.rebind().await;
@@ -188,6 +196,7 @@ impl Session {
                     } else if let Some(tests) = &self.tests {
                         code = tests.failing_exit_code.or(code);
                     }
+                    self.report_unsearched().await;
                     if let Some(code) = code {
                         self.client.event("exited", json!({"exitCode": code})).await;
                     }

@@ -47,7 +47,7 @@ impl Reads {
         Some(Self { project, own_files, opens })
     }
 
-    /// Those so far, without the code of `policy`'s language, whose loading is reported exactly.
+    /// Those so far, without the code of `policy`'s language if its loading is reported exactly.
     pub(crate) fn files(&mut self, policy: &dyn Policy) -> Vec<PathBuf> {
         let mut files: Vec<_> = match self.opens.as_mut().and_then(Opens::read_files) {
             Some(files) => files.cloned().collect(),
@@ -56,8 +56,11 @@ impl Reads {
         files.retain(|file| {
             let is_own = self.own_files.iter().any(|own| file.starts_with(self.project.join(own)));
             let is_small = || file.metadata().is_ok_and(|found| found.len() <= MAX_HASHED_BYTES);
-            let is_code =
-                || project_files::is_source(file) && policy.claims(&Subject::Program(file.clone()));
+            let is_code = || {
+                project_files::is_source(file)
+                    && !policy.workarounds().runs_unreported_code()
+                    && policy.claims(&Subject::Program(file.clone()))
+            };
             // Walking the project reads these.
             !is_own && !file.ends_with(".gitignore") && !is_code() && is_small()
         });

@@ -317,6 +317,7 @@ impl Live {
         let Started { control, mut signals, mut process, hosts_program } =
             launch::start(&self.shared, plan, tasks).await?;
         let client = control.client.clone();
+        let peer = control.peer.clone();
         self.controls.lock().await.all.push(control);
         self.shared.mark_started();
 
@@ -357,6 +358,13 @@ impl Live {
                     }
                 };
                 let _ = timeout(self.shared.spec.settings.adapter_timeout, rest).await;
+            }
+            if status.code().is_some() && peer.is_holding.load(std::sync::atomic::Ordering::Relaxed)
+            {
+                self.shared.gap(
+                    "the end of the program was not seen: it closed casebook's connection, called \
+                     exec or skipped its exit handlers",
+                );
             }
             return Ok(End::exited(status.code(), status.signal()));
         }

@@ -59,9 +59,14 @@ pub const LLDB: &[Script] = scripts!("lldb":
 pub const RUBY: &[Script] = scripts!("ruby":
     "launch.rb",
     "minitest_main.rb",
+    "real.rb",
     "wire.rb",
     "frames.rb",
     "values.rb",
+    "errors.rb",
+    "models.rb",
+    "statements.rb",
+    "names.rb",
     "breakpoints.rb",
     "step.rb",
     "recording.rb",
@@ -78,6 +83,10 @@ pub const NODE_VALUES: &str = include_str!("node/values.js");
 
 /// An expression for Node that hears of each result from node:test.
 pub const NODE_TESTS: &str = include_str!("node/tests.js");
+
+/// What an expectation in Node evaluates to if it is a function.
+#[doc(hidden)]
+pub const NODE_FUNCTION_MARK: &str = "casebook:function";
 
 /// Stands in for a test binary, and writes down how its runner would have started it.
 pub const RECORDER: Script = ("recorder.sh", include_str!("shell/recorder.sh"));

@@ -12,6 +12,8 @@ pub enum Flaw {
     IsComprehension,
     /// As in `lambda: n > 0`.
     IsFunction,
+    /// As in `all.map(n => n > 0)`, which is true even if it is empty.
+    IsCollection,
 }
 
 /// For languages that write assignments and strings as C does. What is in braces is not looked at,

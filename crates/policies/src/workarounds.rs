@@ -7,6 +7,11 @@ pub trait Workarounds: Send + Sync {
         false
     }
 
+    /// Whether a source file can run without being reported as loaded, as in a child process.
+    fn runs_unreported_code(&self) -> bool {
+        false
+    }
+
     /// An expression, evaluated in the caller just after a step has left `function`, for what that
     /// returned. For adapters that list no [`Role::Returned`](crate::Role::Returned) variable.
     fn result_expression(&self, _function: &str) -> Option<String> {

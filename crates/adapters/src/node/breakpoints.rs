@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::libraries::qualifier_in;
 use super::scripts::{Position, Script, is_library, position, url_pattern};
-use super::syntax::Tokens;
+use super::syntax::{Rounds, Tokens};
 use super::{Session, items, number, text};
 
 /// Node's CommonJS loader calls `path.dirname` between compiling a module and running it. The
@@ -16,8 +17,11 @@ use super::{Session, items, number, text};
 const AFTER_COMPILING: &str = "Object.defineProperty(globalThis, Symbol.for('casebook.modules'), {
     value: require('module')._cache, configurable: true,
 }), require('path').dirname";
-const IS_LOADING: &str = "!arguments[0].includes('/node_modules/')
-    && globalThis[Symbol.for('casebook.modules')][arguments[0]]?.loaded === false";
+const IS_LOADING: &str =
+    "globalThis[Symbol.for('casebook.modules')][arguments[0]]?.loaded === false";
+
+/// The loops that have had a hit at their start, which stands for their first round.
+const BEGUN: &str = "(globalThis[Symbol.for('casebook.loops')] ??= {})";
 
 /// Where a condition leaves what it threw.
 const THROWN: &str = "globalThis[Symbol.for('casebook.thrown')]";
@@ -80,6 +84,14 @@ impl Breakpoint {
 }
 
 impl Breakpoints {
+    /// The names of the functions, and whether each has been found.
+    pub(super) fn functions(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.all.iter().filter_map(|one| match &one.place {
+            Place::Function(name) => Some((name.as_str(), one.bound.is_some())),
+            Place::Line(..) => None,
+        })
+    }
+
     /// Our ids for the inspector's.
     pub(super) fn hit(&self, bindings: &[Value]) -> Vec<u32> {
         let is_hit = |one: &&Breakpoint| one.bindings.iter().any(|own| bindings.contains(own));
@@ -93,7 +105,13 @@ impl Session {
     pub(super) async fn watch_commonjs(&mut self) {
         let call = json!({"expression": AFTER_COMPILING, "includeCommandLineAPI": true, "disableBreaks": true});
         let found = self.inspector.call("Runtime.evaluate", call).await.unwrap_or_default();
-        let wanted = json!({"objectId": found["result"]["objectId"], "condition": IS_LOADING});
+        let patterns = self.named_libraries().into_iter().map(Value::from);
+        let named: String = patterns
+            .map(|pattern| format!(" || new RegExp({pattern}).test(arguments[0])"))
+            .collect();
+        let condition =
+            format!("(!arguments[0].includes('/node_modules/'){named}) && {IS_LOADING}");
+        let wanted = json!({"objectId": found["result"]["objectId"], "condition": condition});
         match self.inspector.call("Debugger.setBreakpointOnFunctionCall", wanted).await {
             Ok(set) => self.breakpoints.loader = Some(set["breakpointId"].clone()),
             Err(_) => self.tell("a breakpoint may be missed while its CommonJS file loads").await,
@@ -104,7 +122,8 @@ impl Session {
     pub(super) async fn skip_libraries(&mut self) {
         let files = self.breakpoints.all.iter().filter_map(Breakpoint::file);
         let wanted = files.filter(|file| is_library(file));
-        let except: String = wanted.map(|file| format!("(?!.*{})", url_pattern(file))).collect();
+        let wanted = wanted.map(url_pattern).chain(self.named_libraries());
+        let except: String = wanted.map(|pattern| format!("(?!.*{pattern})")).collect();
         let mut patterns = vec!["^node:".to_owned(), format!("^{except}.*/node_modules/")];
         // V8 would also pass over what they throw, such as a failed assertion.
         if self.awaits_failure() || self.tracing.is_some() {
@@ -146,6 +165,9 @@ impl Session {
                 }
             }
         } else {
+            if file.is_none() {
+                self.skip_libraries().await;
+            }
             for script in self.scripts.all().cloned().collect::<Vec<_>>() {
                 self.bind_from(first, &script).await;
             }
@@ -188,6 +210,19 @@ impl Session {
         }
     }
 
+    /// The client shows a library's frame only if a breakpoint is known to be in its file.
+    pub(super) async fn announce_library(&mut self, hit: &[u32], location: &Value) {
+        let place = self.scripts.original(location).filter(|(file, _)| is_library(file));
+        let Some((file, (line, _))) = place else { return };
+        for index in 0..self.breakpoints.all.len() {
+            let breakpoint = &mut self.breakpoints.all[index];
+            if breakpoint.file().is_none() && hit.contains(&breakpoint.id) {
+                breakpoint.bound = Some((file.clone(), line));
+                self.announce(index).await;
+            }
+        }
+    }
+
     /// Says so if the program stopped at `hit` because a condition threw.
     pub(super) async fn report_thrown(&mut self, hit: &[u32]) {
         let mut all = self.breakpoints.all.iter();
@@ -206,27 +241,37 @@ impl Session {
     }
 
     async fn bind_from(&mut self, first: usize, script: &Script) {
-        let Some(path) = script.path.as_deref().filter(|_| script.is_users()) else { return };
-        let has_functions = self.breakpoints.all[first..].iter().any(|one| one.file().is_none());
-        let source = if has_functions { self.source(script).await } else { String::new() };
-        let mut tokens = None;
-        for index in first..self.breakpoints.all.len() {
+        let Some(path) = script.path.as_deref() else { return };
+        let is_candidate = |index: &usize| match &self.breakpoints.all[*index].place {
+            Place::Line(file, line) => script.is_users() && script.generated(file, *line).is_some(),
+            Place::Function(name) => script.is_users() || self.is_named_library(name, path),
+        };
+        let candidates: Vec<_> = (first..self.breakpoints.all.len()).filter(is_candidate).collect();
+        if candidates.is_empty() {
+            return;
+        }
+        let source = self.source(script).await;
+        let tokens = Tokens::of(&source);
+        for index in candidates {
             match self.breakpoints.all[index].place.clone() {
                 Place::Line(file, line) => {
                     if let Some(start) = script.generated(&file, line) {
-                        self.bind_at(index, script, start).await;
+                        self.bind_line(index, script, start, tokens.rounds_at(start)).await;
                     }
                 }
                 Place::Function(name)
                     if name.rsplit('.').take(1).any(|last| source.contains(last)) =>
                 {
                     let module = path.file_stem().unwrap_or_default().to_string_lossy();
-                    let tokens = tokens.get_or_insert_with(|| Tokens::of(&source));
-                    for body in tokens.bodies(&name, &module) {
+                    let package =
+                        qualifier_in(&name, path).filter(|one| one.starts_with(char::is_lowercase));
+                    let module = package.filter(|_| !script.is_users()).unwrap_or(&module);
+                    for body in tokens.bodies(&name, module) {
                         if let Some(start) = self.first_statement(script, body).await
                             && self.is_in_wanted_file(script, start)
                         {
-                            self.bind_at(index, script, start).await;
+                            let condition = self.breakpoints.all[index].guarded_condition();
+                            self.bind_at(index, script, start, condition).await;
                         }
                     }
                 }
@@ -254,8 +299,39 @@ impl Session {
         items(&found["locations"]).first().map(position)
     }
 
-    async fn bind_at(&mut self, index: usize, script: &Script, (line, column): Position) {
-        let condition = self.breakpoints.all[index].guarded_condition();
+    /// V8 would put a breakpoint on a `for` where the loop starts, and miss its rounds.
+    async fn bind_line(
+        &mut self,
+        index: usize,
+        script: &Script,
+        start: Position,
+        rounds: Option<Rounds>,
+    ) {
+        let breakpoint = &self.breakpoints.all[index];
+        let condition = breakpoint.guarded_condition();
+        let begun = format!("{BEGUN}['{}-{}']", breakpoint.id, script.id);
+        let own = if condition.is_empty() { "true" } else { &condition };
+        let places = match rounds {
+            None => vec![(start, condition)],
+            Some(Rounds::Only(round)) => vec![(round, condition)],
+            Some(Rounds::After(round)) => vec![(start, condition.clone()), (round, condition)],
+            Some(Rounds::Repeats(round)) => vec![
+                (start, format!("{begun} = true; {own}")),
+                (round, format!("if ({begun}) {begun} = false; else {own}")),
+            ],
+        };
+        for (place, condition) in places {
+            self.bind_at(index, script, place, condition).await;
+        }
+    }
+
+    async fn bind_at(
+        &mut self,
+        index: usize,
+        script: &Script,
+        (line, column): Position,
+        condition: String,
+    ) {
         // V8 refuses a second breakpoint that is asked for in the same words, so each has its own.
         let pattern = format!("^#{}-{}$", self.breakpoints.all[index].id, script.id);
         let location = json!({"scriptId": script.id, "lineNumber": line, "columnNumber": column});
@@ -264,22 +340,45 @@ impl Session {
             Ok(set) => {
                 self.breakpoints.all[index].bindings.push(set["breakpointId"].clone());
                 self.note_location(index, &set["actualLocation"]);
+                self.catch_up(&set, &condition).await;
             }
             Err(error) if error.contains("already exists") => {
                 let own = url_pattern(Path::new(&script.url));
-                self.bind_by_url(index, format!("^{own}|{pattern}"), (line, column)).await;
+                self.bind_by_url(index, format!("^{own}|{pattern}"), (line, column), condition)
+                    .await;
             }
             Err(_) => {}
         }
     }
 
-    /// Node does not pause for us before a library, so V8 has to find the file by itself.
-    async fn bind_in_library(&mut self, index: usize, file: &Path, start: Position) {
-        self.bind_by_url(index, format!("^(?:file://)?{}", url_pattern(file)), start).await;
+    /// Node pauses at the first statement of a main CommonJS script without waiting for us to bind
+    /// there. A breakpoint that comes too late for that pause is added to it.
+    async fn catch_up(&mut self, set: &Value, condition: &str) {
+        let top = self.inspector.pending_pause().map(|pause| pause["callFrames"][0].clone());
+        let Some(top) = top.filter(|top| top["location"] == set["actualLocation"]) else { return };
+        let holds = condition.is_empty()
+            || self.run_in_frame(&top, condition).await.is_ok_and(|holds| holds["value"] == true);
+        if let Some(pause) = self.inspector.pending_pause().filter(|_| holds) {
+            let mut hit = items(&pause["hitBreakpoints"]).to_vec();
+            hit.push(set["breakpointId"].clone());
+            pause["hitBreakpoints"] = hit.into();
+        }
     }
 
-    async fn bind_by_url(&mut self, index: usize, pattern: String, (line, column): Position) {
+    /// Node does not pause for us before a library, so V8 has to find the file by itself.
+    async fn bind_in_library(&mut self, index: usize, file: &Path, start: Position) {
         let condition = self.breakpoints.all[index].guarded_condition();
+        self.bind_by_url(index, format!("^(?:file://)?{}", url_pattern(file)), start, condition)
+            .await;
+    }
+
+    async fn bind_by_url(
+        &mut self,
+        index: usize,
+        pattern: String,
+        (line, column): Position,
+        condition: String,
+    ) {
         let wanted = json!({"urlRegex": pattern, "lineNumber": line, "columnNumber": column, "condition": condition});
         if let Ok(set) = self.inspector.call("Debugger.setBreakpointByUrl", wanted).await {
             self.breakpoints.all[index].bindings.push(set["breakpointId"].clone());

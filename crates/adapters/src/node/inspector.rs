@@ -97,6 +97,11 @@ impl Inspector {
         taken.into_iter().map(|(_, body)| body).collect()
     }
 
+    /// The pause that has arrived but has not been taken yet.
+    pub(super) fn pending_pause(&mut self) -> Option<&mut Value> {
+        self.events.iter_mut().find(|(name, _)| name == "Debugger.paused").map(|(_, body)| body)
+    }
+
     fn queue(&mut self, mut message: Value) {
         let name = text(&message["method"]).to_owned();
         // Every evaluation is announced as a script with no name.

@@ -35,6 +35,25 @@ impl Session {
         }
     }
 
+    /// The same for a client that wants all errors, at a time when only the uncaught are of interest.
+    pub(super) async fn is_caught_while_loading(
+        &mut self,
+        event: &Value,
+        frames: &[Value],
+    ) -> bool {
+        // With more than one doubt left, the filter is not changed.
+        let doubts = std::mem::replace(&mut self.course.doubts, 2);
+        let is_in_loader = |frame: &Value| {
+            self.scripts.at(&frame["location"]).is_some_and(|one| one.url.starts_with(LOADER))
+        };
+        let is_caught = match frames.iter().any(is_in_loader) {
+            true => self.is_caught(event, frames).await,
+            false => event["data"]["uncaught"] != true,
+        };
+        self.course.doubts = doubts;
+        is_caught
+    }
+
     /// Whether to pass over an error that paused V8 only because it was told to pause on all.
     ///
     /// The loader catches whatever a module's top level throws and dies of it later, when the

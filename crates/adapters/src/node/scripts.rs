@@ -62,6 +62,10 @@ impl Scripts {
         self.0.values()
     }
 
+    pub(super) fn libraries(&self) -> impl Iterator<Item = PathBuf> {
+        self.all().filter_map(|script| script.path.clone()).filter(|path| is_library(path))
+    }
+
     /// Where a location is in the file that was written. `None` in code that a compiler added.
     pub(super) fn original(&self, location: &Value) -> Option<(PathBuf, Position)> {
         self.at(location)?.original(position(location))

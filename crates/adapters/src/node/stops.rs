@@ -168,6 +168,8 @@ impl Session {
     pub(super) async fn on_paused(&mut self, mut event: Value) {
         if self.program.is_some() && !std::mem::replace(&mut self.course.is_prepared, true) {
             let _ = self.run_script(PREPARATION).await;
+            // The helper takes Node's own functions now, before a test can mock them.
+            let _ = self.ask("forget", Vec::new()).await;
             self.watch_tests().await;
             self.watch_commonjs().await;
             self.watch_fatal_errors().await;
@@ -196,6 +198,9 @@ impl Session {
             && let Ok(kinds) = self.run_script(AWAITED).await
         {
             text(&kinds["value"]).clone_into(&mut pause.awaited);
+        }
+        if let Some(top) = pause.frames.first() {
+            self.announce_library(&hit, &top["location"]).await;
         }
         self.stop(pause, reason, &hit).await;
     }
@@ -231,7 +236,15 @@ impl Session {
             if self.awaits_failure() {
                 self.keep_throw(&event["data"], pause).await;
             }
-            if self.awaits_failure() || (!is_fatal && self.is_caught(event, &pause.frames).await) {
+            let is_early = !is_fatal && self.course.filter == "all" && self.is_before_tests().await;
+            let is_passed = match is_early {
+                true => self.is_caught_while_loading(event, &pause.frames).await,
+                false => {
+                    self.awaits_failure()
+                        || (!is_fatal && self.is_caught(event, &pause.frames).await)
+                }
+            };
+            if is_passed {
                 // V8 keeps a step through this kind of pause only if it is asked for again.
                 return Verdict::Go(self.course.step.as_mut().map(|step| {
                     step.is_off_course = true;
@@ -243,7 +256,7 @@ impl Session {
                 true => self.run_in_frame(&top, "er").await.unwrap_or_default(),
                 false => event["data"].clone(),
             };
-            let info = self.describe_error(&error).await;
+            let info = self.describe_error(&error, is_fatal || self.course.filter != "all").await;
             // One error pauses V8 again at each promise that it rejects.
             if info["isRepeated"] == true && (is_fatal || error["objectId"].is_string()) {
                 return self.detour(&pause.frames).await;

@@ -18,6 +18,17 @@ pub(super) struct Tokens<'a> {
     tree: OnceCell<Option<Tree>>,
 }
 
+/// The place that a `for` loop passes each round, and how that goes with the place where it starts.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Rounds {
+    /// Nothing that could fail comes before it.
+    Only(Position),
+    /// It is passed at the end of each round.
+    After(Position),
+    /// Its first pass is the same round as the start.
+    Repeats(Position),
+}
+
 /// A name that a function, class or object goes by.
 #[derive(Clone, Copy)]
 struct Name<'a> {
@@ -53,6 +64,59 @@ impl<'a> Tokens<'a> {
             true
         });
         bodies
+    }
+
+    /// The rounds of the `for` loop that is the first statement from `start` on its line.
+    pub(super) fn rounds_at(&self, start: Position) -> Option<Rounds> {
+        let rest = self.source.get(self.offset_of(start)..)?.lines().next()?;
+        let head = rest.trim_start();
+        let head = head
+            .split_once(':')
+            .filter(|(label, _)| label.chars().all(is_word))
+            .map_or(head, |(_, head)| head.trim_start());
+        if !head.starts_with("for") {
+            return None;
+        }
+        let path = self.path_to(self.position_of(self.offset_of(start) + rest.len() - head.len()));
+        let node = *path.iter().rev().nth(1)?;
+        let field =
+            |name| node.child_by_field_name(name).filter(|part| part.kind() != "empty_statement");
+        let place = |part: Node<'_>| self.position_of(part.start_byte());
+        match node.kind() {
+            "for_in_statement" => Some(Rounds::Repeats(place(field("left")?))),
+            "for_statement" => match (field("initializer"), field("condition")) {
+                (Some(first), Some(test)) if self.text(first).contains('(') => {
+                    Some(Rounds::Repeats(place(test)))
+                }
+                (_, Some(test)) => Some(Rounds::Only(place(test))),
+                (Some(_), None) => Some(Rounds::After(place(field("increment")?))),
+                (None, None) => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// Where the statement starts that `position` is a part of, unless that statement holds others.
+    pub(super) fn statement_at(&self, position: Position) -> Option<Position> {
+        let path = self.path_to(position);
+        let is_statement = |node: &Node<'_>| {
+            node.kind().ends_with("_statement")
+                || node.kind().ends_with("_declaration")
+                || node.kind() == "statement_block"
+        };
+        let statement =
+            path.into_iter().rev().take_while(|node| !is_function(*node)).find(is_statement)?;
+        let is_plain = matches!(
+            statement.kind(),
+            "expression_statement"
+                | "lexical_declaration"
+                | "variable_declaration"
+                | "return_statement"
+                | "throw_statement"
+                | "if_statement"
+                | "while_statement"
+        );
+        is_plain.then(|| self.position_of(statement.start_byte()))
     }
 
     /// Whether the function that is at `position` may catch an error there.

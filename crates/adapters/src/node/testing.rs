@@ -79,6 +79,15 @@ impl Session {
         self.tests.as_ref().is_some_and(|tests| tests.stops_at_failure)
     }
 
+    /// Whether a file of tests is still loading, so that what it throws and catches is no test's.
+    pub(super) async fn is_before_tests(&mut self) -> bool {
+        self.tests.is_some()
+            && self
+                .run_script(&format!("{STATE}.hasBegun"))
+                .await
+                .is_ok_and(|one| one["value"] == false)
+    }
+
     pub(super) async fn watch_tests(&mut self) {
         if self.tests.is_some() {
             self.inspector.post("Runtime.addBinding", json!({"name": BINDING})).await;
@@ -126,7 +135,7 @@ impl Session {
     /// The stop for a failure, from the pause in [`FAILED`].
     pub(super) async fn failure(&mut self, top: &Value) -> Pause {
         let error = self.run_in_frame(top, "error").await.unwrap_or_default();
-        let mut info = self.describe_error(&error).await;
+        let mut info = self.describe_error(&error, true).await;
         let mut pause = match self.kept_throw(&error).await {
             Ok(pause) => pause,
             Err(_) => {

@@ -160,6 +160,7 @@ impl Session {
             can_suspend: function.can_suspend,
             height: frames.len(),
             line,
+            statement: function.statement_line(position(&top["location"]), line),
             place: position(&top["location"]),
             caller,
             is_waited_for: !function.can_suspend
@@ -187,7 +188,8 @@ impl Session {
         }
         let (_, line) = self.line_of(frame)?;
         let call = tracing.calls.get_mut(number)?;
-        if call.reach(line, position(&frame["location"])) && call.is_recorded() {
+        let place = position(&frame["location"]);
+        if call.reach(line, function.statement_line(place, line), place) && call.is_recorded() {
             let values = self.values_at(function, frame, line).await;
             tracing.calls.start_line(number, values);
         }

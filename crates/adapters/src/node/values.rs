@@ -1,6 +1,7 @@
 //! Scopes, variables and expressions. `values.js` does the rendering inside the program, so that a
 //! huge value never crosses the connection.
 
+use in_target::protocol::Message;
 use serde_json::{Value, json};
 
 use super::scripts::position;
@@ -58,6 +59,12 @@ impl Session {
             }
         };
         let (kind, context) = (text(&result["type"]), text(&arguments["context"]));
+        if result["value"] == in_target::scripts::NODE_FUNCTION_MARK {
+            let advice =
+                "`expect` is a function, and so always true; call it, or compare it with undefined";
+            self.client.report(Message::Refused(advice.into())).await;
+            return Err("it is a function".into());
+        }
         let shown = match &result["value"] {
             Value::String(string) if context == "log" => {
                 string.chars().take(PREVIEW_CHARS).collect()
@@ -76,8 +83,8 @@ impl Session {
     }
 
     /// The body of an answer to `exceptionInfo`, with the error's `stack` and whether it `isRepeated`.
-    pub(super) async fn describe_error(&mut self, error: &Value) -> Value {
-        let described = self.ask("error", vec![argument(error)]).await;
+    pub(super) async fn describe_error(&mut self, error: &Value, is_fatal: bool) -> Value {
+        let described = self.ask("error", vec![argument(error), plain(is_fatal)]).await;
         described.unwrap_or_else(|_| json!({"exceptionId": "Error", "description": summary(error)}))
     }
 

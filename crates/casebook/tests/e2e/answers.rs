@@ -1,5 +1,8 @@
 //! Situations in which a debugger is apt to give a false answer.
 
+mod javascript;
+mod ruby;
+
 use std::time::{Duration, SystemTime};
 
 use serde_json::json;

@@ -13,7 +13,7 @@
 //!   At every 20th tick it prints `tick`.
 
 mod go;
-mod javascript;
+pub(crate) mod javascript;
 mod native;
 mod others;
 mod python;

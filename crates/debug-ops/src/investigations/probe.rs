@@ -302,6 +302,10 @@ pub(super) fn refuse_flaw(policy: &dyn Policy, argument: &str, text: &str) -> Re
         Some(Flaw::IsComprehension) if argument == "expect" => {
             "is true even if its items are false; write all(… for …) or any(… for …)"
         }
+        Some(Flaw::IsCollection) => {
+            "is a list, and so always true; ask with `all?` or `any?` in Ruby, and with `every` or \
+             `some` in JavaScript"
+        }
         _ => return Ok(()),
     };
     Err(Error::Invalid(format!("`{argument}` `{}` {advice}", shorten(text, 200))))

@@ -24,6 +24,9 @@ impl Control {
             reported = self.client.stack_trace(thread, levels).await?;
         }
         let reported = reported.into_iter().take(levels);
+        let function_files: Vec<_> = (self.shared.state.borrow().breakpoints.iter())
+            .filter_map(|one| Some(one.function_at.clone()?.0))
+            .collect();
         let mut sources = self.shared.sources();
         let frames = reported
             .filter(|frame| frame.presentation_hint.as_deref() != Some("label"))
@@ -35,7 +38,7 @@ impl Control {
                 // A breakpoint in a library makes that file the user's business.
                 let named =
                     sources.frame(&*self.peer.policy, &frame.name, path.as_deref(), line, |file| {
-                        self.sites.is_in(file)
+                        self.sites.is_in(file) || function_files.iter().any(|one| one == file)
                     });
                 let address = (frame.instruction_pointer_reference)
                     .and_then(|hex| u64::from_str_radix(hex.strip_prefix("0x")?, 16).ok());

@@ -1,6 +1,6 @@
 //! What one adapter says unasked.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use dap_client::{Event, Events};
@@ -24,6 +24,8 @@ pub(super) struct Peer {
     /// Counts its `continued` events, which outdate the stops reported before them.
     resumptions: AtomicU64,
     next_stop: Mutex<StopDetails>,
+    /// It has said [`Message::Holding`], and not yet [`Message::Flushed`].
+    pub(super) is_holding: AtomicBool,
 }
 
 /// What has been said ahead of a stop.
@@ -47,7 +49,15 @@ impl Peer {
             shared.record(observe::Event::Process(process.clone()));
         }
         let resumptions = AtomicU64::new(0);
-        Arc::new(Self { index, policy, process, resumptions, next_stop: Mutex::default() })
+        let is_holding = AtomicBool::new(false);
+        Arc::new(Self {
+            index,
+            policy,
+            process,
+            resumptions,
+            next_stop: Mutex::default(),
+            is_holding,
+        })
     }
 
     /// Whether the program has resumed since a signal was sent.
@@ -111,6 +121,8 @@ impl Peer {
             // Under a debugger, the stop that follows has the rest.
             Message::Raised(scene) => self.next_stop().failed_test = masked(scene.failed_test),
             Message::Note(text) => shared.note(&text),
+            Message::Holding => self.is_holding.store(true, Ordering::Relaxed),
+            Message::Flushed => self.is_holding.store(false, Ordering::Relaxed),
             message => {
                 let mut sources = shared.sources();
                 let mut context = Context {

@@ -1,6 +1,6 @@
 // Runs inside a test file's process before its first line, and hears of each result from node:test.
 (hooks, binding) => {
-  const state = { thrown: new Map() };
+  const state = { thrown: new Map(), hasBegun: false };
   Object.defineProperty(globalThis, Symbol.for('casebook.tests'), { value: state });
   const send = globalThis[binding];
   delete globalThis[binding];
@@ -68,7 +68,13 @@
 
   const watch = (root) => {
     const prototype = Object.getPrototypeOf(root);
-    const { fail, postRun } = prototype;
+    const { fail, postRun, runInAsyncScope } = prototype;
+    // The body of a suite runs this way too, but only to declare its tests.
+    prototype.runInAsyncScope = function (...all) {
+      state.hasBegun ||= this.constructor.name !== 'Suite';
+      if (state.hasBegun) delete prototype.runInAsyncScope;
+      return runInAsyncScope.apply(this, all);
+    };
     prototype.fail = function (error) {
       if (!this.error && !mayFail(this)) {
         if (this.hookType === 'after' && this.parentTest === root) {

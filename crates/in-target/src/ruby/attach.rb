@@ -18,7 +18,7 @@ module Casebook
       session.serve
       nil
     ensure
-      100.times { sleep 0.005 if DEBUGGER__::SESSION.in_subsession? }
+      100.times { Real::SLEEP.call(0.005) if DEBUGGER__::SESSION.in_subsession? }
       singleton_class.remove_method(:recv_request, :event, :readline)
     end
   end

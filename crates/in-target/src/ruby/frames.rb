@@ -6,17 +6,16 @@ module Casebook
     OWN = "#{File.dirname(__FILE__)}/"
     # Keep in step with `is_user_file` in ruby.rs.
     LIBRARY = %r{/lib/ruby/(\d|gems/|vendor_ruby/|site_ruby/)|/gems/[^/]+-\d[^/]*/|/bundler/gems/}
-    MODULE_NAME = Module.instance_method(:name)
 
     # Without a binding, the frame is known from a backtrace only.
-    Frame = Struct.new(:location, :binding, :iseq, :owner, :depth, :is_entering) do
-      # Ruby puts a method that has only just been called at its first statement.
+    Frame = Struct.new(:location, :binding, :iseq, :owner, :depth, :shown_line) do
+      # Ruby puts a call that has just begun, and a loop's next round, at the first statement inside.
       def line
-        is_entering ? iseq.first_lineno : location.lineno
+        shown_line || location.lineno
       end
 
       def path
-        location.absolute_path || location.path
+        location.absolute_path || (iseq && Frames.file_of(iseq)) || location.path
       end
 
       def name
@@ -61,10 +60,19 @@ module Casebook
       # `Cart#add` or `Cart.load`, and the bare name for a method of the top level.
       def qualify(owner, receiver, method)
         is_static = owner.singleton_class? && Module === receiver
-        name = MODULE_NAME.bind_call(is_static ? receiver : owner)
-        return method.to_s if !name || owner == Object
+        name = Real::NAME.bind_call(is_static ? receiver : owner)
+        return method.to_s if !name || Object.equal?(owner)
 
         "#{name}#{is_static ? '.' : '#'}#{method}"
+      end
+
+      # Code from `eval` has a file only if it names one that exists.
+      def file_of(iseq)
+        iseq.absolute_path || (Real::REALPATH.call(iseq.path) if !hidden?(iseq.path) && Real::IS_FILE.call(iseq.path))
+      end
+
+      def method?(iseq)
+        lines(iseq, :call).any?
       end
 
       # Compiled code and everything nested in it.

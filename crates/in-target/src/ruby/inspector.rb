@@ -64,7 +64,7 @@ module Casebook
       RubyVM::InstructionSequence.compile("def _\n(#{expression}\n)\nend")
       { result: '', variablesReference: 0 }
     rescue SyntaxError => e
-      raise Refusal, Values.complaint(e)
+      raise Refusal, Errors.complaint(e)
     ensure
       $VERBOSE = verbose
     end

@@ -11,7 +11,9 @@ paths.each { |path| $LOAD_PATH.delete_at($LOAD_PATH.index(path)) }
 $LOADED_FEATURES.push('debug.rb', 'debug/prelude.rb')
 
 require 'socket.so'
-%w[wire frames values breakpoints step recording tracing faults rest inspector session].each { |name| require_relative name }
+%w[
+  real wire frames values errors models statements names breakpoints step recording tracing faults rest inspector session
+].each { |name| require_relative name }
 
 module Casebook
   # An exception that ends a thread never reaches `at_exit`.

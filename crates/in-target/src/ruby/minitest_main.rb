@@ -40,6 +40,7 @@ module Casebook
     def start; end
 
     def prerecord(suite, name)
+      Session.current&.faults&.is_waiting_for_test = false
       @running["#{suite.name}##{name}"] = true
     end
 
@@ -50,7 +51,7 @@ module Casebook
       return finished(id, 'skipped', ms: ms) if result.skipped?
       return finished(id, 'passed', ms: ms) if result.passed?
 
-      finished(id, 'failed', ms: ms, failure: Values.complaint(result.failure.error))
+      finished(id, 'failed', ms: ms, failure: Errors.complaint(result.failure.error, is_fatal: true))
     end
 
     # casebook shows this only if no test has passed or failed.
@@ -64,7 +65,7 @@ module Casebook
 
     def broken_file(path, error)
       @has_broken_file = true
-      finished(path.delete_prefix("#{Dir.pwd}/"), 'failed', failure: Values.complaint(error))
+      finished(path.delete_prefix("#{Real::PWD.call}/"), 'failed', failure: Errors.complaint(error, is_fatal: true))
     end
 
     # A test that calls `exit` or `abort` gets no result from minitest.
@@ -93,6 +94,7 @@ end
 ENV['SEED'] ||= '0'
 $LOAD_PATH.unshift(*%w[lib test spec].map { |folder| File.expand_path(folder) })
 at_exit { Casebook::TEST_REPORTER.close }
+Casebook::Session.current&.faults&.is_waiting_for_test = true
 runs_all = ARGV.shift == 'true'
 ARGV.shift(Integer(ARGV.shift)).each do |file|
   require file

@@ -23,7 +23,7 @@ module Casebook
     # Called by the thread itself. Another thread's `raise`, such as a timeout, waits until after.
     def stay
       Thread.handle_interrupt(Exception => :never) do
-        while (job = @jobs.pop)
+        while (job = Real.blocking { @jobs.pop })
           job.call
         end
       end
@@ -34,19 +34,19 @@ module Casebook
     end
 
     def perform(&work)
-      finished, finishing = IO.pipe
+      finished, finishing = Real::PIPE.call
       outcome = nil
       @jobs << lambda do
         outcome = [Thread.handle_interrupt(Overdue => :immediate, &work)]
       rescue Exception => e
-        outcome = [nil, Overdue === e ? "interrupted after #{LIMIT} s" : Values.complaint(e)]
+        outcome = [nil, Overdue === e ? "interrupted after #{LIMIT} s" : Errors.complaint(e)]
       ensure
         discard_late_interrupt
         finishing.close
       end
-      unless IO.select([finished], nil, nil, LIMIT)
+      unless Real::SELECT.call([finished], nil, nil, LIMIT)
         @thread.raise(Overdue) unless outcome
-        IO.select([finished], nil, nil, 1)
+        Real::SELECT.call([finished], nil, nil, 1)
       end
       value, error = outcome || [nil, "no result within #{LIMIT} s; it may still be running"]
       error ? raise(Refusal, error) : value

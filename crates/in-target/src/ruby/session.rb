@@ -9,6 +9,8 @@ module Casebook
     CAPABILITIES = { supportsConfigurationDoneRequest: true, supportsFunctionBreakpoints: true,
                      supportsConditionalBreakpoints: true }.freeze
 
+    DISABLED = 'the program disabled the TracePoints that watched it'
+
     class << self
       attr_accessor :current
     end
@@ -19,14 +21,15 @@ module Casebook
     def initialize(socket, &start)
       @wire = Wire.new(socket)
       @start = start
-      @pid = Process.pid
+      @pid = Real::PID.call
       @inspector = Inspector.new
       @breakpoints = Breakpoints.new(self, @wire)
       @arrivals = Queue.new
-      @bell, @ringer = IO.pipe
+      @bell, @ringer = Real::PIPE.call.map { |io| Descriptor.new(io) }
       @resting = {}
       @rests = {}
       @ids = { Thread.main => 1 }
+      @last_id = 1
       @held = []
       @counts = Hash.new(0)
       @holder = TracePoint.new(:line) { |trace| rest(Frames.capture) if Frames.user?(trace.path) && held? }
@@ -53,20 +56,22 @@ module Casebook
     def serve
       @server = Thread.current
       until @has_left
-        ready, = IO.select([@wire.socket, @bell], nil, nil, @on_delay && PATIENCE)
+        ready, = Real::SELECT.call([@wire.socket, @bell.io], nil, nil, @on_delay && PATIENCE)
         next @on_delay.tap { @on_delay = nil }.call unless ready
 
-        @bell.readpartial(4096) if ready.include?(@bell)
+        @bell.io.readpartial(4096) if ready.include?(@bell.io)
         admit(@arrivals.pop) until @arrivals.empty?
         respond(@wire.read || break) if ready.include?(@wire.socket)
       end
+    rescue IOError, SystemCallError
+      nil # The program has closed our descriptors.
     ensure
       leave if here?
     end
 
     # False in a forked child, which has the hooks but not the serving thread.
     def here?
-      Process.pid == @pid
+      Real::PID.call == @pid
     end
 
     def resting?
@@ -85,20 +90,36 @@ module Casebook
       @wire.report(**message) if here?
     end
 
+    # For an expectation. A function is true whatever it would return.
+    def truth(value)
+      return value ? true : false unless Proc === value || Method === value || UnboundMethod === value
+
+      report(refused: '`expect` is a function, and so always true; call it, or give its body alone')
+      raise Refusal, 'it is a function'
+    end
+
+    # A step from the header of a loop ends at the line whose event stood in for the header.
+    def land(trace)
+      return false unless @step&.thread == Thread.current && @step.stays?
+
+      arrive(Frames.capture, trace, is_hooked: true)
+      true
+    end
+
     # For conditions that count hits without stopping.
     def count(name)
       @counts[name] += 1
     end
 
-    def hit(ids, is_entering: false)
+    def hit(ids, line: nil)
       return if ids.empty?
 
       if here?
         frames = Frames.capture
-        frames.first&.is_entering = is_entering
+        frames.first&.shown_line = line
         return rest(frames, { reason: 'breakpoint', hitBreakpointIds: ids })
       end
-      @wire.report(gap: "forked child #{Process.pid} ran past a breakpoint: only the parent is debugged")
+      @wire.report(gap: "forked child #{Real::PID.call} ran past a breakpoint: only the parent is debugged")
       @breakpoints.clear
     end
 
@@ -109,9 +130,9 @@ module Casebook
       begin
         rest = @resting[Thread.current] = Rest.new(frames, stop, extras, is_live)
         @arrivals << rest
-        @ringer.syswrite('.')
+        @ringer.io.syswrite('.')
         rest.stay
-      rescue ClosedQueueError, IOError
+      rescue ClosedQueueError, IOError, SystemCallError
         nil # The client has left.
       ensure
         @resting.delete(Thread.current)
@@ -120,8 +141,12 @@ module Casebook
 
     def finish(error)
       @tracing&.finish
+      @breakpoints.gaps.each { |gap| report(gap: gap) } if here?
       @faults&.uncaught(error)
-      @wire.event('exited', exitCode: SystemExit === error ? error.status : (error ? 1 : 0)) if here?
+      return unless here?
+
+      @wire.signal('flushed')
+      @wire.event('exited', exitCode: SystemExit === error ? error.status : (error ? 1 : 0))
     end
 
     private
@@ -132,7 +157,7 @@ module Casebook
       @wire.event('initialized') if request['command'] == 'launch'
       @afterwards.tap { @afterwards = nil }&.call
     rescue StandardError => e
-      @wire.answer(request, success: false, message: Refusal === e ? e.message : Values.complaint(e))
+      @wire.answer(request, success: false, message: Refusal === e ? e.message : Errors.complaint(e))
     end
 
     def dispatch(command, arguments)
@@ -150,7 +175,7 @@ module Casebook
       when 'continue' then @afterwards = method(:run_on)
       when 'next', 'stepIn', 'stepOut' then step(command, thread_of(arguments))
       when 'pause' then @afterwards = method(:pause)
-      when 'disconnect' then @afterwards = -> { arguments['terminateDebuggee'] ? exit!(1) : @has_left = true }
+      when 'disconnect' then @afterwards = -> { arguments['terminateDebuggee'] ? Real::EXIT.call(1) : @has_left = true }
       else raise Refusal, "#{command} is not supported for Ruby"
       end
     end
@@ -160,6 +185,8 @@ module Casebook
       @pausing = 'entry' if @stops_on_entry || (@is_attached && @breakpoints.none?)
       hold if @pausing
       @wire.loaded($LOADED_FEATURES)
+      # If the connection ends before `finish`, the rest of the run is unknown.
+      @wire.signal('holding')
       @start.tap { @start = nil }.call
     end
 
@@ -168,7 +195,7 @@ module Casebook
     end
 
     def id_of(thread)
-      @ids[thread] ||= @ids.size + 1
+      @ids[thread] ||= (@last_id += 1)
     end
 
     def name_of(thread)
@@ -221,6 +248,9 @@ module Casebook
     def release_all
       @holder.disable
       @rests.each_value(&:release).clear
+      # A thread that has ended holds on to its result.
+      @held = []
+      @ids.select! { |thread, _| thread.alive? }
     end
 
     def step(motion, thread)
@@ -238,13 +268,13 @@ module Casebook
       end
     end
 
-    def arrive(frames, trace)
+    def arrive(frames, trace, is_hooked: false)
       return if resting? || !here?
       return rest(frames, { reason: 'step' }, { '(return)' => trace.return_value }) if trace.event != :line
 
-      ids = @breakpoints.at_line(frames.first.path, trace)
+      ids = @breakpoints.inline?(frames.first.iseq, trace.lineno) ? [] : @breakpoints.at_line(frames.first.path, trace)
       rest(frames, ids.empty? ? { reason: 'step' } : { reason: 'breakpoint', hitBreakpointIds: ids })
-      @breakpoints.pass
+      @breakpoints.pass unless is_hooked
     end
 
     def pause
@@ -259,11 +289,11 @@ module Casebook
 
     # No line has run, so every thread waits. A signal reaches the main one even so.
     def interrupt
-      previous = trap('URG') do
-        trap('URG', previous)
+      previous = Real::TRAP.call('URG') do
+        Real::TRAP.call('URG', previous)
         rest(Frames.capture)
       end
-      Process.kill('URG', @pid)
+      Real::KILL.call('URG', @pid)
     end
 
     def leave
@@ -277,9 +307,9 @@ module Casebook
       release_all
       @start&.call
       @inspector.forget
-      100.times { sleep 0.005 if @resting.any? }
+      100.times { Real::SLEEP.call(0.005) if @resting.any? }
       @breakpoints.unhook
-      [@wire.socket, @ringer, @bell].each(&:close)
+      [@wire, @ringer, @bell].each(&:close)
     end
   end
 

@@ -11,6 +11,7 @@ module Casebook
       @thread = thread
       @depth = origin.depth
       @path = origin.location.path
+      @iseq = origin.iseq
       @in_library = !Frames.user?(origin.path)
       @inner = motion == 'next' ? inner_lines(origin) : []
       @hook = TracePoint.new(:line, :return, :b_return) do |trace|
@@ -22,6 +23,11 @@ module Casebook
         arrive.call(frames, trace) if frames
       end
       @hook.enable(target_thread: thread)
+    end
+
+    # Whether the step ends where it began, at a line that has yet to run.
+    def stays?
+      @motion != 'stepOut'
     end
 
     def cancel
@@ -38,7 +44,8 @@ module Casebook
       if trace.event == :line
         is_there = @motion == 'stepIn' || depth < @depth ||
                    (@motion == 'next' && (depth == @depth || (trace.path == @path && @inner.include?(trace.lineno))))
-        return is_there && Frames.capture
+        frames = Frames.capture if is_there
+        return frames && !passes?(frames.first, trace.lineno) && frames
       end
       return if depth > @depth || (trace.event == :b_return && @motion != 'stepOut')
 
@@ -50,10 +57,15 @@ module Casebook
       nil
     end
 
+    # A block on one line is passed whole, unless the step began in it.
+    def passes?(frame, line)
+      @motion == 'next' && !frame.iseq.equal?(@iseq) && Statements.one_line_block?(frame.iseq, line)
+    end
+
     # Lines of the same method that run in deeper frames: `rescue` clauses, and the blocks of the
     # current statement, which are Ruby's loops.
     def inner_lines(origin)
-      line = origin.line
+      line = origin.location.lineno
       following = Frames.lines(origin.iseq).select { |one| one > line }.min || Float::INFINITY
       lines = []
       origin.iseq.each_child do |child|

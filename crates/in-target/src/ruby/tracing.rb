@@ -7,7 +7,6 @@ module Casebook
     SPECULATIVE_LINES = 1500
     # After this many, neither are those that have begun.
     MAX_SPECULATIVE_LINES = 3000
-    SAME = BasicObject.instance_method(:equal?)
 
     # One without a `number` is a call of the same code that is not the method asked for. `depth`
     # counts the numbered calls around it, and `error` was raised in it since its last line.
@@ -25,10 +24,19 @@ module Casebook
       @total = @speculative_lines = 0
       @hooks = { raise: TracePoint.new(:raise) { |trace| raised(trace.raised_exception) } }
       @hooks[:raise].enable
+      @inline = {}.compare_by_identity
+    end
+
+    def file?
+      !@file.nil?
+    end
+
+    def watches?(iseq)
+      @hooks.key?(iseq)
     end
 
     def covers?(path)
-      !@file || File.identical?(@file, path)
+      !@file || Real::IDENTICAL.call(@file, path)
     end
 
     # The block says whether a call of this code, given as its event, is one of the method asked for.
@@ -39,7 +47,7 @@ module Casebook
       last = lines.max unless lines.max == iseq.first_lineno
       name = iseq.base_label.to_sym
       @hooks[iseq] = TracePoint.new(:call, :line, :return) do |trace|
-        next if trace.method_id != name || @session.resting?
+        next if (trace.event == :line && @inline.delete(Thread.current)) || trace.method_id != name || @session.resting?
         next forked(trace) unless @session.here?
 
         uninterrupted do
@@ -52,10 +60,12 @@ module Casebook
         end
       end
       @hooks[iseq].enable(target: iseq)
+      pass_inline(iseq)
     end
 
     def finish
       close_overflowed(0)
+      @session.report(gap: Session::DISABLED) unless @hooks.each_value.all?(&:enabled?)
       @session.report(counts: { total: @total })
     end
 
@@ -64,6 +74,17 @@ module Casebook
     end
 
     private
+
+    # A block on one line is part of its statement, and no visit to that line.
+    def pass_inline(iseq)
+      Frames.family(iseq).each do |outer|
+        Frames.lines(outer).uniq.each do |line|
+          inline = Statements.one_line_block?(outer, line) ? [outer] : Statements.inline(outer, line)
+          hooks = Statements.on_inline(inline, line) { @inline[Thread.current] = true }
+          hooks.each { |hook| @hooks[hook] = hook }
+        end
+      end
+    end
 
     # The open calls of this fiber, innermost last.
     def calls
@@ -86,7 +107,7 @@ module Casebook
       return if trace.event != :call || @has_told_of_fork
 
       @has_told_of_fork = true
-      @wire.report(gap: "forked child #{Process.pid} made calls that were not seen: only the parent is traced")
+      @wire.report(gap: "forked child #{Real::PID.call} made calls that were not seen: only the parent is traced")
     end
 
     def enter(iseq, trace, is_wanted)
@@ -104,7 +125,7 @@ module Casebook
         call.number = @total += 1
         is_asked_for = call.number == @number || (holds && !@condition.nil?)
         @condition = nil if is_asked_for
-        @wire.report(enter: { call: call.number, depth: call.depth, function: function, file: iseq.absolute_path,
+        @wire.report(enter: { call: call.number, depth: call.depth, function: function, file: Frames.file_of(iseq),
                               arguments: arguments, is_asked_for: is_asked_for })
         is_held = !is_asked_for && call.number > 1
         next unless is_asked_for || (@seeks_error && @speculative_lines < SPECULATIVE_LINES)
@@ -119,7 +140,7 @@ module Casebook
       condition && binding.eval(condition, '(condition)') ? true : false
     rescue StandardError, ScriptError, SystemStackError, SystemExit => e
       @condition = nil
-      @wire.report(refused: "`if` raised #{Values.complaint(e)} at call #{@total + 1}; " \
+      @wire.report(refused: "`if` raised #{Errors.complaint(e)} at call #{@total + 1}; " \
                             'it is evaluated when a call starts')
       false
     end
@@ -146,9 +167,9 @@ module Casebook
     def inside?(block, method)
       return true if calls.one? || method.local_variables == block.local_variables
 
-      SAME.bind_call(block.receiver, method.receiver) && method.local_variables.all? do |name|
+      Real::SAME.bind_call(block.receiver, method.receiver) && method.local_variables.all? do |name|
         !block.local_variable_defined?(name) ||
-          SAME.bind_call(block.local_variable_get(name), method.local_variable_get(name))
+          Real::SAME.bind_call(block.local_variable_get(name), method.local_variable_get(name))
       end
     end
 
@@ -165,7 +186,7 @@ module Casebook
 
       call.recording&.release if @seeks_error
       @seeks_error = false
-      @wire.report(leave: { call: call.number, raised: Values.complaint(call.error).delete_suffix(': ') })
+      @wire.report(leave: { call: call.number, raised: Errors.complaint(call.error).delete_suffix(': ') })
     end
 
     # Ruby reports a method that an exception unwinds as returning nil, but not from its `end`.

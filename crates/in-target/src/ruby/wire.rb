@@ -8,26 +8,32 @@ module Casebook
     ESCAPES = { 'n' => "\n", 't' => "\t", 'r' => "\r", 'b' => "\b", 'f' => "\f" }.freeze
     WORDS = { 'true' => true, 'false' => false, 'null' => nil }.freeze
 
-    attr_reader :socket
-
     def initialize(socket)
-      @socket = socket
+      @socket = Descriptor.new(socket)
       @seq = 0
       @lock = Mutex.new
       socket.binmode.setsockopt(:TCP, :NODELAY, 1)
     end
 
+    def socket
+      @socket.io
+    end
+
+    def close
+      @socket.close
+    end
+
     # Sends the protocol's `Hello`. Returns the `Welcome`, or nil if the token was refused.
     def greet(token)
-      @socket.write("#{encode(token: token, language: 'ruby', pid: Process.pid)}\n")
-      @socket.gets("\n")
+      @socket.write("#{encode(token: token, language: 'ruby', pid: Real::PID.call)}\n")
+      socket.gets("\n")
     end
 
     # The next request, or nil once the client has gone.
     def read
-      header = @socket.gets("\r\n\r\n") or return
+      header = socket.gets("\r\n\r\n") or return
       length = header[/\d+/].to_i
-      body = @socket.read(length)
+      body = socket.read(length)
       decode(body.force_encoding('UTF-8').scan(TOKEN)) if body&.bytesize == length
     rescue IOError, SystemCallError
       nil
@@ -46,6 +52,11 @@ module Casebook
       event('casebook', **message)
     end
 
+    # A message that has only a name.
+    def signal(name)
+      write(type: 'event', event: 'casebook', body: name)
+    end
+
     def loaded(paths)
       own = paths.select { |path| path.start_with?('/') && Frames.user?(path) }
       report(loaded: own) if own.any?
@@ -53,7 +64,7 @@ module Casebook
 
     # No other thread writes during the block. A signal handler may take no lock, and does without.
     def exclusively(&work)
-      @lock.owned? ? yield : @lock.synchronize(&work)
+      @lock.owned? ? yield : Real.blocking { @lock.synchronize(&work) }
     rescue ThreadError
       yield
     end
@@ -77,7 +88,7 @@ module Casebook
       when Array then "[#{value.map { |item| encode(item) }.join(',')}]"
       when String
         text = value.dup.force_encoding('UTF-8').scrub
-        "\"#{text.gsub(/["\\\x00-\x1f]/) { |letter| format('\u%04x', letter.ord) }}\""
+        "\"#{text.gsub(/["\\\x00-\x1f]/) { |letter| "\\u#{letter.ord.to_s(16).rjust(4, '0')}" }}\""
       else value.to_s
       end
     end

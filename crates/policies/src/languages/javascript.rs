@@ -1,5 +1,6 @@
 //! JavaScript and TypeScript, on the built-in adapter for Node's inspector.
 
+mod conditions;
 mod typescript;
 
 use std::path::{Path, PathBuf};
@@ -178,11 +179,13 @@ impl Policy for Node {
     }
 
     fn flaw(&self, condition: &str) -> Option<crate::Flaw> {
-        crate::conditions::flaw_as_in_c(condition, true)
+        conditions::flaw(condition)
     }
 
+    /// A function is true whatever it would return, so the adapter is told to refuse it.
     fn boolean(&self, condition: &str) -> String {
-        format!("!!({condition}\n)")
+        let mark = in_target::scripts::NODE_FUNCTION_MARK;
+        format!("((one) => typeof one === 'function' ? '{mark}' : !!one)(({condition}\n))")
     }
 
     fn counting_condition(
@@ -201,6 +204,10 @@ impl Policy for Node {
 
 impl Workarounds for Node {
     fn records_calls(&self) -> bool {
+        true
+    }
+
+    fn runs_unreported_code(&self) -> bool {
         true
     }
 }

@@ -4,6 +4,8 @@
 //! serve DAP from inside the program and use the gem to read its frames. A launched program loads
 //! them first. One that listens with `rdbg --open` is sent them, and they take the connection over.
 
+mod conditions;
+
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -200,12 +202,12 @@ impl Policy for Ruby {
     }
 
     fn flaw(&self, condition: &str) -> Option<crate::Flaw> {
-        crate::conditions::flaw_as_in_c(condition, true)
+        conditions::flaw(condition)
     }
 
     /// Zero and the empty string are true in Ruby.
     fn boolean(&self, condition: &str) -> String {
-        format!("(({condition}\n) ? true : false)")
+        format!("::Casebook::Session.current.truth(({condition}\n))")
     }
 
     fn counting_condition(
@@ -221,6 +223,10 @@ impl Policy for Ruby {
 
 impl Workarounds for Ruby {
     fn records_calls(&self) -> bool {
+        true
+    }
+
+    fn runs_unreported_code(&self) -> bool {
         true
     }
 }

@@ -39,6 +39,8 @@ pub(super) struct Call {
     pub(super) height: usize,
     /// The line that it last ran, from zero.
     pub(super) line: u32,
+    /// The first line of the statement there.
+    statement: u32,
     depth: u64,
     /// The call that waits for this one, and so gets what this one throws.
     waiter: Option<u64>,
@@ -56,6 +58,7 @@ pub(super) struct Start {
     pub(super) can_suspend: bool,
     pub(super) height: usize,
     pub(super) line: u32,
+    pub(super) statement: u32,
     pub(super) place: Position,
     /// The nearest call of the function on its stack.
     pub(super) caller: Option<u64>,
@@ -83,13 +86,14 @@ impl Call {
     }
 
     /// Notes that it is at `place`, and says whether that starts a line.
-    pub(super) fn reach(&mut self, line: u32, place: Position) -> bool {
-        let has_moved = line != self.line || self.passed.contains(&place);
+    pub(super) fn reach(&mut self, line: u32, statement: u32, place: Position) -> bool {
+        let has_moved = statement != self.statement || self.passed.contains(&place);
         if has_moved {
             self.passed.clear();
         }
         self.passed.push(place);
         self.line = line;
+        self.statement = statement;
         has_moved
     }
 }
@@ -156,6 +160,7 @@ impl Calls {
             can_suspend: start.can_suspend,
             height: start.height,
             line: start.line,
+            statement: start.statement,
             depth,
             waiter: start.caller.filter(|_| start.is_waited_for),
             passed: vec![start.place],
@@ -180,11 +185,11 @@ impl Calls {
                 None => self.outbox.push(Message::Line(finished)),
             }
         }
-        let visit = recording.visits.entry(call.line).or_default();
+        let visit = recording.visits.entry(call.statement).or_default();
         *visit += 1;
         recording.running.call = number;
         recording.running.step = step;
-        recording.running.line = call.line + 1;
+        recording.running.line = call.statement + 1;
         recording.running.visit = *visit;
         recording.values = values;
         if recording.held.is_none() {

@@ -1,11 +1,16 @@
 //! What has to be known of a traced function's code, and the breakpoints inside it.
 
+use std::collections::HashMap;
+
 use serde_json::{Value, json};
 
 use crate::node::inspector::Inspector;
 use crate::node::scripts::{Position, position};
 use crate::node::syntax::{Tokens, is_word};
 use crate::node::{Session, items};
+
+/// Past this many places in a function, each is shown at its own line.
+const MAX_STATEMENTS: usize = 2000;
 
 pub(super) struct Function {
     /// As in the `functionLocation` of its frames.
@@ -21,6 +26,8 @@ pub(super) struct Function {
     /// The inspector's ids for the breakpoints on `places`, which are set only while needed.
     bindings: Vec<Value>,
     end: Position,
+    /// For each place past the first line of its statement, that line in the source file.
+    statements: HashMap<Position, u32>,
     /// Those of its source file.
     lines: Vec<String>,
     /// The index in `lines` of its head.
@@ -31,6 +38,11 @@ impl Function {
     pub(super) fn holds(&self, location: &Value) -> bool {
         location["scriptId"] == self.location["scriptId"]
             && (position(&self.location)..self.end).contains(&position(location))
+    }
+
+    /// The line that a trace shows for `place`, which is on `line`.
+    pub(super) fn statement_line(&self, place: Position, line: u32) -> u32 {
+        self.statements.get(&place).copied().unwrap_or(line)
     }
 
     pub(super) fn line_has(&self, line: u32, word: &str) -> bool {
@@ -76,6 +88,7 @@ impl Session {
         places.extend(
             items(&head["locations"]).iter().filter(|place| position(place) > start).cloned(),
         );
+        let positions: Vec<_> = places.iter().map(position).take(MAX_STATEMENTS).collect();
         for place in places.extract_if(.., |place| place["type"] == "return").collect::<Vec<_>>() {
             self.inspector.post("Debugger.setBreakpoint", json!({"location": place})).await;
         }
@@ -85,12 +98,23 @@ impl Session {
         let has = |word, end| tokens.has_between(word, start, end);
         let (file, line) = self.line_of(top)?;
         let written = std::fs::read(file).unwrap_or_default();
+        let statement = |place: Position| {
+            // A function returns at the end of its statement, which is just outside it.
+            let before = (place.0, place.1.saturating_sub(1));
+            let is_at_end =
+                tokens.statement_at(place).is_none() && !tokens.has_between("}", place, place);
+            let start = tokens.statement_at(if is_at_end { before } else { place })?;
+            let (_, (line, _)) = script.original(start).filter(|_| start.0 < place.0)?;
+            Some((place, line))
+        };
+        let statements = positions.into_iter().filter_map(statement).collect();
         let entry = position(&top["location"]);
         Some(Function {
             location: top["functionLocation"].clone(),
             places,
             bindings: Vec::new(),
             end,
+            statements,
             lines: String::from_utf8_lossy(&written).lines().map(str::to_owned).collect(),
             first_line: self
                 .scripts

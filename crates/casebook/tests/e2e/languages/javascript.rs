@@ -1,6 +1,6 @@
 //! The rows of JavaScript and TypeScript, and what is particular to Node.
 
-pub(super) mod investigations;
+pub(crate) mod investigations;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;

@@ -11,7 +11,7 @@ async fn ask(server: &Server, tool: &str, mut arguments: Value) -> Value {
 }
 
 /// Each call of a trace as `DEPTH:OUTCOME`.
-pub(in crate::languages) fn outcomes(traced: &Value) -> Vec<String> {
+pub(crate) fn outcomes(traced: &Value) -> Vec<String> {
     let outcome = |call: &Value| {
         let end = call["returned"].as_str().or(call["raised"].as_str()).unwrap_or("?");
         format!("{}:{end}", call["depth"])
