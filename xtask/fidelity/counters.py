@@ -99,7 +99,13 @@ class Inserter:
             self.taken_lines.add(node.end_lineno)
         if not is_first or not _can_count(node):
             return None
-        return self.add(line, _kind(node, is_guarded), may_move=_may_move(node))
+        return self.add(
+            line,
+            _kind(node, is_guarded),
+            is_drawn=_is_drawn(node),
+            may_move=isinstance(node, (*FUNCTIONS, ast.Try, ast.Pass)),
+            may_be_elided=_may_be_elided(node),
+        )
 
     def add(self, line: int, kind: str, **details: object) -> int:
         self.places.append({"file": self.file, "line": line, "kind": kind, **details})
@@ -111,22 +117,22 @@ def _can_count(node: Any) -> bool:
         return not isinstance(node.value, ast.Constant)
     if isinstance(node, ast.ImportFrom):
         return node.module != "__future__"
-    if isinstance(node, ast.AnnAssign):
-        return node.value is not None
-    if isinstance(node, FUNCTIONS):
-        # The line of such a function stands for its body too.
-        return node.body[0].lineno > node.lineno and not _is_stub(node)
     return not isinstance(node, (ast.Global, ast.Nonlocal, ast.AsyncFor))
 
 
-def _is_stub(function: Any) -> bool:
-    return all(isinstance(one, ast.Expr) and not _can_count(one) for one in function.body)
+def _is_drawn(node: Any) -> bool:
+    """The others are counted only because a place may be moved to them."""
+    if isinstance(node, FUNCTIONS):
+        # Its line stands for its body, so that must have a counter, on a line of its own.
+        return node.body[0].lineno > node.lineno and any(map(_can_count, node.body))
+    return not isinstance(node, ast.AnnAssign) or node.value is not None
 
 
-def _may_move(node: Any) -> bool:
-    """A `def` or a `try` stands for its body, and the others may be compiled to nothing."""
-    is_endless = isinstance(node, ast.While) and isinstance(node.test, ast.Constant)
-    return is_endless or isinstance(node, (*FUNCTIONS, ast.Try, ast.Pass))
+def _may_be_elided(node: Any) -> bool:
+    """Whether Python 3.9 may pass it without running any code of its line."""
+    if isinstance(node, (ast.If, ast.While)):
+        return isinstance(node.test, ast.Constant) or ast.unparse(node.test) == "__debug__"
+    return isinstance(node, (ast.Pass, ast.Break, ast.Continue))
 
 
 def _kind(node: Any, is_guarded: bool) -> str:

@@ -54,6 +54,7 @@ struct Outcome {
     tool: Tool,
     python: usize,
     counts_checked: usize,
+    counts_declined: usize,
     seconds: f64,
     differs: bool,
 }
@@ -147,8 +148,9 @@ impl Fidelity {
                 watched.calls.join("\n    "),
             );
         }
-        let (counts_checked, seconds) = (watched.counts_checked, start.elapsed().as_secs_f64());
-        Ok(Outcome { tool, python, counts_checked, seconds, differs })
+        let Watched { counts_checked, counts_declined, .. } = watched;
+        let seconds = start.elapsed().as_secs_f64();
+        Ok(Outcome { tool, python, counts_checked, counts_declined, seconds, differs })
     }
 
     fn print_tally(&self, outcomes: &[Outcome]) {
@@ -156,13 +158,16 @@ impl Fidelity {
         for outcome in outcomes {
             groups.entry((outcome.tool.name(), outcome.python)).or_default().push(outcome);
         }
-        println!("tool   Python    runs  counts  differing  s a run");
+        println!("tool   Python    runs  counts  declined  differing  s a run");
         for ((tool, python), group) in groups {
             let (version, runs) = (&self.pythons[python].version, group.len());
             let counts: usize = group.iter().map(|one| one.counts_checked).sum();
+            let declined: usize = group.iter().map(|one| one.counts_declined).sum();
             let differing = group.iter().filter(|one| one.differs).count();
             let seconds = group.iter().map(|one| one.seconds).sum::<f64>() / runs as f64;
-            println!("{tool:<6} {version:<8} {runs:>5} {counts:>7} {differing:>10} {seconds:>8.2}");
+            println!(
+                "{tool:<6} {version:<8} {runs:>5} {counts:>7} {declined:>9} {differing:>10} {seconds:>8.2}"
+            );
         }
     }
 }

@@ -17,6 +17,7 @@ pub const PYTHON: &[Script] = scripts!("python":
     "casebook_children.py",
     "casebook_debug.py",
     "casebook_direct.py",
+    "casebook_elided.py",
     "casebook_events.py",
     "casebook_flow.py",
     "casebook_forms.py",

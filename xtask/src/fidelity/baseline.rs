@@ -26,6 +26,7 @@ pub(super) struct Baseline {
     pub(super) output: String,
     /// In the form of a result's `tests`.
     pub(super) tests: Value,
+    pub(super) is_oldest_python: bool,
     counts: Vec<Count>,
 }
 
@@ -34,7 +35,7 @@ pub(super) struct Count {
     pub(super) place: Place,
     pub(super) times: u64,
     /// Two runs gave the same number.
-    is_steady: bool,
+    pub(super) is_steady: bool,
 }
 
 impl Baseline {
@@ -44,17 +45,18 @@ impl Baseline {
             true => (&[][..], vec!["manage.py", "test", &label, "--noinput"]),
             false => (&PYTEST_ARGS[..], [&PYTEST[..], &PYTEST_ARGS, &[test]].concat()),
         };
-        let output = run(python, &sources.plain, &[], &line)?;
+        let output = run(python, &sources.plain, &[], &line, None)?;
         let tests = totals(&output)?;
 
-        let count = || -> Result<HashMap<usize, u64>> {
+        let count = |extra| -> Result<HashMap<usize, u64>> {
             let file = tempfile::NamedTempFile::new()?;
             let script = [sources.counters.as_os_str(), "run".as_ref(), file.path().as_os_str()];
-            let output = run(python, &sources.counted, &script, &line)?;
+            let output = run(python, &sources.counted, &script, &line, extra)?;
             ensure!(totals(&output)? == tests, "the counters changed an outcome:\n{output}");
             Ok(serde_json::from_slice(&fs::read(file.path())?)?)
         };
-        let (first, second) = (count()?, count()?);
+        // A watched program has more variables, so a loop over them has no one true count.
+        let (first, second) = (count(None)?, count(Some("ONE_MORE_VARIABLE"))?);
         let counts = sources.places.iter().enumerate().map(|(number, place)| Count {
             place: place.clone(),
             times: first.get(&number).copied().unwrap_or(0),
@@ -62,13 +64,20 @@ impl Baseline {
         });
         let env = environment(&sources.plain);
         let target = json!({"test": test, "runtime": python.executable, "args": args, "env": env});
-        Ok(Self { target, output: normalise(&output)?, tests, counts: counts.collect() })
+        let is_oldest_python = python.version.starts_with("3.9.");
+        Ok(Self {
+            target,
+            output: normalise(&output)?,
+            tests,
+            is_oldest_python,
+            counts: counts.collect(),
+        })
     }
 
     /// A statement that starts from once to `most` times. Every kind is as likely as another.
     pub(super) fn pick_statement(&self, random: &mut Random, most: u64) -> Result<&Count> {
         let mut kinds: BTreeMap<&str, Vec<&Count>> = BTreeMap::new();
-        for count in self.counts.iter().filter(|count| count.place.function.is_none()) {
+        for count in self.counts.iter().filter(|count| count.place.is_drawn) {
             if count.is_steady && (1..=most).contains(&count.times) {
                 kinds.entry(&count.place.kind).or_default().push(count);
             }
@@ -127,12 +136,19 @@ fn environment(project: &Path) -> BTreeMap<&'static str, String> {
 }
 
 /// Both streams of a run that must succeed.
-fn run(python: &Python, project: &Path, script: &[&OsStr], line: &[&str]) -> Result<String> {
+fn run(
+    python: &Python,
+    project: &Path,
+    script: &[&OsStr],
+    line: &[&str],
+    extra_variable: Option<&str>,
+) -> Result<String> {
     let home = tempfile::tempdir()?;
     let mut command = Command::new("sh");
     command.args(["-c", r#"exec "$@" 2>&1"#, "sh"]).arg(&python.executable).args(script).args(line);
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command.env("HOME", home.path()).env("TMPDIR", home.path()).envs(environment(project));
+    command.envs(extra_variable.map(|name| (name, "1")));
     let ran = command.current_dir(project).stdin(Stdio::null()).output()?;
     let output = String::from_utf8_lossy(&ran.stdout).into_owned();
     ensure!(ran.status.success(), "the tests fail in {}:\n{output}", project.display());

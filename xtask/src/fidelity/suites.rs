@@ -16,7 +16,7 @@ pub(super) struct Suite {
     pub(super) name: &'static str,
     /// Of a source release that supports every Python. The Django project is ours, and has none.
     version: Option<&'static str>,
-    /// Files that pass within about 0.2 s, and start no other Python.
+    /// Files that pass within about 0.2 s, start no other Python and do not list their own folder.
     pub(super) tests: &'static [&'static str],
 }
 
@@ -56,7 +56,7 @@ pub(super) const SUITES: [Suite; 7] = [
         tests: &[
             "tests/test_cacheutils.py",
             "tests/test_dictutils.py",
-            "tests/test_fileutils.py",
+            "tests/test_ioutils.py",
             "tests/test_funcutils_fb.py",
             "tests/test_iterutils.py",
             "tests/test_setutils.py",
@@ -88,6 +88,11 @@ pub(super) struct Place {
     pub(super) kind: String,
     /// With the classes and functions around it.
     pub(super) function: Option<String>,
+    #[serde(default)]
+    pub(super) is_drawn: bool,
+    /// Whether casebook may say, on Python 3.9, that it can miss hits here.
+    #[serde(default)]
+    pub(super) may_be_elided: bool,
     /// Whether casebook may take the line for a later one, if it says so.
     #[serde(default)]
     pub(super) may_move: bool,

@@ -36,6 +36,10 @@ pub(super) struct Watched<'a> {
     /// As command lines.
     pub(super) calls: Vec<String>,
     pub(super) counts_checked: usize,
+    /// Those that casebook said it could not make.
+    pub(super) counts_declined: usize,
+    /// The summaries and notes of all results.
+    said: String,
     baseline: &'a Baseline,
     server: Server,
     _site: Site,
@@ -82,7 +86,16 @@ impl<'a> Watched<'a> {
         command.env("CASEBOOK_REPLY_BYTES", "60000");
         command.env("CASEBOOK_WAIT_MS", WAIT.as_millis().to_string());
         let (server, differences, calls) = (Server::start(command)?, Vec::new(), Vec::new());
-        Ok(Self { differences, calls, counts_checked: 0, baseline, server, _site: site })
+        Ok(Self {
+            differences,
+            calls,
+            counts_checked: 0,
+            counts_declined: 0,
+            said: String::new(),
+            baseline,
+            server,
+            _site: site,
+        })
     }
 
     /// A refusal or a hang is a difference too.
@@ -111,13 +124,10 @@ impl<'a> Watched<'a> {
             let reported = &result["places"][index];
             let count = self.settled(asked, reported)?;
             are_all_reached &= count.times > 0;
-            self.compare_count(
-                format!("hits of {}", describe(count)),
-                &reported["hits"],
-                count.times,
-            );
+            self.compare_hits("hits", count, &reported["hits"], count.times);
         }
-        let verdict = if are_all_reached { "passed" } else { "unchecked" };
+        let is_whole = are_all_reached && self.counts_declined == 0;
+        let verdict = if is_whole { "passed" } else { "unchecked" };
         self.compare(format!("the verdict on {}", result["summary"]), &result["verdict"], verdict);
         self.compare_ending(&result, &text(&result["output"]))
     }
@@ -173,14 +183,13 @@ impl<'a> Watched<'a> {
         let [stopped, logged] = [0, 1].map(|index| &listed["breakpoints"][index]);
         self.settled(stopping, stopped)?;
         self.settled(logging, logged)?;
-        let what = format!("stops at hits {rule} of {}", describe(stopping));
-        self.compare_count(what, &stopped["hits"], stops);
+        self.compare_hits(&format!("stops at hits {rule}"), stopping, &stopped["hits"], stops);
         ensure!(result["state"] == "exited", "it did not end: {}", result["summary"]);
 
         let output = text(&self.call("inspect", json!({"view": "output"}))?["output"]);
         let message = format!("{LOG}\n");
         let logs = output.matches(&message).count().into();
-        self.compare_count(format!("logs of {}", describe(logging)), &logs, logging.times);
+        self.compare_hits("logs", logging, &logs, logging.times);
         self.compare("the verdict", &result["verdict"], "passed");
         self.compare_ending(&result, &output.replace(&message, ""))
     }
@@ -209,6 +218,18 @@ impl<'a> Watched<'a> {
         Ok(())
     }
 
+    /// Where Python 3.9 runs no code, casebook may count too few, but only if it has said so.
+    fn compare_hits(&mut self, what: &str, count: &Count, got: &Value, wanted: u64) {
+        let at = count.at();
+        let warning = format!("can pass {} unseen", at.rsplit('/').next().unwrap_or(&at));
+        let may_miss = self.baseline.is_oldest_python && count.place.may_be_elided;
+        if may_miss && self.said.contains(&warning) && got.as_u64().is_some_and(|n| n <= wanted) {
+            self.counts_declined += 1;
+        } else if count.is_steady {
+            self.compare_count(format!("{what} of {}", describe(count)), got, wanted);
+        }
+    }
+
     fn compare_count(&mut self, what: String, got: &Value, wanted: u64) {
         self.counts_checked += 1;
         self.compare(what, got, wanted);
@@ -232,7 +253,9 @@ impl<'a> Watched<'a> {
         self.calls.push(format!("casebook call {tool} '{arguments}'"));
         let answer = self.server.ask_within(2 * WAIT, tool, &arguments)?;
         let answer = answer.with_context(|| format!("{tool} got no answer"))?;
-        answer.map_err(|refusal| anyhow!("{tool} was refused: {refusal}"))
+        let result = answer.map_err(|refusal| anyhow!("{tool} was refused: {refusal}"))?;
+        self.said += &json!([result["summary"], result["notes"]]).to_string();
+        Ok(result)
     }
 }
 

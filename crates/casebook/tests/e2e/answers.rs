@@ -2,6 +2,7 @@
 
 mod javascript;
 mod ruby;
+mod statements;
 
 use std::time::{Duration, SystemTime};
 

@@ -105,7 +105,7 @@ class Debug(Observer):
     def connect(self, descriptor: int) -> None:
         pydevd = self.pydevd
         self.debugger = debugger = pydevd.PyDB()
-        stops.install(debugger)
+        stops.install(debugger, self.send)
         self.turns = Turns(pydevd, debugger, self.before_stop)
         self.stop_at_leaves()
         self.last_test: str | None = None

@@ -41,6 +41,9 @@ class Hits(Watcher):
         self.statements = [
             statements.at(*place["line"]) if "line" in place else None for place in self.places
         ]
+        for place, statement in zip(self.places, self.statements):
+            if statement and statement.can_be_missed:
+                channel.send(statements.gap(*place["line"]))
         # The sites of the statements that start at each offset, by the id of their code.
         self.starts: dict[int, dict[int, list[int]]] = {}
         if any(self.statements):

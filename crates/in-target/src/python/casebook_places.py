@@ -7,6 +7,7 @@ from os import stat
 from types import CodeType
 
 import casebook_scenes as scenes
+from casebook_statements import quietly
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def qualified_name(code: CodeType) -> str:
     # Before Python 3.11 only the source knows.
     try:
         with open(code.co_filename, "rb") as source:
-            module = compile(source.read(), code.co_filename, "exec", dont_inherit=True)
+            module = quietly(compile, source.read(), code.co_filename, "exec", 0, True)
     except (OSError, SyntaxError, ValueError):
         return code.co_name
     for path, inner in _nested(module, ""):

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 import _ast
+import _warnings
 import sys
 from _io import open
 
+import casebook_elided as elided
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 MAX_SOURCE_BYTES = 4 << 20
@@ -18,6 +22,8 @@ _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _RETURNING_WORDS = (b"for", b"with", b"lambda", b"await", b"yield", b"class", b"except", b"case")
 # Python 3.9 comes back to the last line of such a block.
 _IS_OLDEST = sys.version_info < (3, 10)
+
+_IGNORE_ALL = ("ignore", None, Warning, None, 0)
 
 _files: dict[str, dict[int, Statement]] = {}
 
@@ -33,6 +39,9 @@ class Statement:
         self.class_name: str | None = None
         # Each pass through its line is a start.
         self.is_plain = False
+        # What a breakpoint on it stands for, if Python 3.9 does not always run code on its line.
+        self.stand_in: Statement | None = None
+        self.can_be_missed = False
 
 
 def around(file: str, line: int) -> Statement | None:
@@ -41,8 +50,8 @@ def around(file: str, line: int) -> Statement | None:
 
 
 def first_lines(file: str) -> set[int]:
-    """Where each statement of several lines begins."""
-    return {one.first for one in _of(file).values() if len(one.lines) > 1}
+    """Where each statement begins that may have no code there."""
+    return {one.first for one in _of(file).values() if len(one.lines) > 1 or one.stand_in}
 
 
 def at(file: str, line: int) -> Statement | None:
@@ -51,9 +60,29 @@ def at(file: str, line: int) -> Statement | None:
     A later line of a statement stands for the part that is on it.
     """
     statement = around(file, line)
+    if statement and statement.stand_in:
+        return statement.stand_in
     if statement is None or statement.is_plain:
         return None
     return statement if statement.first == line else Part(line, line)
+
+
+def gap(file: str, line: int) -> dict[str, str]:
+    """The message that hits of a line may be missed."""
+    place = f"{file.rpartition('/')[2]}:{line}"
+    advice = "watch a line beside it, or use Python 3.10 or newer"
+    return {"gap": f"Python 3.9 can pass {place} unseen, so hits may be missing; {advice}"}
+
+
+def quietly(compiler: Callable[..., Any], *arguments: object) -> Any:
+    """The program must not show, or raise, the warnings of its source once more."""
+    filters: Any = getattr(sys.modules.get("warnings"), "filters", _warnings.filters)
+    filters.insert(0, _IGNORE_ALL)
+    try:
+        return compiler(*arguments)
+    finally:
+        if _IGNORE_ALL in filters:
+            filters.remove(_IGNORE_ALL)
 
 
 class Part(Statement):
@@ -72,7 +101,7 @@ def _read(file: str) -> dict[int, Statement]:
             text = source.read(MAX_SOURCE_BYTES + 1)
         if len(text) > MAX_SOURCE_BYTES:
             return {}
-        tree: Any = compile(text, file, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
+        tree = quietly(compile, text, file, "exec", _ast.PyCF_ONLY_AST, True)
     except (OSError, SyntaxError, ValueError, RecursionError, MemoryError):
         return {}
     lines = text.splitlines()
@@ -100,7 +129,15 @@ def _read(file: str) -> dict[int, Statement]:
         is_guarded |= kind.startswith("Try") or kind.endswith("With")
         inner = [child for name in _BLOCKS for child in getattr(node, name, ())]
         pending += [(child, is_guarded) for child in reversed(inner)]
+    if _IS_OLDEST:
+        _add_stand_ins(tree, found)
     return found
+
+
+def _add_stand_ins(tree: Any, found: dict[int, Statement]) -> None:
+    for line, node in elided.find(tree).items():
+        stand_in = found[line].stand_in = _extent(node) if node else Statement(line, line)
+        stand_in.first, stand_in.can_be_missed = line, node is None
 
 
 def _extent(node: Any) -> Statement:
