@@ -82,8 +82,8 @@ impl<'a> Watched<'a> {
         let mut command = site.command(Server::ARGUMENTS);
         command.current_dir(&sources.plain).env("CASEBOOK_PROJECT", &sources.plain);
         command.env("CASEBOOK_HOME", home).env("TMPDIR", &site.state);
-        // The whole output must fit in one result.
-        command.env("CASEBOOK_REPLY_BYTES", "60000");
+        // The whole output must fit in the twentieth of a result that a passed probe gives it.
+        command.env("CASEBOOK_REPLY_BYTES", "80000");
         command.env("CASEBOOK_WAIT_MS", WAIT.as_millis().to_string());
         let (server, differences, calls) = (Server::start(command)?, Vec::new(), Vec::new());
         Ok(Self {
