@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use core_store::mask::{Masker, is_masked};
-use policies::Policy;
+use policies::{Flaw, Policy};
 use serde::{Deserialize, Serialize};
 
 use crate::source::{SourceFile, line_number};
@@ -199,6 +199,12 @@ impl Breakpoint {
         spec: BreakpointSpec,
     ) -> Result<Self> {
         spec.log_pieces()?;
+        if let Some(condition) = &spec.condition
+            && let Some(advice) = policy.flaw(condition).and_then(Flaw::advice)
+        {
+            let condition = crate::shorten(condition, 200);
+            return Err(Error::Invalid(format!("the condition `{condition}` {advice}")));
+        }
         let file = match &spec.at {
             Location::Function(name)
                 if is_source(policy, name.as_ref())

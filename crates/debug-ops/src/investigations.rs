@@ -4,7 +4,7 @@
 //! starts no process and knows no observer, so it is tested on lists of events.
 
 mod anchor;
-mod binary_age;
+pub(crate) mod binary_age;
 mod course;
 mod pending;
 mod probe;

@@ -14,6 +14,7 @@ mod peer;
 mod processes;
 mod sites;
 mod sources;
+mod starts;
 mod stepping;
 mod values;
 

@@ -54,6 +54,10 @@ pub const LLDB: &[Script] = scripts!("lldb":
     "casebook_rust.py",
     "casebook_result.py",
     "casebook_c.py",
+    "casebook_code.py",
+    "casebook_functions.py",
+    "casebook_scope.py",
+    "casebook_starts.py",
 );
 
 /// For the program's own Ruby, in the order in which they are loaded.

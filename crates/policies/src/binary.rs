@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::path::Path;
 
-use object::{BinaryFormat, Object, ObjectSection, ReadCache};
+use object::{BinaryFormat, Object, ObjectSection, ObjectSymbol, ReadCache, SymbolKind};
 
 use process_tree::os::executable_of;
 
@@ -74,6 +74,15 @@ impl Binary {
             _ => None,
         }
     }
+}
+
+/// The wanted functions in a binary's table of symbols.
+pub(crate) fn function_names(path: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let Ok(cache) = File::open(path).map(ReadCache::new) else { return Vec::new() };
+    let Ok(file) = object::File::parse(&cache) else { return Vec::new() };
+    let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+    let names = functions.filter_map(|symbol| symbol.name().ok());
+    names.filter(|name| is_wanted(name)).map(String::from).collect()
 }
 
 /// Whether every unit that names its flags, as in `GNU C17 12.2.0 -g -O2`, was optimised.

@@ -16,6 +16,20 @@ pub enum Flaw {
     IsCollection,
 }
 
+impl Flaw {
+    /// What is wrong with a condition that decides where to stop, and what to write instead.
+    #[doc(hidden)]
+    pub fn advice(self) -> Option<&'static str> {
+        match self {
+            Self::Assigns => Some("would change the program; compare with `==`"),
+            Self::HasMessage => Some("is always true; drop the comma and what follows it"),
+            Self::IsFunction => Some("is a function, and so always true; give its body alone"),
+            // As a filter, it may well be meant to say that there is such an item.
+            Self::IsComprehension | Self::IsCollection => None,
+        }
+    }
+}
+
 /// For languages that write assignments and strings as C does. What is in braces is not looked at,
 /// since a closure may assign to its own variables.
 pub(crate) fn flaw_as_in_c(condition: &str, has_regex_literals: bool) -> Option<Flaw> {

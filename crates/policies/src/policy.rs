@@ -101,6 +101,9 @@ pub struct Fault<'a> {
     pub frames: &'a [(String, bool)],
     /// The target is tests, and only what fails one should stop it.
     pub is_judged: bool,
+    /// The target is tests, so what is caught before they start is no news.
+    #[doc(hidden)]
+    pub awaits_tests: bool,
 }
 
 /// Everything that is particular to one language.

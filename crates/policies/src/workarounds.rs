@@ -1,5 +1,35 @@
 //! The ways in which the built-in debuggers depart from the specification.
 
+use std::path::Path;
+
+use crate::Target;
+
+/// A statement of a compiled language, without any block that it has. Lines count from 1.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Statement {
+    /// Its first line.
+    pub first: u32,
+    /// Its last line.
+    pub last: u32,
+    /// It is the header of a loop.
+    pub is_loop: bool,
+    /// The later lines where its code may start, for an adapter that needs a breakpoint on each.
+    pub other_lines: Vec<u32>,
+    /// How many closures it is in, if the adapter also stops in one that is written on its lines.
+    pub closure_depth: Option<usize>,
+    /// Variables that the adapter lists there before they have a value.
+    pub unset: Vec<String>,
+    /// The same for each function that is entered on the line, by how many closures deep that is.
+    pub unset_on_entry: Vec<(usize, Vec<String>)>,
+}
+
+impl Statement {
+    pub(crate) fn of(first: u32, last: u32) -> Self {
+        Self { first, last, ..Self::default() }
+    }
+}
+
 /// What one debugger needs done for it. It is shared among casebook's crates, and may change.
 pub trait Workarounds: Send + Sync {
     /// Whether the adapter reports the calls of a watched function by itself, and so is not stepped.
@@ -64,9 +94,82 @@ pub trait Workarounds: Send + Sync {
         None
     }
 
-    /// A command that binds those of `symbols` that the adapter cannot, and unbinds earlier ones.
-    /// It is evaluated outside any frame, and prints each symbol that it bound on a line.
-    fn bind_functions(&self, _symbols: &[String]) -> Option<String> {
+    /// The statement that the start of `line` is part of, for adapters that know only lines.
+    fn statement(&self, _lines: &[String], _line: u32) -> Option<Statement> {
+        None
+    }
+
+    /// How many closures deep a frame's function is.
+    fn closure_depth(&self, _function: &str) -> usize {
+        0
+    }
+
+    /// Where an instruction of the adapter's listing jumps to.
+    fn jump_target(&self, _address: u64, _instruction: &str) -> Option<u64> {
+        None
+    }
+
+    /// A command that moves breakpoints to where statements and calls start. It is followed by its
+    /// request, as JSON in hex, and evaluated outside any frame.
+    fn placing_command(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// An expression that is true while a frame has yet to store its arguments. The next step then
+    /// ends, as if at a breakpoint, where it has.
+    fn entering_expression(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// What to evaluate before `expression`. It fails if that would read a variable with no value.
+    fn readiness_check(&self, _expression: &str) -> Option<String> {
+        None
+    }
+
+    /// Why the value of a condition is neither true nor false.
+    fn untestable(&self, _value: &str) -> Option<String> {
+        None
+    }
+
+    /// Whether a condition's error is that it names a function without calling it.
+    fn is_uncalled(&self, _error: &str) -> bool {
+        false
+    }
+
+    /// What a breakpoint's condition raised, if that is all that an exception is.
+    fn condition_error(&self, _message: &str) -> Option<String> {
+        None
+    }
+
+    /// The symbols to try for a function that the adapter has not bound.
+    fn full_names(
+        &self,
+        _binary: &Path,
+        _function: &str,
+        _target: &Target,
+        _project: &Path,
+    ) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// A command that prints the program's source files, one on a line, by the adapter's names.
+    fn sources_command(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether a line may declare a variable that hides an outer one from the adapter's list.
+    fn may_shadow(&self, _line: &str, _name: &str) -> bool {
+        false
+    }
+
+    /// Whether an exception is about all threads, and not the one that reports it.
+    fn is_deadlock(&self, _message: &str) -> bool {
+        false
+    }
+
+    /// The argument that keeps a process stopped when it is attached to, for adapters that can lose
+    /// a pause which follows at once.
+    fn stop_on_attach(&self) -> Option<&'static str> {
         None
     }
 }

@@ -1,5 +1,6 @@
 //! Situations in which a debugger is apt to give a false answer.
 
+mod compiled;
 mod javascript;
 mod ruby;
 mod statements;

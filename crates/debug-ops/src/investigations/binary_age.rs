@@ -4,7 +4,7 @@ use crate::source::modified;
 use crate::{Settings, SourceHash, Subject};
 
 /// Why a run of `subject` says nothing of today's code, if one of its `sources` is the newer.
-pub(super) fn gap(
+pub(crate) fn gap(
     settings: &Settings,
     subject: &Subject,
     sources: &[SourceHash],

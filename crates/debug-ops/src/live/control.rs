@@ -8,6 +8,7 @@ use dap_client::{Capabilities, Client, Event};
 use super::Shared;
 use super::peer::{Peer, Signal};
 use super::sites::Sites;
+use super::starts::Starts;
 use super::stepping::{Halt, Journey};
 use super::values::History;
 use crate::{Command, Error, Reply, Result, Scope};
@@ -18,6 +19,7 @@ pub(super) struct Control {
     pub(super) client: Client,
     pub(super) capabilities: Capabilities,
     pub(super) sites: Sites,
+    pub(super) starts: Starts,
     pub(super) history: History,
     /// The stop that the program is at.
     pub(super) halt: Option<Halt>,
@@ -45,6 +47,7 @@ impl Control {
             client,
             capabilities,
             sites: Sites::default(),
+            starts: Starts::default(),
             history: History::default(),
             halt: None,
             queued: VecDeque::new(),
@@ -105,6 +108,10 @@ impl Control {
                     && self.peer.policy.is_syntax_error(error)
                 {
                     return Err(Error::Invalid(format!("`{condition}` does not parse: {error}")));
+                }
+                if truth.as_ref().is_err_and(|why| self.peer.policy.workarounds().is_uncalled(why))
+                {
+                    return Err(Error::Invalid(format!("`{condition}` names a function; call it")));
                 }
                 Reply::Truth(truth.map_err(|error| {
                     crate::shorten(&self.shared.masker.text(&error), 1000).into_owned()

@@ -43,7 +43,8 @@ impl Control {
                 let address = (frame.instruction_pointer_reference)
                     .and_then(|hex| u64::from_str_radix(hex.strip_prefix("0x")?, 16).ok());
                 let column = u32::try_from(frame.column).unwrap_or(0);
-                Frame { id: frame.id, column, address, ..named }
+                let user = named.user || self.sites.is_traced(&named.function);
+                Frame { id: frame.id, user, column, address, ..named }
             });
         Ok(frames.collect())
     }

@@ -21,8 +21,9 @@ use super::Shared;
 use super::control::{Control, optional};
 use super::host::{RunHost, process_for};
 use super::peer::{Peer, Signal};
+use crate::investigations::binary_age;
 use crate::listener::{self, Listener};
-use crate::{Breakpoint, Error, Recipe, Result, RunSpec, Stream, output, shell_lines};
+use crate::{Breakpoint, Error, Recipe, Result, RunSpec, SourceHash, Stream, output, shell_lines};
 
 /// Loading a large binary's symbols takes far longer than any later request.
 const START_PATIENCE: u32 = 6;
@@ -70,8 +71,22 @@ pub(super) async fn plan(shared: &Shared) -> Result<Plan> {
         arguments.extend(spec.recipe.target.adapter_arguments.clone());
     }
     plan.sources.iter().for_each(|file| shared.sources().involve(file));
+    let files = spec.breakpoints.iter().filter_map(|breakpoint| breakpoint.file.as_ref());
+    let sources: Vec<_> = files.filter_map(|file| shared.sources().hash(file)).collect();
+    note_old_binary(shared, &sources);
     shared.state.send_modify(|state| state.toolchain = Some(toolchain));
     Ok(plan)
+}
+
+/// Says once that the lines shown may not be those that run. An investigation makes a gap of it.
+pub(super) fn note_old_binary(shared: &Shared, sources: &[SourceHash]) {
+    let RunSpec { settings, recipe, watch, .. } = &shared.spec;
+    if watch.is_none()
+        && let Some(note) = binary_age::gap(settings, &recipe.target.subject, sources)
+        && !shared.state.borrow().notes.contains(&note)
+    {
+        shared.note(&note);
+    }
 }
 
 /// How to debug a process that the hook has connected.
@@ -346,8 +361,17 @@ async fn handshake(
     }
     let limit = start_limit(shared);
     let mut capabilities = client.initialize(peer.policy.language()).await?;
+    // Whoever attaches with nothing to wait for wants to see where the program is.
+    let RunSpec { recipe, breakpoints, .. } = &shared.spec;
+    let pauses =
+        recipe.target.subject.is_attach() && (breakpoints.is_empty() || recipe.stop_on_entry);
+    let mut arguments = plan.arguments.clone();
+    let stays_stopped = peer.policy.workarounds().stop_on_attach().filter(|_| pauses);
+    if let Some((name, arguments)) = stays_stopped.zip(arguments.as_object_mut()) {
+        arguments.insert(name.to_owned(), true.into());
+    }
     // Some adapters answer `launch` at once, and others only after `configurationDone`.
-    let mut launch = Box::pin(client.send(plan.request, plan.arguments.clone())?.response(limit));
+    let mut launch = Box::pin(client.send(plan.request, arguments)?.response(limit));
     let mut answered = false;
     loop {
         tokio::select! {
@@ -384,9 +408,9 @@ async fn handshake(
     if !answered {
         launch.await?;
     }
-    // Whoever attaches with nothing to wait for wants to see where the program is.
-    let RunSpec { recipe, breakpoints, .. } = &shared.spec;
-    if recipe.target.subject.is_attach() && (breakpoints.is_empty() || recipe.stop_on_entry) {
+    if stays_stopped.is_some() {
+        control.journey.pausing = true;
+    } else if pauses {
         optional(control.pause(None).await)?;
     }
     Ok(control)

@@ -6,13 +6,16 @@
 //! messages are always ours: that keeps them masked, counted and in order with the output.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use dap_client::Stopped;
-use policies::{Detail, Plan};
+use policies::{Detail, Plan, Statement, Subject};
+use serde_json::json;
 
 use super::control::{Control, optional};
 use super::sources::translate;
+use super::starts::Placement;
 use crate::{Breakpoint, BreakpointId, BreakpointSpec, Error, Frame, Location, Result};
 
 /// The id of the breakpoint behind "run until", which is never shown.
@@ -37,8 +40,18 @@ pub(super) struct Sites {
     traps: Vec<String>,
     trap_ids: Vec<i64>,
     shuffles_functions: bool,
+    /// The executable that is being debugged, where there is one.
+    binary: Option<PathBuf>,
     /// The run's breakpoints when this adapter was last told of them.
     sent: Vec<Breakpoint>,
+    /// The files of the libraries' functions that have been stopped in by name.
+    named_files: BTreeSet<PathBuf>,
+    /// The threads that have passed a gate, and the point that each is on its way to.
+    let_in: BTreeSet<(Option<i64>, String)>,
+    /// The adapter's names for the files that it knows only through a link.
+    links: HashMap<PathBuf, String>,
+    /// The traced functions that have no source here.
+    traced: BTreeSet<String>,
 }
 
 #[derive(Clone, Default)]
@@ -47,6 +60,15 @@ struct Site {
     adapter_id: Option<i64>,
     adapter_tests: bool,
     adapter_counts: bool,
+    placement: Option<Placement>,
+    /// The statement that starts there, if the adapter's stops on its lines have to be sifted.
+    sifted: Option<Statement>,
+}
+
+impl Site {
+    fn points(&self) -> impl Iterator<Item = &(i64, String)> {
+        self.placement.iter().flat_map(|placement| &placement.points)
+    }
 }
 
 /// What a stop at a breakpoint comes to.
@@ -70,8 +92,33 @@ impl Sites {
         })
     }
 
+    fn gates(&self) -> impl Iterator<Item = &(i64, String)> {
+        let functions = self.by_file.get(&None).into_iter().flatten();
+        functions.flat_map(|site| &site.placement).flat_map(|placement| &placement.gates)
+    }
+
+    /// Whether a stop is at a gate, which is then open to its thread.
+    fn opens_gate(&mut self, stopped: &Stopped) -> bool {
+        let gate = self.gates().find(|(id, _)| stopped.hit_breakpoint_ids.contains(id)).cloned();
+        gate.map(|(_, point)| self.let_in.insert((stopped.thread_id, point))).is_some()
+    }
+
+    /// Whether a stop at the start of a function's body is only a later round of a loop there.
+    fn is_later_round(&mut self, stopped: &Stopped) -> bool {
+        let is_hit = |(id, _): &&(i64, String)| stopped.hit_breakpoint_ids.contains(id);
+        let point = self.by_file.values().flatten().flat_map(Site::points).find(is_hit).cloned();
+        point.is_some_and(|(_, point)| {
+            self.gates().any(|(_, gated)| *gated == point)
+                && !self.let_in.remove(&(stopped.thread_id, point))
+        })
+    }
+
     pub(super) fn is_in(&self, file: &Path) -> bool {
-        self.by_file.keys().flatten().any(|known| known == file)
+        self.by_file.keys().flatten().chain(&self.named_files).any(|known| known == file)
+    }
+
+    pub(super) fn is_traced(&self, function: &str) -> bool {
+        self.traced.contains(function)
     }
 }
 
@@ -84,6 +131,10 @@ impl Control {
         }
         self.sites.traps.clone_from(&plan.traps);
         self.sites.shuffles_functions = plan.shuffles_functions;
+        self.sites.binary = match self.shared.spec.recipe.target.subject {
+            Subject::Process(pid) => process_tree::os::executable_of(pid),
+            _ => plan.arguments["program"].as_str().map(PathBuf::from),
+        };
         let breakpoints = self.breakpoints();
         self.check(&breakpoints).await?;
         // Another process of the run may have had them edited in the meantime.
@@ -139,9 +190,19 @@ impl Control {
         let mut sites = self.sites.by_file.values().flatten();
         if let Some(site) =
             sites.find(|site| site.adapter_id.is_some() && site.adapter_id == answer.id)
+            && site.placement.is_none()
         {
             self.bind(site, answer);
         }
+    }
+
+    /// The function whose breakpoint a stop is at, if a script has placed that.
+    pub(super) fn entered(&self, stopped: &Stopped) -> Option<String> {
+        let is_hit =
+            |site: &&Site| site.points().any(|(id, _)| stopped.hit_breakpoint_ids.contains(id));
+        let site = self.sites.by_file.get(&None)?.iter().find(is_hit)?;
+        let own = self.sites.sent.iter().find(|one| site.members.contains(&one.id))?;
+        Some(self.peer.policy.function_symbol(&own.spec.at.to_string()))
     }
 
     /// Applies the conditions, counts and log messages of the breakpoints at `top`.
@@ -152,6 +213,10 @@ impl Control {
         if has_trap_id || self.sites.traps.iter().any(is_trap) {
             return Ok(Judgement::Trap);
         }
+        if self.sites.opens_gate(stopped) {
+            return Ok(Judgement::Pass);
+        }
+        let is_later_round = self.sites.is_later_round(stopped);
         let candidates = self.candidates(stopped, top);
         if candidates.is_empty() {
             let was_here = |gone: &Breakpoint| match &gone.spec.at {
@@ -164,15 +229,23 @@ impl Control {
             return Ok(if is_late { Judgement::Pass } else { Judgement::Stop(Vec::new()) });
         }
         let mut stopping = Vec::new();
-        for (Breakpoint { id, spec, file, .. }, site) in candidates {
-            if file.is_some() && self.sites.is_same_pass(id, stopped.thread_id, top) {
+        for (Breakpoint { id, spec, .. }, site, is_at_point) in candidates {
+            let is_exact = is_at_point && site.placement.as_ref().is_some_and(|one| one.is_exact);
+            let is_hit = match (&spec.at, &site.sifted) {
+                (Location::Function(_), _) if is_later_round => false,
+                _ if is_exact => true,
+                (Location::Function(name), _) => {
+                    !self.is_wider(name)
+                        || self.peer.policy.is_function(name, &top.function, top.file.as_deref())
+                }
+                (_, Some(statement)) => self.is_start(id, statement, top).await?,
+                _ => !self.sites.is_same_pass(id, stopped.thread_id, top),
+            };
+            if !is_hit {
                 continue;
             }
-            if let Location::Function(name) = &spec.at
-                && self.is_wider(name)
-                && !self.peer.policy.is_function(name, &top.function, top.file.as_deref())
-            {
-                continue;
+            if matches!(spec.at, Location::Function(_)) && !top.user && top.address.is_some() {
+                self.adopt(top);
             }
             if let Some(condition) = spec.condition.as_ref().filter(|_| !site.adapter_tests) {
                 match self.holds(top, condition).await? {
@@ -202,6 +275,18 @@ impl Control {
         Ok(if stopping.is_empty() { Judgement::Pass } else { Judgement::Stop(stopping) })
     }
 
+    /// A library's function that was asked for by name is the user's business.
+    fn adopt(&mut self, top: &Frame) {
+        match top.file.as_ref().filter(|file| file.is_file()) {
+            Some(file) => drop(self.sites.named_files.insert(file.clone())),
+            // Otherwise the caller, which has source to show, tells more.
+            None if self.shared.spec.recipe.traced_function.is_some() => {
+                self.sites.traced.insert(top.function.clone());
+            }
+            None => {}
+        }
+    }
+
     /// A step that lands on a plain breakpoint has reached it, although the adapter does not say so.
     pub(super) fn count_arrival(&self, top: &Frame) {
         let is_plain = |spec: &BreakpointSpec| *spec == BreakpointSpec::from(spec.at.clone());
@@ -215,8 +300,9 @@ impl Control {
         self.shared.state.borrow().breakpoints.clone()
     }
 
-    /// By the adapter's ids if it gives any, else by line, else by function.
-    fn candidates(&self, stopped: &Stopped, top: &Frame) -> Vec<(Breakpoint, Site)> {
+    /// By the adapter's ids if it gives any, else by line, else by function. With each comes whether
+    /// the stop is at one of the points that it was moved to.
+    fn candidates(&self, stopped: &Stopped, top: &Frame) -> Vec<(Breakpoint, Site, bool)> {
         let policy = &self.peer.policy;
         let state = self.shared.state.borrow();
         let all: Vec<_> = (state.breakpoints.iter())
@@ -225,8 +311,21 @@ impl Control {
                 Some((breakpoint, sites.find(|site| site.members.contains(&breakpoint.id))?))
             })
             .collect();
-        let by_id = |_: &Breakpoint, site: &Site| {
+        // lldb-dap names only one of the breakpoints at an address.
+        let mut points = all.iter().flat_map(|(_, site)| site.points());
+        let point = points.find(|(id, _)| stopped.hit_breakpoint_ids.contains(id));
+        let is_at_point = |site: &Site| {
+            point.is_some_and(|(_, address)| site.points().any(|(_, own)| own == address))
+        };
+        let is_shared = all.iter().filter(|(_, site)| is_at_point(site)).count() > 1;
+        let by_id = |breakpoint: &Breakpoint, site: &Site| {
+            let is_on_its_lines = |statement: &Statement| {
+                breakpoint.file == top.file
+                    && (statement.first..=statement.last).contains(&top.line)
+            };
             site.adapter_id.is_some_and(|id| stopped.hit_breakpoint_ids.contains(&id))
+                || is_at_point(site)
+                || site.sifted.as_ref().is_some_and(is_on_its_lines)
         };
         let by_line = |breakpoint: &Breakpoint, _: &Site| {
             is_at(breakpoint, top) && !stopped.reason.starts_with("function")
@@ -242,7 +341,15 @@ impl Control {
         type Test<'a> = &'a dyn Fn(&Breakpoint, &Site) -> bool;
         let found = [&by_id as Test, &by_line, &by_function].into_iter().map(|test| {
             let matching = all.iter().filter(|(breakpoint, site)| test(breakpoint, site));
-            matching.map(|(breakpoint, site)| ((*breakpoint).clone(), (*site).clone())).collect()
+            let candidate = |(breakpoint, site): &(&Breakpoint, &Site)| {
+                let adapter_tests = site.adapter_tests && !is_shared;
+                (
+                    (*breakpoint).clone(),
+                    Site { adapter_tests, ..(*site).clone() },
+                    is_at_point(site),
+                )
+            };
+            matching.map(candidate).collect()
         });
         { found }.find(|found: &Vec<_>| !found.is_empty()).unwrap_or_default()
     }
@@ -255,8 +362,12 @@ impl Control {
     ) -> Result<std::result::Result<bool, String>> {
         let expression = self.peer.policy.boolean(condition);
         let value = self.evaluate(frame, &expression, Detail::Preview).await?;
-        Ok(value.map(|value| {
-            !matches!(&*value.result.to_lowercase(), "false" | "0" | "nil" | "null" | "none" | "")
+        Ok(value.and_then(|value| {
+            let is_false = matches!(
+                &*value.result.to_lowercase(),
+                "false" | "0" | "nil" | "null" | "none" | ""
+            );
+            self.peer.policy.workarounds().untestable(&value.result).map_or(Ok(!is_false), Err)
         }))
     }
 
@@ -320,24 +431,11 @@ impl Control {
         self.sites.sent.clone_from(&breakpoints);
         for file in files {
             let own = breakpoints.iter().filter(|breakpoint| breakpoint.file == file);
-            let (mut sites, answers) = match &file {
-                Some(path) => {
-                    let (sites, lines) = self.group(own, |breakpoint| breakpoint.line);
-                    let path = translate(path, self.shared.spec.recipe.target.path_map.iter());
-                    (sites, self.client.set_breakpoints(&path.to_string_lossy(), &lines).await?)
-                }
-                None => {
-                    let symbol = |one: &Breakpoint| {
-                        Some(self.peer.policy.function_symbol(&one.spec.at.to_string()))
-                    };
-                    let (sites, mut functions) = self.group(own, symbol);
-                    functions.extend(self.sites.traps.iter().map(|trap| (trap.clone(), None)));
-                    let answers = self.send_functions(&functions).await?;
-                    self.sites.trap_ids =
-                        answers.iter().skip(sites.len()).filter_map(|trap| trap.id).collect();
-                    (sites, answers)
-                }
+            let (mut sites, mut answers) = match &file {
+                Some(path) => self.send_lines(path, own).await?,
+                None => self.send_functions(own).await?,
             };
+            self.place(file.as_deref(), &mut sites, &mut answers).await?;
             for (site, answer) in sites.iter_mut().zip(&answers) {
                 let own = breakpoints.iter().find(|one| site.members == [one.id]);
                 if let Some((spec, message)) =
@@ -352,11 +450,151 @@ impl Control {
             }
             self.sites.by_file.insert(file, sites);
         }
+        self.forget_starts().await
+    }
+
+    async fn send_lines<'a>(
+        &mut self,
+        file: &Path,
+        breakpoints: impl Iterator<Item = &'a Breakpoint>,
+    ) -> Result<(Vec<Site>, Vec<dap_client::Breakpoint>)> {
+        let (sites, mut lines) = self.group(breakpoints, |breakpoint| breakpoint.line);
+        let statements = sites.iter().filter_map(|site| site.sifted.as_ref());
+        for other in statements.flat_map(|statement| &statement.other_lines) {
+            if lines.iter().all(|(line, _)| line != other) {
+                lines.push((*other, None));
+            }
+        }
+        let path = translate(file, self.shared.spec.recipe.target.path_map.iter());
+        let path = self.sites.links.get(file).map_or(path.to_string_lossy(), Into::into);
+        let mut answers = self.client.set_breakpoints(&path, &lines).await?;
+        if !lines.is_empty()
+            && answers.iter().all(|answer| !answer.verified)
+            && let Some(link) = self.link_to(file).await?
+        {
+            answers = self.client.set_breakpoints(&link, &lines).await?;
+            self.sites.links.insert(file.to_owned(), link);
+        }
+        // A statement's first line need not have any of its code.
+        let bound = lines.iter().zip(&answers).filter(|(_, answer)| answer.verified);
+        let bound: Vec<_> = bound.map(|((line, _), _)| *line).collect();
+        for (site, answer) in sites.iter().zip(&mut answers) {
+            let mut others = site.sifted.iter().flat_map(|statement| &statement.other_lines);
+            answer.verified |= others.any(|line| bound.contains(line));
+        }
+        Ok((sites, answers))
+    }
+
+    /// The path by which the compiler reached `file`, if that led through a symbolic link.
+    async fn link_to(&self, file: &Path) -> Result<Option<String>> {
+        let Some(command) = self.peer.policy.workarounds().sources_command() else {
+            return Ok(None);
+        };
+        let listed = optional(self.client.evaluate(command, None, "repl").await)?;
+        let is_link = |path: &&str| {
+            Path::new(path) != file && Path::new(path).canonicalize().is_ok_and(|real| real == file)
+        };
+        Ok(listed.unwrap_or_default().result.lines().find(is_link).map(String::from))
+    }
+
+    async fn send_functions<'a>(
+        &mut self,
+        breakpoints: impl Iterator<Item = &'a Breakpoint>,
+    ) -> Result<(Vec<Site>, Vec<dap_client::Breakpoint>)> {
+        let policy = &self.peer.policy;
+        // A script can tell apart the functions that share a symbol.
+        let is_placed = policy.workarounds().placing_command().is_some();
+        let (sites, functions) = self.group(breakpoints, |one| {
+            let name = one.spec.at.to_string();
+            Some((policy.function_symbol(&name), is_placed.then_some(name)))
+        });
+        let functions = functions.into_iter().map(|((symbol, _), condition)| (symbol, condition));
+        let traps = self.sites.traps.iter().map(|trap| (trap.clone(), None));
+        let mut symbols: Vec<_> = functions.chain(traps).collect();
+        let mut answers = self.send_symbols(&symbols).await?;
+        let unbound = answers.iter().take(sites.len()).enumerate().filter(|(_, one)| !one.verified);
+        if self.spell_out(&mut symbols, unbound.map(|(index, _)| index)) {
+            answers = self.send_symbols(&symbols).await?;
+        }
+        let traps = answers.iter().skip(sites.len()).take(self.sites.traps.len());
+        self.sites.trap_ids = traps.filter_map(|trap| trap.id).collect();
+        Ok((sites, answers))
+    }
+
+    /// Gives these symbols their full names, with any further ones last. Returns whether any has one.
+    fn spell_out(
+        &self,
+        symbols: &mut Vec<(String, Option<String>)>,
+        unbound: impl Iterator<Item = usize>,
+    ) -> bool {
+        let Some(binary) = &self.sites.binary else { return false };
+        let (target, project) =
+            (&self.shared.spec.recipe.target, &self.shared.spec.settings.project);
+        let mut has_changed = false;
+        for index in unbound {
+            let Some((symbol, condition)) = symbols.get_mut(index) else { continue };
+            let names = self.peer.policy.workarounds().full_names(binary, symbol, target, project);
+            let (mut names, condition) = (names.into_iter(), condition.clone());
+            let Some(first) = names.next() else { continue };
+            *symbol = first;
+            symbols.extend(names.map(|name| (name, condition.clone())));
+            has_changed = true;
+        }
+        has_changed
+    }
+
+    /// Has the debugger's script move the breakpoints of one file, or those of functions.
+    async fn place(
+        &self,
+        file: Option<&Path>,
+        sites: &mut [Site],
+        answers: &mut [dap_client::Breakpoint],
+    ) -> Result<()> {
+        let policy = &self.peer.policy;
+        let Some(command) = policy.workarounds().placing_command() else { return Ok(()) };
+        let describe = |(site, answer): (&Site, &dap_client::Breakpoint)| {
+            let own = self.sites.sent.iter().find(|one| site.members.contains(&one.id))?;
+            let statement = self.statement_from(own);
+            let condition = own.spec.condition.as_ref().filter(|_| site.adapter_tests);
+            Some(json!({
+                "id": answer.id,
+                "function": file.is_none().then(|| own.spec.at.to_string()),
+                "line": own.line,
+                "last": statement.as_ref().map(|statement| statement.last).or(own.line),
+                "is_loop": statement.is_some_and(|statement| statement.is_loop),
+                "condition": condition.and_then(|condition| policy.native_condition(condition)),
+            }))
+        };
+        let path = file.map(|file| translate(file, self.shared.spec.recipe.target.path_map.iter()));
+        let described: Vec<_> = sites.iter().zip(&*answers).map(describe).collect();
+        let request =
+            json!({"file": path.map(|path| path.display().to_string()), "sites": described});
+        let mut command = format!("{command} ");
+        for byte in request.to_string().bytes() {
+            let _ = write!(command, "{byte:02x}");
+        }
+        let printed = optional(self.client.evaluate(&command, None, "repl").await)?;
+        let printed = printed.unwrap_or_default().result;
+        let placements: Vec<Option<Placement>> =
+            printed.lines().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
+        for ((site, answer), placement) in sites.iter_mut().zip(answers).zip(placements) {
+            let Some(placement) = placement else { continue };
+            (answer.verified, answer.line) = (placement.is_bound, placement.line);
+            answer.message = None;
+            site.adapter_tests &= placement.tests;
+            site.placement = Some(placement);
+        }
         Ok(())
     }
 
+    /// The statement that starts on a breakpoint's line.
+    fn statement_from(&self, breakpoint: &Breakpoint) -> Option<Statement> {
+        let line = breakpoint.line?;
+        self.statement_at(breakpoint.file.as_deref()?, line).filter(|one| one.first == line)
+    }
+
     /// The answers are in the order of `functions`.
-    async fn send_functions(
+    async fn send_symbols(
         &self,
         functions: &[(String, Option<String>)],
     ) -> Result<Vec<dap_client::Breakpoint>> {
@@ -374,15 +612,6 @@ impl Control {
         } else {
             answers = self.client.set_function_breakpoints(functions).await?;
         }
-        let symbols: Vec<_> = functions.iter().map(|(symbol, _)| symbol.clone()).collect();
-        if let Some(command) = self.peer.policy.workarounds().bind_functions(&symbols) {
-            let bound = optional(self.client.evaluate(&command, None, "repl").await)?
-                .unwrap_or_default()
-                .result;
-            for (symbol, answer) in symbols.iter().zip(&mut answers) {
-                answer.verified |= bound.lines().any(|line| line == symbol);
-            }
-        }
         Ok(answers)
     }
 
@@ -399,8 +628,14 @@ impl Control {
         let sites = places.into_iter().map(|(place, members)| {
             let mut site =
                 Site { members: members.iter().map(|one| one.id).collect(), ..Site::default() };
+            let statement = members.first().and_then(|first| self.statement_from(first));
+            let is_placed = self.peer.policy.workarounds().placing_command().is_some();
+            let has_unset = statement.as_ref().is_some_and(|one| !one.unset.is_empty());
+            site.sifted = statement.filter(|one| {
+                !is_placed && (one.is_loop || one.last > one.first || one.closure_depth.is_some())
+            });
             let condition = match members[..] {
-                [only] => self.delegate(only, &mut site),
+                [only] if site.sifted.is_none() && !has_unset => self.delegate(only, &mut site),
                 _ => None,
             };
             (site, (place, condition))
@@ -446,7 +681,8 @@ impl Control {
                 breakpoint.problem = problem.clone().filter(|_| breakpoint.hits == 0);
                 if breakpoint.file.is_none() {
                     let file = answer.source.as_ref().and_then(|source| source.path.as_ref());
-                    breakpoint.function_at = file.map(PathBuf::from).zip(line);
+                    let placed = site.placement.as_ref().and_then(|one| one.file.clone());
+                    breakpoint.function_at = placed.or(file.map(PathBuf::from)).zip(line);
                 }
                 if let Some(line) = line.filter(|_| answer.verified && breakpoint.file.is_some()) {
                     breakpoint.move_to(line);
@@ -459,6 +695,17 @@ impl Control {
         let policy = &self.peer.policy;
         let known = policy.workarounds().is_wider(function);
         known.unwrap_or_else(|| policy.function_symbol(function) != function)
+    }
+
+    /// Counts a stop that the adapter made because a condition raised, and says whose that was.
+    pub(super) fn blame_condition(&self, stopped: &Stopped, top: &Frame) -> Vec<BreakpointId> {
+        let candidates = self.candidates(stopped, top).into_iter().map(|(one, ..)| one);
+        let ids: Vec<_> =
+            candidates.filter(|one| one.spec.condition.is_some()).map(|one| one.id).collect();
+        for id in &ids {
+            self.count_hit(*id);
+        }
+        ids
     }
 
     fn count_hit(&self, id: BreakpointId) {

@@ -152,7 +152,7 @@ impl Sources {
         is_edited && self.edited.insert(file.to_owned())
     }
 
-    fn text(&mut self, file: &Path) -> Option<Arc<SourceFile>> {
+    pub(super) fn text(&mut self, file: &Path) -> Option<Arc<SourceFile>> {
         let load = || SourceFile::load(file).ok().map(Arc::new);
         self.texts.entry(file.to_owned()).or_insert_with(load).clone()
     }

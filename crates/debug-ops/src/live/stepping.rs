@@ -6,10 +6,11 @@
 use std::sync::atomic::Ordering;
 
 use dap_client::{Resume, Stopped};
-use policies::{Detail, Fault};
+use policies::{Detail, Fault, Statement};
 
 use super::control::{Control, optional};
 use super::frames::{LOCATED_THREADS, MAX_FRAMES, list};
+use super::launch::note_old_binary;
 use super::sites::{Judgement, UNTIL};
 use crate::{
     Breakpoint, BreakpointId, Error, Exception, Exceptions, Frame, Motion, Result, Status, Stop,
@@ -19,6 +20,8 @@ use crate::{
 const FAULT_OUTPUT_BYTES: usize = 64 << 10;
 pub(super) const SOURCE_LINES: usize = 7;
 const FAULT_FRAMES: usize = 64;
+const INLINED_FRAMES: usize = 8;
+const STUCK_THREADS: usize = 200;
 const MAX_MESSAGE_BYTES: usize = 2000;
 
 /// How many landings in libraries one step may climb out of before it gives up and stays there.
@@ -43,7 +46,7 @@ pub(super) struct Journey {
     /// How many more times to do the same after this one.
     repeats: u32,
     /// Adapters report a requested pause under other reasons, such as a signal.
-    pausing: bool,
+    pub(super) pausing: bool,
     /// The thread that was told to pause. The adapter may answer with a busier one.
     asked_thread: Option<i64>,
     /// The pause is only for a look, which is to report this use of the CPU.
@@ -56,10 +59,14 @@ struct Step {
     motion: Motion,
     thread: i64,
     origin: Frame,
+    /// The statement that it started in, where the adapter knows only lines.
+    statement: Option<Statement>,
     depth: usize,
     detours: u32,
     /// The adapter's last step was a correction of ours.
     correcting: bool,
+    /// It is on its way through the prologue of the function that it has come into.
+    is_entering: bool,
     /// What the function that it is leaving was seen to return.
     result: Option<Variable>,
 }
@@ -77,9 +84,11 @@ impl Step {
             motion,
             thread,
             origin: frames.get(origin).cloned().unwrap_or_default(),
+            statement: None,
             depth: frames.len() - origin,
             detours: 0,
             correcting: origin > 0,
+            is_entering: false,
             result: None,
         }
     }
@@ -104,6 +113,18 @@ impl Step {
         self.correcting = false;
         let is_back = frames.len() == self.depth && top.line == self.origin.line;
         (off_course && !interrupted && is_back).then(|| request_for(self.motion))
+    }
+
+    /// Whether `frames`, which are in `statement`, have only come to a later part of the origin's.
+    fn is_midway(&self, frames: &[Frame], statement: Option<&Statement>) -> bool {
+        let is_same = |(own, other): (&Statement, &Statement)| {
+            own.last > own.first && own.first == other.first
+        };
+        frames.len() == self.depth
+            && self.statement.as_ref().zip(statement).is_some_and(is_same)
+            && frames.first().is_some_and(|top| {
+                top.function == self.origin.function && top.address > self.origin.address
+            })
     }
 }
 
@@ -141,7 +162,7 @@ impl Control {
             Motion::Continue => None,
             _ => {
                 let frames = self.frames_of(thread).await?;
-                Some(Step::new(motion, thread.unwrap_or(self.halt()?.thread), &frames))
+                Some(self.new_step(motion, thread.unwrap_or(self.halt()?.thread), &frames))
             }
         };
         if let Some(until) = until {
@@ -160,6 +181,11 @@ impl Control {
         self.halt = None;
         self.shared.set_status(Status::Running);
         Ok(())
+    }
+
+    fn new_step(&self, motion: Motion, thread: i64, frames: &[Frame]) -> Step {
+        let step = Step::new(motion, thread, frames);
+        Step { statement: self.statement_of(&step.origin), ..step }
     }
 
     pub(super) async fn pause(&mut self, thread: Option<i64>) -> Result<()> {
@@ -209,7 +235,8 @@ impl Control {
             Some(thread) => thread,
             None => self.any_thread().await?,
         };
-        if stopped.reason == "instruction breakpoint" && self.halt.is_none() {
+        let is_traced = self.shared.spec.recipe.traced_function.is_some();
+        if stopped.reason == "instruction breakpoint" && is_traced && self.halt.is_none() {
             return self.leave_with_result(thread).await;
         }
         let is_stop_signal = stopped
@@ -238,13 +265,35 @@ impl Control {
 
         let mut breakpoints = Vec::new();
         let mut interrupted = false;
+        // A function may start with the code of others that were inlined into it.
+        let mut inlined = 0;
         if reason == StopReason::Breakpoint {
-            let top = optional(self.fetch_frames(thread, 1).await)?.and_then(|mut top| top.pop());
-            match self.judge(&stopped, &top.unwrap_or_default()).await? {
+            let entered = self.entered(&stopped);
+            let levels = if entered.is_some() { INLINED_FRAMES } else { 1 };
+            let frames = optional(self.fetch_frames(thread, levels).await)?.unwrap_or_default();
+            inlined = entered.map_or(0, |function| {
+                let policy = &self.peer.policy;
+                let is_own = |frame: &Frame| policy.is_function(&function, &frame.function, None);
+                frames.iter().position(is_own).unwrap_or(0)
+            });
+            let top = frames.into_iter().nth(inlined).unwrap_or_default();
+            let was_entering = self.journey.step.as_ref().is_some_and(|step| step.is_entering);
+            match self.judge(&stopped, &top).await? {
+                Judgement::Stop(ids) if ids.is_empty() && was_entering => interrupted = true,
                 Judgement::Stop(ids) => breakpoints = ids,
                 Judgement::Pass => interrupted = true,
                 Judgement::Trap => reason = StopReason::Exception,
             }
+        }
+        let said = stopped.text.iter().chain(&stopped.description);
+        if reason == StopReason::Exception
+            && let Some(error) =
+                { said }.find_map(|text| self.peer.policy.workarounds().condition_error(text))
+        {
+            let top = optional(self.fetch_frames(thread, 1).await)?.and_then(|mut top| top.pop());
+            breakpoints = self.blame_condition(&stopped, &top.unwrap_or_default());
+            reason = StopReason::Breakpoint;
+            self.peer.condition_raised(&self.shared, &error);
         }
         let mut exception = None;
         if reason == StopReason::Exception {
@@ -281,13 +330,21 @@ impl Control {
         }
         let asked = self.journey.asked_thread.take().filter(|_| reason == StopReason::Pause);
         let thread = asked.unwrap_or(thread);
-        let frames = optional(self.fetch_frames(thread, MAX_FRAMES).await)?.unwrap_or_default();
+        let mut frames = optional(self.fetch_frames(thread, MAX_FRAMES).await)?.unwrap_or_default();
+        for frame in frames.iter_mut().take(inlined) {
+            frame.user = false;
+        }
         if reason == StopReason::Step && is_stepping && self.step_on(&frames, interrupted).await? {
             return Ok(());
         }
         let mut halt = Halt { thread, frames, reason, breakpoints, exception, result: None };
         if reason == StopReason::Pause {
             self.prefer_user_thread(&mut halt).await?;
+        }
+        let workarounds = self.peer.policy.workarounds();
+        if halt.exception.as_ref().is_some_and(|raised| workarounds.is_deadlock(&raised.message)) {
+            self.prefer_user_thread(&mut halt).await?;
+            self.list_stuck_threads(&mut halt).await?;
         }
         if self.halt.is_some() {
             self.queued.push_back(halt);
@@ -334,15 +391,96 @@ impl Control {
         Ok(())
     }
 
+    /// Adds to a deadlock's message where each of the user's threads waits.
+    async fn list_stuck_threads(&mut self, halt: &mut Halt) -> Result<()> {
+        let threads = optional(self.thread_names().await)?.unwrap_or_default();
+        let mut places: Vec<(String, Vec<i64>)> = Vec::new();
+        for thread in threads.iter().take(STUCK_THREADS) {
+            let frames = optional(self.fetch_frames(thread.id, FAULT_FRAMES).await)?;
+            let stack = list(&frames.unwrap_or_default(), 0, false);
+            let Some(top) = stack.frames.first().filter(|top| top.user) else { continue };
+            let inside = stack.inside.first().map(|name| format!(", inside {name}"));
+            let place = top.describe(&self.shared.spec.settings) + &inside.unwrap_or_default();
+            match places.iter_mut().find(|(known, _)| *known == place) {
+                Some((_, ids)) => ids.push(thread.id),
+                None => places.push((place, vec![thread.id])),
+            }
+        }
+        let Some(exception) = &mut halt.exception else { return Ok(()) };
+        let mut lines = vec![exception.message.clone()];
+        for (place, ids) in places {
+            let others =
+                if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
+            lines.extend(ids.first().map(|id| format!("  thread {id}{others} at {place}")));
+        }
+        if threads.len() > STUCK_THREADS {
+            lines.push(format!("  … {} more threads", threads.len() - STUCK_THREADS));
+        }
+        exception.message =
+            shorten(&self.shared.masker.text(&lines.join("\n")), MAX_MESSAGE_BYTES).into_owned();
+        Ok(())
+    }
+
+    /// Whether a step has come into a function that has yet to store its arguments.
+    async fn is_entering(&self, step: &Step, frames: &[Frame]) -> Result<bool> {
+        let top = frames.first().filter(|_| frames.len() > step.depth && !step.is_entering);
+        let asked = self.peer.policy.workarounds().entering_expression().zip(top);
+        let Some((expression, top)) = asked else { return Ok(false) };
+        let value = self.evaluate(top, expression, Detail::Preview).await?;
+        Ok(value.is_ok_and(|value| value.result == "true"))
+    }
+
+    /// The code of a statement may start on a later line of it, such as that of an argument.
+    fn show_start(&self, halt: &mut Halt, step: Option<&Step>) {
+        let Some(top) = halt.frames.first() else { return };
+        let Some(statement) = self.statement_of(top) else { return };
+        let is_closure = self.peer.policy.workarounds().closure_depth(&top.function) > 0;
+        let mut hit = self.breakpoints();
+        hit.retain(|breakpoint| halt.breakpoints.contains(&breakpoint.id));
+        let is_at_start = match (halt.reason, step) {
+            (StopReason::Breakpoint, _) => hit.iter().any(|breakpoint| match breakpoint.line {
+                Some(line) => line == statement.first,
+                None => !is_closure,
+            }),
+            (StopReason::Step, Some(step)) if halt.frames.len() == step.depth => {
+                !step.is_midway(&halt.frames, Some(&statement))
+            }
+            (StopReason::Step, Some(step)) => halt.frames.len() > step.depth && !is_closure,
+            _ => false,
+        };
+        if let Some(top) = halt.frames.first_mut().filter(|top| top.line > statement.first)
+            && is_at_start
+        {
+            (top.line, top.column) = (statement.first, 0);
+        }
+    }
+
     /// Resumes the stepping thread, unless it has arrived for the last time.
     async fn step_on(&mut self, frames: &[Frame], interrupted: bool) -> Result<bool> {
         let Some(mut step) = self.journey.step.take() else { return Ok(false) };
         let mut next = step.correction(frames, interrupted);
+        if next.is_none() && step.detours < MAX_DETOURS {
+            let statement = frames.first().and_then(|top| self.statement_of(top));
+            // A breakpoint that does not apply may lie in the middle of the line.
+            let is_on_line = frames.len() == step.depth
+                && frames.first().is_some_and(|top| top.line == step.origin.line);
+            let is_cut_short = interrupted && is_on_line && statement.is_some();
+            if step.motion == Motion::Over
+                && (is_cut_short || step.is_midway(frames, statement.as_ref()))
+            {
+                step.detours += 1;
+                next = Some(Resume::Next);
+            } else if self.is_entering(&step, frames).await? {
+                step.detours += 1;
+                step.is_entering = true;
+                next = Some(Resume::Next);
+            }
+        }
         if next.is_none() {
             frames.first().inspect(|top| self.count_arrival(top));
             if self.journey.repeats > 0 {
                 self.journey.repeats -= 1;
-                step = Step::new(step.motion, step.thread, frames);
+                step = self.new_step(step.motion, step.thread, frames);
                 next = Some(request_for(step.motion));
             }
         }
@@ -370,7 +508,7 @@ impl Control {
     }
 
     /// Gathers everything about a stop and publishes it.
-    async fn report(&mut self, halt: Halt) -> Result<()> {
+    async fn report(&mut self, mut halt: Halt) -> Result<()> {
         self.sites.withdrawn.clear();
         let mut journey = std::mem::take(&mut self.journey);
         if self.peer.policy.workarounds().has_one_step_at_a_time()
@@ -379,6 +517,7 @@ impl Control {
             self.journey.step = journey.step.take_if(|step| step.thread != halt.thread);
         }
         self.queued.retain(|queued| queued.thread != halt.thread);
+        self.show_start(&mut halt, journey.step.as_ref());
         if self.breakpoints().iter().any(|breakpoint| breakpoint.id == UNTIL) {
             optional(self.edit_breakpoints(Vec::new(), &[UNTIL]).await)?;
         }
@@ -400,6 +539,7 @@ impl Control {
             sources: self.hashes(&halt.frames),
             ..Stop::default()
         };
+        note_old_binary(&self.shared, &stop.sources);
         if let Some(frame) = stop.stack.frames.first().cloned() {
             stop.source = self.excerpt(&frame, None, SOURCE_LINES);
             let left = journey
@@ -452,6 +592,7 @@ impl Control {
         let recipe = &shared.spec.recipe;
         fault.frames = &frames;
         fault.is_judged = recipe.target.subject.is_test() && recipe.exceptions != Exceptions::All;
+        fault.awaits_tests = recipe.target.subject.is_test() && recipe.traced_function.is_none();
         let (length, _) = shared.output.sync(false);
         let output = output::tail(&shared.spec.folder, length, 0, FAULT_OUTPUT_BYTES).text;
         fault.type_name = type_name.as_deref().unwrap_or("exception");

@@ -67,6 +67,10 @@ impl Control {
             references.extend(scopes.first().map(|scope| scope.variables_reference));
         }
         let mut locals = self.variables(&references, window, returned).await?;
+        let (unset, listed) = (self.unset_in(frame), locals.children.len());
+        locals.children.retain(|local| !unset.contains(&local.name));
+        let hidden = (listed - locals.children.len()) as u64;
+        locals.length = locals.length.map(|length| length.saturating_sub(hidden));
         if let Some(expression) =
             returned.and_then(|function| self.peer.policy.workarounds().result_expression(function))
         {
@@ -214,6 +218,9 @@ impl Control {
         use dap_client::Error::{Refused, Timeout};
         let policy = &self.peer.policy;
         let context = policy.evaluation_context(detail);
+        if let Some(error) = self.why_unready(frame, expression).await? {
+            return Ok(Err(error));
+        }
         let mut outcome =
             self.client.evaluate(&policy.expression(expression), Some(frame.id), context).await;
         if let Err(Refused { message, .. }) = &outcome
@@ -237,6 +244,32 @@ impl Control {
             )),
             Err(error) => Err(Error::from(error)),
         }
+    }
+
+    /// The variables that the adapter lists in `frame` although they have no value yet.
+    fn unset_in(&self, frame: &Frame) -> Vec<String> {
+        let Some(statement) = self.statement_of(frame) else { return Vec::new() };
+        let depth = self.peer.policy.workarounds().closure_depth(&frame.function);
+        let entered = statement.unset_on_entry.into_iter().find(|(own, _)| *own == depth);
+        entered.map_or(statement.unset, |(_, unset)| unset)
+    }
+
+    /// Why `expression` would be worked out from whatever lies on the stack.
+    async fn why_unready(&self, frame: &Frame, expression: &str) -> Result<Option<String>> {
+        let unset = self.unset_in(frame);
+        let code = expression.split('"').step_by(2);
+        let is_in_path = |letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '.');
+        let paths = code.flat_map(|code| code.split(|letter| !is_in_path(letter)));
+        let mut names = paths.filter_map(|path| path.split('.').next());
+        if let Some(name) = names.find(|name| unset.iter().any(|one| one == name)) {
+            return Ok(Some(format!(
+                "`{name}` has no value here: it has not been initialised yet"
+            )));
+        }
+        let workarounds = self.peer.policy.workarounds();
+        let Some(check) = workarounds.readiness_check(expression) else { return Ok(None) };
+        let answer = optional(self.client.evaluate(&check, Some(frame.id), "watch").await)?;
+        Ok(answer.and_then(|answer| workarounds.hidden_error(&answer.result, "")))
     }
 
     async fn present(

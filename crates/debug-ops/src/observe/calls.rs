@@ -1,8 +1,10 @@
 //! Works out the calls of a function from a debugger's stops, by the height of each thread's stack.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use in_target::protocol::{CallWatch, LinesOf};
+use policies::Policy;
 
 use super::Event;
 use crate::live::RETURNED;
@@ -11,9 +13,12 @@ use crate::{Call, CallEnd, Line, Motion, Stop, StopReason, Variable};
 /// Every call is stepped through in case it raises, until there have been this many steps.
 const SPECULATIVE_STEPS: u64 = 1500;
 
+const MAX_SHADOWED: usize = 100;
+
 /// Stops go in, and events and the next motion come out.
 pub(super) struct Calls {
     watch: CallWatch,
+    policy: Option<Arc<dyn Policy>>,
     /// The calls that have not ended, by process and thread, innermost last.
     open: HashMap<(Option<u32>, i64), Vec<Open>>,
     total: u64,
@@ -40,6 +45,10 @@ struct Stepping {
     /// The line that is running, with its text, and the values from before it.
     line: (u32, String),
     values: Vec<Variable>,
+    /// Variables that an inner one of their name hides, each with the indentation of that one.
+    shadowed: Vec<(Variable, usize)>,
+    /// How far the line that is running is indented.
+    indent: usize,
     visits: HashMap<u32, u64>,
     steps: u64,
 }
@@ -47,7 +56,11 @@ struct Stepping {
 impl Calls {
     pub(super) fn new(watch: CallWatch) -> Self {
         let (open, events) = (HashMap::new(), Vec::new());
-        Self { watch, open, total: 0, steps: 0, is_searching: true, events }
+        Self { watch, policy: None, open, total: 0, steps: 0, is_searching: true, events }
+    }
+
+    pub(super) fn in_language(self, policy: Arc<dyn Policy>) -> Self {
+        Self { policy: Some(policy), ..self }
     }
 
     /// The condition that has to be evaluated at `stop` before it is taken.
@@ -95,7 +108,8 @@ impl Calls {
                 self.steps += 1;
                 // Back from a call, the line is not over yet.
                 if !(has_returned && stepping.line.0 == line_of(stop).0) {
-                    self.events.push(Event::Line(call.number, stepping.advance(stop)));
+                    let line = stepping.advance(stop, self.policy.as_deref());
+                    self.events.push(Event::Line(call.number, line));
                 }
             }
             if !has_returned {
@@ -170,6 +184,7 @@ impl Calls {
         let stepping = (is_wanted || may_raise_first).then(|| Stepping {
             line: line_of(stop),
             values: locals_of(stop),
+            indent: indent_of(stop),
             ..Stepping::default()
         });
         let frame = stop.stack.frames.first().cloned().unwrap_or_default();
@@ -199,12 +214,35 @@ impl Calls {
 
 impl Stepping {
     /// Credits the line that was running with what has changed, and moves to the line of `stop`.
-    fn advance(&mut self, stop: &Stop) -> Line {
-        let values = locals_of(stop);
-        let is_new = |now: &&Variable| {
-            !self.values.iter().any(|old| (&old.name, &old.value) == (&now.name, &now.value))
+    fn advance(&mut self, stop: &Stop, policy: Option<&dyn Policy>) -> Line {
+        let (values, indent) = (locals_of(stop), indent_of(stop));
+        let is_same =
+            |old: &Variable, now: &Variable| (&old.name, &old.value) == (&now.name, &now.value);
+        let mut changes = Vec::new();
+        for now in values.iter().filter(|now| !self.values.iter().any(|old| is_same(old, now))) {
+            // A variable that comes back into view when a block ends has not changed.
+            let hidden =
+                self.shadowed.iter().rposition(|(old, inner)| is_same(old, now) && indent < *inner);
+            if let Some(index) = hidden {
+                self.shadowed.remove(index);
+                continue;
+            }
+            // Nor has one that goes out of view, which Delve lists in brackets.
+            let plain = now.name.trim_matches(['(', ')']);
+            if plain == now.name
+                || !self.values.iter().any(|old| old.name == plain && old.value == now.value)
+            {
+                changes.push(now.clone());
+            }
+        }
+        let hides = |old: &&Variable| {
+            policy.is_some_and(|policy| policy.workarounds().may_shadow(&self.line.1, &old.name))
         };
-        let line = self.end_line(values.iter().filter(is_new).cloned().collect());
+        let room = MAX_SHADOWED.saturating_sub(self.shadowed.len());
+        let hidden = self.values.iter().filter(hides).take(room);
+        self.shadowed.extend(hidden.map(|old| (old.clone(), indent.max(self.indent))));
+        self.indent = indent;
+        let line = self.end_line(changes);
         self.line = line_of(stop);
         self.values = values;
         line
@@ -225,6 +263,11 @@ fn thread_of(stop: &Stop) -> (Option<u32>, i64) {
 
 fn locals_of(stop: &Stop) -> Vec<Variable> {
     stop.locals.children.iter().filter(|local| local.name != RETURNED).cloned().collect()
+}
+
+fn indent_of(stop: &Stop) -> usize {
+    let text = stop.source.as_ref().and_then(|source| source.current_line()).unwrap_or_default();
+    text.len() - text.trim_start().len()
 }
 
 fn line_of(stop: &Stop) -> (u32, String) {

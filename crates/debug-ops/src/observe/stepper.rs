@@ -26,7 +26,7 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
         Some(watch) if !policy.workarounds().records_calls() => {
             // A call that ends by raising is known only from the stop at the exception.
             run.recipe.exceptions = Exceptions::All;
-            Some(Calls::new(watch.clone()))
+            Some(Calls::new(watch.clone()).in_language(policy.clone()))
         }
         _ => None,
     };

@@ -6,16 +6,18 @@ query arrives as a value of a struct called `_`, whose one field is named for th
 
 from __future__ import annotations
 
-import linecache
+import json
 import os
 import re
 from typing import Any
 
 import casebook_c
 import casebook_rust
+import casebook_starts
 import lldb
-from casebook_query import Query, QueryError, Variant, show
+from casebook_query import UNCALLED, Query, QueryError, Variant, show
 from casebook_result import Results
+from casebook_scope import is_hidden, names_in
 from casebook_view import Line, UnreadableError, Value, View, Viewer
 
 # The policy knows these words too.
@@ -23,11 +25,12 @@ HIDDEN = "<casebook:hidden>"
 FAILED = "<casebook:failed>"
 THROWN = "<thrown>"
 RETURNED = "<returned>"
+ENTERING = "<entering>"
+READY = "<ready>"
 
 viewer: Viewer = casebook_c.view
 results = Results(viewer, is_rust=False)
 answers: dict[int, Any] = {}
-bound: dict[str, Any] = {}
 
 
 def install(debugger: Any, language: str) -> None:
@@ -37,7 +40,7 @@ def install(debugger: Any, language: str) -> None:
         f"type summary {add} -F {__name__}.summary {__name__}.has_summary",
         f"type synthetic {add} -l {__name__}.Parts {__name__}.has_parts",
         "type category enable casebook",
-        f"command script add -f {__name__}.bind casebook-bind",
+        f"command script add -f {__name__}.place casebook-place",
         f"target stop-hook add -P {__name__}.StopHook",
     ]
     if language == "rust":
@@ -62,26 +65,10 @@ class StopHook:
         return True
 
 
-def bind(debugger: Any, names: str, result: Any, _: object) -> None:
-    """Keeps breakpoints on just these functions, and prints the names of those that exist.
-
-    A name that ends in `<` stands only for generic functions, since lldb finds the others itself.
-    """
-    target = debugger.GetSelectedTarget()
-    for name in set(bound) - set(names.split()):
-        target.BreakpointDelete(bound.pop(name).GetID())
-    for name in names.split():
-        if name not in bound:
-            pattern = f"^{name}" if name.endswith("<") else f"::{name}(::h[0-9a-f]{{16}}|<.*>)?$"
-            bound[name] = target.BreakpointCreateByRegex(pattern)
-        has_code = False
-        for location in bound[name]:
-            path = location.GetAddress().GetLineEntry().GetFileSpec().fullpath or "/rustc/"
-            # The standard library calls its own `new` all the time.
-            location.SetEnabled(not path.startswith("/rustc/") and "/lib/rustlib/" not in path)
-            has_code = has_code or location.IsEnabled()
-        if has_code:
-            result.AppendMessage(name.rstrip("<"))
+def place(debugger: Any, request: str, result: Any, _: object) -> None:
+    """Moves breakpoints. The request is JSON in hex, and the answer is JSON."""
+    target, asked = debugger.GetSelectedTarget(), json.loads(bytes.fromhex(request))
+    result.AppendMessage(json.dumps(casebook_starts.place(target, asked, is_rust=is_rust())))
 
 
 def is_rust() -> bool:
@@ -98,11 +85,30 @@ def has_parts(kind: Any, _: object) -> bool:
     return bool(name == "_" or is_ours)
 
 
+def check_names(expression: str, frame: Any) -> None:
+    """Refuses what would evaluate, but to nothing true."""
+    tested = re.fullmatch(r"!!\(\s*([\w:]+)\s*\)", expression)
+    if tested:
+        try:
+            Query(tested[1], frame, viewer).run()
+        except QueryError as error:
+            if UNCALLED in str(error):
+                raise
+    for name in names_in(expression):
+        value = frame.FindVariable(name)
+        if value.IsValid() and is_hidden(value, is_rust=is_rust()):
+            why = "its scope has ended" if is_rust() else "it has not been initialised yet"
+            raise QueryError(f"`{name}` has no value here: {why}")
+
+
 def evaluate(text: str, frame: Any) -> Any:
     if text == THROWN:
         return casebook_c.thrown(frame)
+    if text == ENTERING:
+        return casebook_starts.stop_in_body(frame)
     if text != RETURNED:
-        return Query(text, frame, viewer).run()
+        check_names(text[len(READY) :] if text.startswith(READY) else text, frame)
+        return text.startswith(READY) or Query(text, frame, viewer).run()
     if shown := results.take(frame.GetThread()):
         return Variant(shown, [])
     raise QueryError("no call has just returned a value")
@@ -129,38 +135,12 @@ def answer(value: Value) -> Any:
     return answers[value.GetID()]
 
 
-def is_out_of_scope(value: Value) -> bool:
-    """lldb lists shadowed variables, and in C those that are declared further down."""
-    if value.GetValueType() not in (lldb.eValueTypeVariableLocal, lldb.eValueTypeVariableArgument):
-        return False
-    frame, declared = value.GetFrame(), value.GetDeclaration()
-    if not declared.GetLine():
-        return False
-    if is_rust():
-        # The compiler makes one of these for each `for` loop.
-        if value.GetName() == "iter":
-            line = linecache.getline(declared.GetFileSpec().fullpath, declared.GetLine())
-            if re.search(r"\bfor\b.*\bin\b", line) and not re.search(r"(?<!\.)\biter\b", line):
-                return True
-        visible = frame.FindVariable(value.GetName()).GetDeclaration()
-        return bool(visible.GetLine() > declared.GetLine())
-    here = frame.GetLineEntry()
-    if value.GetValueType() != lldb.eValueTypeVariableLocal or not here.GetLine():
-        return False
-    if declared.GetFileSpec().GetFilename() != here.GetFileSpec().GetFilename():
-        return False
-    if declared.GetLine() != here.GetLine():
-        return bool(declared.GetLine() > here.GetLine())
-    line = linecache.getline(here.GetFileSpec().fullpath, here.GetLine())
-    return line.count(";") == 1 and not re.search(r"\b(for|while|if)\b", line)
-
-
 def summary(value: Value, _: object) -> str:
     kind = value.GetType().GetCanonicalType()
     if kind.GetName() == "_":
         result = answer(value)
         return f"{FAILED}{result}" if isinstance(result, QueryError) else show(result, viewer)
-    if is_out_of_scope(value):
+    if is_hidden(value, is_rust=is_rust()):
         return HIDDEN
     is_indirect = kind.IsPointerType() or kind.IsReferenceType()
     if not is_indirect and not kind.IsAggregateType():

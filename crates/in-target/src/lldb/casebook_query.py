@@ -9,6 +9,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Callable
 
+import casebook_functions
 import lldb
 from casebook_view import FULL_TEXT_BYTES, Line, Value, View, Viewer
 
@@ -18,6 +19,8 @@ TOKEN = re.compile(
 )
 LEVELS = ["||", "&&", "== != < > <= >=", "|", "^", "&", "<< >>", "+ -", "* / %"]
 MAX_SEARCHED = 20_000
+# The policy knows these words too.
+UNCALLED = "is a function that must be called"
 Thunk = Callable[[], Any]
 
 
@@ -58,6 +61,7 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "%": lambda a, b: math.fmod(a, b) if isinstance(a, float) else a - b * divide(a, b),
 }
 VARIANT_TESTS = {"is_some": "Some", "is_none": "None", "is_ok": "Ok", "is_err": "Err"}
+SIZES = ("len", "size", "is_empty", "empty")
 UNCHANGED = ("clone", "as_str", "as_ref", "as_slice", "as_deref", "borrow", "to_string", "c_str")
 
 
@@ -201,6 +205,8 @@ class Query:
         target = self.frame.GetThread().GetProcess().GetTarget()
         for value in target.FindGlobalVariables(f"(^|::){short}(::h[0-9a-f]+)?$", 1, 1):
             return value
+        if casebook_functions.find(target, name):
+            raise QueryError(f"`{name}` {UNCALLED}")
         raise QueryError(f"cannot find `{name}` in this scope")
 
     def view(self, value: Any) -> View:
@@ -231,6 +237,9 @@ class Query:
     def field(self, value: Any, name: str) -> Any:
         view = self.view(value)
         if name not in (view.names or []):
+            target = self.frame.GetThread().GetProcess().GetTarget()
+            if name in (*VARIANT_TESTS, *SIZES) or casebook_functions.find(target, name):
+                raise QueryError(f"`{name}` {UNCALLED}")
             fields = f"; it has {', '.join(view.names)}" if view.names else ""
             raise QueryError(f"no field `{name}`{fields}")
         return view.part((view.names or []).index(name))

@@ -57,7 +57,8 @@ class Results:
     def result(self, frame: Any, function: Any) -> Value:
         kind = function.GetType().GetFunctionReturnType()
         real, size = kind.GetCanonicalType(), kind.GetByteSize()
-        if not size or real.GetName() == "void":
+        # An `async fn` returns a future, whose states would read as outcomes.
+        if not size or real.GetName() == "void" or "{async_fn_env" in (real.GetName() or "")[-40:]:
             raise UnreadableError
         if not frame.FindRegister("rax").IsValid():
             value = frame.GetThread().GetStopReturnValue()

@@ -1,8 +1,10 @@
 //! Go, on Delve's DAP server.
 
 pub(crate) mod build;
+mod names;
 mod panics;
 mod results;
+mod statements;
 mod syntax;
 pub(crate) mod testing;
 
@@ -16,13 +18,15 @@ use crate::host::{chosen_runtime, is_executable, target_var, version_of, which};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
     Chatter, CommandLine, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy,
-    Result, Role, Subject, Support, Target, Toolchain, Transport, Workarounds, compiled, runners,
+    Result, Role, Statement, Subject, Support, Target, Toolchain, Transport, Workarounds, compiled,
+    runners,
 };
 
 const INSTALL_DELVE: &str = "go install github.com/go-delve/delve/cmd/dlv@latest";
 const INSTALL_BOTH: &str = "sudo apt-get install delve golang-go";
 const GOOD_FLAGS: &str = "go build -gcflags='all=-N -l'";
 const OLDEST_DELVE: u32 = 20;
+const UNCALLED: &str = "it is a function that must be called";
 
 /// The policy for Go.
 pub(crate) struct Go;
@@ -42,11 +46,13 @@ impl Go {
             return;
         };
         let is_wanted = |name: &str, file: &Path| {
-            self.is_user_file(file)
+            (self.is_user_file(file) || function.contains(['.', ':']))
                 && self.is_function(function, &self.frame_name(name, &[], 0), None)
         };
         let go = CommandLine::new(go).like(target);
-        let exits = results::exits(host, go, Path::new(binary), function, is_wanted).await;
+        let exits =
+            results::exits(host, go, Path::new(binary), &self.function_symbol(function), is_wanted)
+                .await;
         plan.setup.extend(exits);
     }
 }
@@ -161,7 +167,16 @@ impl Policy for Go {
     }
 
     fn is_function(&self, function: &str, frame: &str, _file: Option<&Path>) -> bool {
-        ends_with_name(frame.split('[').next().unwrap_or(frame), &self.frame_name(function, &[], 0))
+        let function = self.frame_name(&self.function_symbol(function), &[], 0);
+        ends_with_name(&names::without_arguments(frame), &names::without_arguments(&function))
+    }
+
+    fn function_symbol(&self, function: &str) -> String {
+        function.replace("::", ".")
+    }
+
+    fn flaw(&self, condition: &str) -> Option<crate::Flaw> {
+        crate::conditions::flaw_as_in_c(condition, false)
     }
 
     fn role(&self, name: &str, _type_name: &str, _value: &str, _nested: bool) -> Role {
@@ -212,7 +227,7 @@ impl Policy for Go {
     }
 
     fn is_harmless(&self, fault: &Fault<'_>) -> bool {
-        testing::is_echo(fault)
+        testing::is_echo(fault) || testing::is_before_tests(fault)
     }
 
     fn exception(&self, fault: &Fault<'_>) -> (String, String) {
@@ -246,6 +261,63 @@ impl Policy for Go {
 impl Workarounds for Go {
     fn holds_result(&self, variable: &str, lines: &[String]) -> bool {
         results::is_result(variable, lines)
+    }
+
+    fn statement(&self, lines: &[String], line: u32) -> Option<Statement> {
+        statements::at(lines, line)
+    }
+
+    fn closure_depth(&self, function: &str) -> usize {
+        statements::closure_depth(function)
+    }
+
+    fn jump_target(&self, address: u64, instruction: &str) -> Option<u64> {
+        statements::jump_target(address, instruction)
+    }
+
+    /// Delve shows a function as its name, and anything else with a quote, a digit or its type first.
+    fn untestable(&self, value: &str) -> Option<String> {
+        let number = value.split([' ', '(']).next().unwrap_or(value);
+        if matches!(value, "true" | "false" | "nil") || number.parse::<f64>().is_ok() {
+            return None;
+        }
+        let is_function = value.contains('.') && !value.contains([' ', '"']);
+        Some(if is_function { UNCALLED } else { "its value is not a bool; compare it" }.to_owned())
+    }
+
+    fn is_uncalled(&self, error: &str) -> bool {
+        error == UNCALLED
+    }
+
+    fn condition_error(&self, message: &str) -> Option<String> {
+        let is_own = ["error evaluating expression", "condition expression"];
+        is_own
+            .iter()
+            .any(|start| message.starts_with(start))
+            .then(|| message.trim_start_matches("error evaluating expression: ").to_owned())
+    }
+
+    fn full_names(
+        &self,
+        binary: &Path,
+        function: &str,
+        target: &Target,
+        project: &Path,
+    ) -> Vec<String> {
+        names::of_user(binary, function, target, project)
+    }
+
+    fn sources_command(&self) -> Option<&'static str> {
+        Some("dlv sources")
+    }
+
+    fn may_shadow(&self, line: &str, name: &str) -> bool {
+        let declared = line.split_once(":=").map(|(names, _)| names).or(line.strip_prefix("var "));
+        declared.is_some_and(|names| names.split([' ', ',']).any(|word| word == name))
+    }
+
+    fn is_deadlock(&self, message: &str) -> bool {
+        message.contains("all goroutines are asleep")
     }
 
     fn has_one_step_at_a_time(&self) -> bool {

@@ -6,6 +6,7 @@ mod libtest;
 mod lldb;
 mod names;
 pub(crate) mod rust;
+mod statements;
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -16,8 +17,8 @@ use async_trait::async_trait;
 use crate::binary::{Binary, Origin};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
-    Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Subject,
-    Support, Target, Toolchain, Workarounds, compiled, runners,
+    Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Statement,
+    Subject, Support, Target, Toolchain, Workarounds, compiled, runners,
 };
 
 /// Marks that the embedded Python puts in summaries.
@@ -32,6 +33,15 @@ const THROWN: &str = "struct _ { char q3c7468726f776e3e; } casebook_query; caseb
 
 /// What the embedded evaluator answers with the result of the call that has just returned.
 const RETURNED: &str = "<returned>";
+
+/// It answers this with whether the frame is in its prologue, and sets a stop after that.
+const ENTERING: &str = "<entering>";
+
+/// Before an expression, this has it only check the variables.
+const READY: &str = "<ready>";
+
+/// In its complaint about a function that is used as a value, and in clang's.
+const UNCALLED: &str = "must be called";
 
 /// Every panic passes here, after its message is printed and before it unwinds.
 const PANIC: &str = "rust_panic";
@@ -226,13 +236,14 @@ impl Policy for Native {
     /// lldb cannot match a path against Rust's symbols, which end in a hash.
     fn function_symbol(&self, function: &str) -> String {
         match self {
-            Self::Rust => function.rsplit("::").next().unwrap_or(function).to_owned(),
-            _ => function.to_owned(),
+            Self::Rust => function.rsplit([':', '.']).next().unwrap_or(function).to_owned(),
+            Self::Cpp => names::with_colons(function),
+            Self::C => function.to_owned(),
         }
     }
 
     fn is_function(&self, function: &str, frame: &str, file: Option<&Path>) -> bool {
-        let function = names::function(function, *self == Self::Rust);
+        let function = names::function(&names::with_colons(function), *self == Self::Rust);
         let is_bare = !function.contains("::");
         let is_in_library = file.is_some_and(|file| !self.is_user_file(file));
         match self {
@@ -283,7 +294,7 @@ impl Policy for Native {
             // lldb would call libc's resolver of these, not the functions.
             _ => ["strcmp(", "strlen("].iter().any(|call| expression.contains(call)),
         };
-        if (is_own || expression == RETURNED) && expression != THROWN {
+        if (is_own || [RETURNED, ENTERING].contains(&expression)) && expression != THROWN {
             query(expression)
         } else {
             expression.to_owned()
@@ -322,7 +333,12 @@ impl Policy for Native {
 
     /// A null pointer would otherwise read as an address, and so as true.
     fn boolean(&self, condition: &str) -> String {
-        if *self == Self::Rust { condition.to_owned() } else { format!("!!({condition})") }
+        match self {
+            // clang would take the name of a function for its address.
+            Self::Rust if rust::is_for_clang(condition) => format!("({condition})"),
+            Self::Rust => condition.to_owned(),
+            _ => format!("!!({condition})"),
+        }
     }
 
     fn fault_expression(&self, _function: &str) -> Option<&str> {
@@ -386,7 +402,10 @@ impl Workarounds for Native {
     fn hidden_error(&self, result: &str, _type_name: &str) -> Option<String> {
         match result.strip_prefix(FAILED) {
             Some(error) => Some(error.to_owned()),
-            None => result.ends_with(HIDDEN).then(|| "it has not been initialised yet".into()),
+            None => result.ends_with(HIDDEN).then(|| match self {
+                Self::Rust => "its scope has ended".into(),
+                _ => "it has not been initialised yet".into(),
+            }),
         }
     }
 
@@ -395,18 +414,48 @@ impl Workarounds for Native {
     }
 
     fn is_wider(&self, function: &str) -> Option<bool> {
-        Some(*self == Self::Rust || (*self == Self::Cpp && !function.contains("::")))
+        Some(*self == Self::Rust || (*self == Self::Cpp && !function.contains([':', '.'])))
     }
 
-    fn bind_functions(&self, symbols: &[String]) -> Option<String> {
-        let is_name = |symbol: &&String| {
-            *symbol != PANIC && symbol.chars().all(|one| one.is_alphanumeric() || one == '_')
-        };
-        let add = |line, symbol: &String| {
-            format!("{line} {symbol}{}", if names::is_cpp_keyword(symbol) { "" } else { "<" })
-        };
-        (*self == Self::Rust)
-            .then(|| symbols.iter().filter(is_name).fold("`casebook-bind".to_owned(), add))
+    fn statement(&self, lines: &[String], line: u32) -> Option<Statement> {
+        statements::at(lines, line, *self == Self::Rust)
+    }
+
+    fn closure_depth(&self, function: &str) -> usize {
+        function.matches("{closure").count() + usize::from(function.ends_with("operator()"))
+    }
+
+    fn placing_command(&self) -> Option<&'static str> {
+        Some("`casebook-place")
+    }
+
+    /// A step into a function of one line ends at its first instruction.
+    fn entering_expression(&self) -> Option<&'static str> {
+        (*self != Self::Rust).then_some(ENTERING)
+    }
+
+    /// The embedded evaluator, which takes Rust's expressions, checks by itself.
+    fn readiness_check(&self, expression: &str) -> Option<String> {
+        let is_users = ![RETURNED, ENTERING, THROWN].contains(&expression);
+        let is_name = expression.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        (*self != Self::Rust && is_users && !is_name)
+            .then(|| query(&format!("{READY}{expression}")))
+    }
+
+    fn is_uncalled(&self, error: &str) -> bool {
+        error.contains(UNCALLED)
+    }
+
+    fn may_shadow(&self, line: &str, name: &str) -> bool {
+        let pattern = line.split('=').next().unwrap_or(line);
+        let words = || pattern.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        *self == Self::Rust
+            && words().any(|word| word == name)
+            && words().any(|word| matches!(word, "let" | "for"))
+    }
+
+    fn stop_on_attach(&self) -> Option<&'static str> {
+        Some("stopOnEntry")
     }
 }
 

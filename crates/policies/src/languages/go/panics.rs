@@ -15,6 +15,12 @@ pub(super) fn message(value: &str) -> String {
     }
     // An error of `errors.New` or `fmt.Errorf` holds its text in its first field.
     let text = ["*{s: ", "*{msg: "].iter().find_map(|start| inner.strip_prefix(start));
-    let text = text.and_then(|text| text.split("\", err: ").next());
-    text.map_or(inner, |text| text.trim_end_matches('}').trim_matches('"')).to_owned()
+    let Some(text) = text else { return inner.to_owned() };
+    let (text, wrapped) = text.split_once("\", err: ").unwrap_or((text, ""));
+    let text = text.trim_end_matches('}').trim_matches('"');
+    // The text has the cause's own in it, but not its type.
+    match wrapped.strip_prefix("error(").and_then(|rest| rest.split_once(") ")) {
+        Some((type_name, _)) => format!("{text}\ncaused by {type_name}"),
+        None => text.to_owned(),
+    }
 }

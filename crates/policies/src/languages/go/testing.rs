@@ -48,6 +48,15 @@ pub(super) fn is_echo(fault: &Fault<'_>) -> bool {
     }
 }
 
+/// A panic while packages are initialised, or in `TestMain`. If it is fatal, it stops again.
+pub(super) fn is_before_tests(fault: &Fault<'_>) -> bool {
+    let has = |test: fn(&str) -> bool| fault.frames.iter().any(|(name, _)| test(name));
+    fault.is_trap
+        && fault.awaits_tests
+        && has(|name| name.starts_with("runtime.doInit") || name.ends_with(".TestMain"))
+        && !has(|name| name.starts_with("testing."))
+}
+
 /// Whether the test itself has said that it fails. After a panic it is the runner that says so.
 pub(super) fn is_reported(fault: &Fault<'_>) -> bool {
     matches!(fault.frames, [(top, _), (caller, _), ..] if top == FAIL_FRAME && !caller.starts_with(RUNNER))

@@ -35,14 +35,9 @@ const PRIMITIVES: [(&str, &str); 13] = [
     ("char32_t", "char"),
 ];
 
-const CPP_KEYWORDS: &str = "and auto bool case catch char class default delete double explicit \
-    export float friend goto inline int long namespace new not operator or private protected public \
-    register short signed sizeof switch template this throw typename union unsigned using void \
-    volatile xor";
-
-/// lldb parses the name of any function as C++, and finds none that is called like a keyword.
-pub(super) fn is_cpp_keyword(name: &str) -> bool {
-    CPP_KEYWORDS.split(' ').any(|keyword| keyword == name)
+/// `Cart.add` is `Cart::add`.
+pub(super) fn with_colons(name: &str) -> String {
+    if name.contains("..") { name.to_owned() } else { name.replace('.', "::") }
 }
 
 /// A function's path, without its hash, generic arguments, parameters or result.
