@@ -67,8 +67,8 @@ struct Session {
     helper: Option<Value>,
     tests: Option<Tests>,
     tracing: Option<Tracing>,
-    /// The library files that earlier processes of this launch loaded.
-    libraries: BTreeSet<PathBuf>,
+    /// The files that earlier processes of this launch loaded.
+    loaded: BTreeSet<PathBuf>,
 }
 
 pub(crate) async fn serve(mut requests: Requests, client: Client, tree: Arc<ProcessTree>) {
@@ -132,7 +132,7 @@ impl Session {
             helper: None,
             tests: Tests::of(arguments),
             tracing: Tracing::of(arguments),
-            libraries: BTreeSet::new(),
+            loaded: BTreeSet::new(),
         };
         session.enable().await?;
         Ok(session)
@@ -143,7 +143,7 @@ impl Session {
         let (program, inspector) = Program::start(launch, &self.client, tree).await?;
         (self.program, self.inspector) = (Some(program), inspector);
         let earlier = std::mem::take(&mut self.scripts);
-        self.libraries.extend(earlier.libraries());
+        self.loaded.extend(earlier.paths());
         self.helper = None;
         self.course.start_over();
         self.enable().await?;

@@ -62,8 +62,8 @@ impl Scripts {
         self.0.values()
     }
 
-    pub(super) fn libraries(&self) -> impl Iterator<Item = PathBuf> {
-        self.all().filter_map(|script| script.path.clone()).filter(|path| is_library(path))
+    pub(super) fn paths(&self) -> impl Iterator<Item = PathBuf> {
+        self.all().filter_map(|script| script.path.clone())
     }
 
     /// Where a location is in the file that was written. `None` in code that a compiler added.

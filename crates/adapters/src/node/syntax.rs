@@ -83,7 +83,14 @@ impl<'a> Tokens<'a> {
             |name| node.child_by_field_name(name).filter(|part| part.kind() != "empty_statement");
         let place = |part: Node<'_>| self.position_of(part.start_byte());
         match node.kind() {
-            "for_in_statement" => Some(Rounds::Repeats(place(field("left")?))),
+            "for_in_statement" => {
+                let left = field("left")?;
+                // V8 puts the round at the closing bracket of a pattern that is declared.
+                let is_pattern = field("kind").is_some() && left.kind().ends_with("_pattern");
+                let offset =
+                    if is_pattern { left.end_byte().saturating_sub(1) } else { left.start_byte() };
+                Some(Rounds::Repeats(self.position_of(offset)))
+            }
             "for_statement" => match (field("initializer"), field("condition")) {
                 (Some(first), Some(test)) if self.text(first).contains('(') => {
                     Some(Rounds::Repeats(place(test)))

@@ -76,7 +76,7 @@ function doubled(rows) {
     total += r;
   }
   for (let i = 0; i < rows.length; i++) total++;
-  for (const key in rows) total++;
+  for (const [at, r] of rows.entries()) total++;
   return Math.max(
     first(total),
     1);
@@ -101,7 +101,8 @@ doubled([1, 2, 3]), doubled([4]);
 
 #[tokio::test]
 async fn a_librarys_function_is_found_when_it_is_named() {
-    let main = "require('money').round(1.5);\nrequire('./link/tax').tax(1);\n";
+    let main = "require('money').round(1.5);\nrequire('./link/tax').tax(1);\n\
+                exports['ma' + 'de'] = () => 1;\nexports.made();\n";
     let project = Project::new(&[
         ("a.js", main),
         ("b.mjs", "import { floor } from 'coins';\nfloor(1.5);\n"),
@@ -122,6 +123,7 @@ async fn a_librarys_function_is_found_when_it_is_named() {
     for name in ["node_modules/money/index.js:round", "link/tax.js:tax"] {
         assert_eq!(trace(name).await["calls"], 1, "{name}");
     }
+    assert_has(&trace("made").await["summary"], "generated");
     assert_has(&trace("round").await["summary"], "node_modules/money/index.js:round");
 }
 
