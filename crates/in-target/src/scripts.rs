@@ -15,6 +15,7 @@ pub const PYTHON: &[Script] = scripts!("python":
     "casebook_calls.py",
     "casebook_channel.py",
     "casebook_children.py",
+    "casebook_copies.py",
     "casebook_debug.py",
     "casebook_direct.py",
     "casebook_elided.py",

@@ -15,6 +15,7 @@ import threading
 import types
 from typing import Any
 
+import casebook_copies as copies
 import casebook_reporting as reporting
 import casebook_scenes as scenes
 import casebook_shield as shield
@@ -84,6 +85,7 @@ class Debug(Observer):
     def __init__(self, descriptor: int, debugpy: str) -> None:
         self.pydevd = import_pydevd(debugpy)
         customise()
+        copies.install(self.pydevd.pydevd_tracing)
         self.known_files: set[str] = set()
         self.module_count = 0
         self.debugger: Any = None

@@ -38,7 +38,8 @@ MAX_MESSAGE_CHARS = 1_500
 MAX_CAUSE_CHARS = 150
 
 _IS_FUNCTION = 0x01
-_USES_LOCALS = frozenset(("locals", "vars", "exec", "eval", "f_locals"))
+# To a copy of variables that only its frame holds: the frame, a variable and an argument.
+_OWN_REFERENCES = 3
 
 # How long a look waits for values. A `__repr__` that is asked for may want a lock.
 LOOK_SECONDS = 0.5
@@ -144,8 +145,9 @@ def release(frame: FrameType) -> None:
     this frame, Python before 3.11 would write the empty copy back.
     """
     code = frame.f_code
-    if code.co_flags & _IS_FUNCTION and _USES_LOCALS.isdisjoint(code.co_names):
-        copy = frame.f_locals
+    copy = frame.f_locals if code.co_flags & _IS_FUNCTION else {}
+    # The program may have kept it, from `locals()`.
+    if copy and sys.getrefcount(copy) <= _OWN_REFERENCES:
         if sys.version_info < (3, 12):
             # Otherwise it is written back later.
             sys.modules["_pydevd_bundle.pydevd_save_locals"].save_locals(frame)

@@ -11,8 +11,9 @@ import threading
 from time import monotonic, sleep
 from typing import Any
 
+import casebook_copies as copies
 import casebook_reporting as reporting
-from casebook_scenes import loops_of, release
+from casebook_scenes import loops_of
 from casebook_stops import is_midway
 
 # How long a step runs alone before the other threads may run too, in case it waits for one.
@@ -101,7 +102,7 @@ class Turns:
     def wait(
         self, thread: Any, frame: Any, event: str, arg: Any, exception_type: Any = None
     ) -> None:
-        key = id(thread)
+        key, can_release = id(thread), copies.can_release(event)
         with self.lock:
             _, reason, step = self.arriving.pop(key, (None, None, -1))
             is_repeat = reason and event == "exception" and self.is_repeat(arg, exception_type)
@@ -137,7 +138,7 @@ class Turns:
                     return
         finally:
             self.waiting.discard(key)
-            _let_go(frame)
+            copies.after_stop(frame, can_release)
 
     def take_turn(self, thread: Any, reason: int | None, step: int) -> bool:
         with self.lock:
@@ -169,8 +170,7 @@ class Turns:
     def test(self, info: Any, point: Any, frame: Any) -> Any:
         """A condition may count its calls, so it must not be tested twice for one pass."""
         holds = self.real_test(info, point, frame)
-        if (3, 11) <= sys.version_info < (3, 13):
-            release(frame)
+        copies.after_condition(frame)
         if not holds and info.pydev_state == self.constants.STATE_SUSPEND:
             self.tested.add(id(threading.current_thread()))
         return holds
@@ -262,15 +262,3 @@ class Turns:
                     action(thread)
 
         self.debugger.timeout_tracker.call_on_timeout(seconds, act)
-
-
-def _let_go(top: Any) -> None:
-    """Drops what reading a stack has left in it, so that objects die when they would have."""
-    for frame in (top, top.f_back):
-        if frame is not None:
-            dict(frame.f_locals).get("__pydevd_ret_val_dict", {}).clear()
-    frame = top
-    while frame is not None:
-        if sys.version_info < (3, 13) and (frame is not top or sys.version_info >= (3, 11)):
-            release(frame)
-        frame = frame.f_back

@@ -101,7 +101,7 @@ def work():
     thing = Thing()
     alive, show = weakref.ref(thing), lambda kept=thing: kept
     del thing, show
-    print(alive() is None)
+    print(alive() is None and 'alive' in locals())
 work()
 ";
     let project = Project::new(&[("app.py", source)]);
@@ -109,8 +109,6 @@ work()
     for python in pythons().iter().chain([&"python3".into()]) {
         let ask = json!({"program": "app.py", "runtime": python, "at": "app.py:6"});
         assert_eq!(server.call("probe", ask).await["output"], "True\n", "{python:?}");
-    }
-    for python in [&pythons()[1], &"python3".into()] {
         let ask = json!({"program": "app.py", "runtime": python, "breakpoints": ["app.py:6"]});
         assert_eq!(local(&server.call("debug", ask).await, "thing"), "<Thing>");
         assert_eq!(server.step("continue").await["output"], "True\n", "{python:?}");
