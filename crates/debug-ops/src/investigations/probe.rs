@@ -295,10 +295,6 @@ impl Probed {
 /// Refuses a condition that could hardly be false, or that would change the program.
 pub(super) fn refuse_flaw(policy: &dyn Policy, argument: &str, text: &str) -> Result<()> {
     let advice = match policy.flaw(text) {
-        Some(Flaw::Assigns) => "would change the program; compare with `==`",
-        Some(Flaw::HasMessage) => "is always true; drop the comma and what follows it",
-        Some(Flaw::IsFunction) => "is a function, and so always true; give its body alone",
-        // As a filter, it may well be meant to say that there is such an item.
         Some(Flaw::IsComprehension) if argument == "expect" => {
             "is true even if its items are false; write all(… for …) or any(… for …)"
         }
@@ -306,7 +302,10 @@ pub(super) fn refuse_flaw(policy: &dyn Policy, argument: &str, text: &str) -> Re
             "is a list, and so always true; ask with `all?` or `any?` in Ruby, and with `every` or \
              `some` in JavaScript"
         }
-        _ => return Ok(()),
+        flaw => match flaw.and_then(Flaw::advice) {
+            Some(advice) => advice,
+            None => return Ok(()),
+        },
     };
     Err(Error::Invalid(format!("`{argument}` `{}` {advice}", shorten(text, 200))))
 }
