@@ -319,8 +319,10 @@ class Tracing(Events):
                 if interest is None:
                     return None
                 if tracer is None:
-                    tracer = self.frame_tracer(interest)
-                    if interest.starts:
+                    # A generator that is closed before it has run is "called" too.
+                    waits = interest.starts and bool(frame.f_code.co_flags & _CAN_SUSPEND)
+                    tracer = self.frame_tracer(interest, waits)
+                    if interest.starts and not waits:
                         frame.f_trace_lines = watcher.start(frame)
             except RecursionError:
                 self.gap = OVERFLOWED
@@ -331,15 +333,18 @@ class Tracing(Events):
 
         return on_call
 
-    def frame_tracer(self, interest: Interest) -> Any:
+    def frame_tracer(self, interest: Interest, starts_at_line: bool) -> Any:
         watcher, lines, ends = self.watcher, interest.lines, interest.ends
         raised = ""
 
         # Returning `None` keeps it in place.
         def on_event(frame: FrameType, event: str, argument: Any) -> None:
-            nonlocal raised
+            nonlocal raised, starts_at_line
             try:
                 if event == "line":
+                    if starts_at_line:
+                        starts_at_line = False
+                        frame.f_trace_lines = watcher.start(frame)
                     if lines is None or frame.f_lineno in lines:
                         watcher.line(frame, frame.f_lineno)
                 elif not ends:

@@ -140,7 +140,16 @@ class Hits(Watcher):
             for index in self.sites[id(code)][site]:
                 self.counts[index] += 1
             self.latest.append(
-                (self.total, code, abs(site) or frame.f_lineno, values, holds, error, scene, test)
+                (
+                    self.total,
+                    code,
+                    abs(site) or code.co_firstlineno,
+                    values,
+                    holds,
+                    error,
+                    scene,
+                    test,
+                )
             )
             if holds is False:
                 self.failures += 1

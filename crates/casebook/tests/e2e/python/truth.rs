@@ -317,3 +317,17 @@ async fn all_exceptions_start_at_the_test() {
     let ask = with_pytest(json!({"test": "test_it.py", "exceptions": "all"}));
     assert_eq!(place(&project.serve().await.call("debug", ask).await), "test_it.py:4");
 }
+
+#[tokio::test]
+async fn a_generator_that_never_runs_is_no_call() {
+    let source = "def count(n):\n    yield n\ncount(1).close()\nlist(count(2))\n";
+    let project = Project::new(&[("app.py", source)]);
+    let server = project.serve().await;
+    for python in pythons() {
+        let ask = json!({"program": "app.py", "runtime": python, "function": "count"});
+        assert_eq!(server.call("trace", ask).await["calls"], 1, "{python:?}");
+        let ask =
+            json!({"program": "app.py", "runtime": python, "at": "count", "expect": "n == 2"});
+        assert_eq!(server.call("probe", ask).await["verdict"], "passed", "{python:?}");
+    }
+}
