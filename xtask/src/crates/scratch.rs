@@ -29,6 +29,7 @@ async-trait = "0.1"
 serde_json = { version = "1", features = ["float_roundtrip", "preserve_order"] }
 tempfile = "3"
 tokio = { version = "1", features = ["io-util", "macros", "net", "process", "rt", "signal", "sync", "time"] }
+tree-sitter-python = "0.25"
 "#;
 
 pub(super) fn check(sh: &Shell, workspace: &Workspace, library: &Member) -> Result<()> {
