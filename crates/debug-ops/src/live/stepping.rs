@@ -3,26 +3,23 @@
 //! One step of the user's can be several of the adapter's: a breakpoint that does not apply may
 //! interrupt it, or it may land in a library.
 
+mod reporting;
+
 use std::sync::atomic::Ordering;
 
 use dap_client::{Resume, Stopped};
-use policies::{Detail, Fault, Statement};
+use policies::{Detail, Statement};
 
 use super::control::{Control, optional};
-use super::frames::{LOCATED_THREADS, MAX_FRAMES, list};
-use super::launch::note_old_binary;
-use super::sites::{Judgement, UNTIL};
+use super::frames::{LOCATED_THREADS, MAX_FRAMES};
+use super::sites::Judgement;
 use crate::{
-    Breakpoint, BreakpointId, Error, Exception, Exceptions, Frame, Motion, Result, Status, Stop,
-    StopReason, Variable, Window, output, shorten,
+    Breakpoint, BreakpointId, Error, Exception, Exceptions, Frame, Motion, Result, Status,
+    StopReason, Variable,
 };
 
-const FAULT_OUTPUT_BYTES: usize = 64 << 10;
 pub(super) const SOURCE_LINES: usize = 7;
-const FAULT_FRAMES: usize = 64;
 const INLINED_FRAMES: usize = 8;
-const STUCK_THREADS: usize = 200;
-const MAX_MESSAGE_BYTES: usize = 2000;
 
 /// How many landings in libraries one step may climb out of before it gives up and stays there.
 const MAX_DETOURS: u32 = 200;
@@ -391,36 +388,6 @@ impl Control {
         Ok(())
     }
 
-    /// Adds to a deadlock's message where each of the user's threads waits.
-    async fn list_stuck_threads(&mut self, halt: &mut Halt) -> Result<()> {
-        let threads = optional(self.thread_names().await)?.unwrap_or_default();
-        let mut places: Vec<(String, Vec<i64>)> = Vec::new();
-        for thread in threads.iter().take(STUCK_THREADS) {
-            let frames = optional(self.fetch_frames(thread.id, FAULT_FRAMES).await)?;
-            let stack = list(&frames.unwrap_or_default(), 0, false);
-            let Some(top) = stack.frames.first().filter(|top| top.user) else { continue };
-            let inside = stack.inside.first().map(|name| format!(", inside {name}"));
-            let place = top.describe(&self.shared.spec.settings) + &inside.unwrap_or_default();
-            match places.iter_mut().find(|(known, _)| *known == place) {
-                Some((_, ids)) => ids.push(thread.id),
-                None => places.push((place, vec![thread.id])),
-            }
-        }
-        let Some(exception) = &mut halt.exception else { return Ok(()) };
-        let mut lines = vec![exception.message.clone()];
-        for (place, ids) in places {
-            let others =
-                if ids.len() > 1 { format!(" and {} more", ids.len() - 1) } else { String::new() };
-            lines.extend(ids.first().map(|id| format!("  thread {id}{others} at {place}")));
-        }
-        if threads.len() > STUCK_THREADS {
-            lines.push(format!("  … {} more threads", threads.len() - STUCK_THREADS));
-        }
-        exception.message =
-            shorten(&self.shared.masker.text(&lines.join("\n")), MAX_MESSAGE_BYTES).into_owned();
-        Ok(())
-    }
-
     /// Whether a step has come into a function that has yet to store its arguments.
     async fn is_entering(&self, step: &Step, frames: &[Frame]) -> Result<bool> {
         let top = frames.first().filter(|_| frames.len() > step.depth && !step.is_entering);
@@ -428,31 +395,6 @@ impl Control {
         let Some((expression, top)) = asked else { return Ok(false) };
         let value = self.evaluate(top, expression, Detail::Preview).await?;
         Ok(value.is_ok_and(|value| value.result == "true"))
-    }
-
-    /// The code of a statement may start on a later line of it, such as that of an argument.
-    fn show_start(&self, halt: &mut Halt, step: Option<&Step>) {
-        let Some(top) = halt.frames.first() else { return };
-        let Some(statement) = self.statement_of(top) else { return };
-        let is_closure = self.peer.policy.workarounds().closure_depth(&top.function) > 0;
-        let mut hit = self.breakpoints();
-        hit.retain(|breakpoint| halt.breakpoints.contains(&breakpoint.id));
-        let is_at_start = match (halt.reason, step) {
-            (StopReason::Breakpoint, _) => hit.iter().any(|breakpoint| match breakpoint.line {
-                Some(line) => line == statement.first,
-                None => !is_closure,
-            }),
-            (StopReason::Step, Some(step)) if halt.frames.len() == step.depth => {
-                !step.is_midway(&halt.frames, Some(&statement))
-            }
-            (StopReason::Step, Some(step)) => halt.frames.len() > step.depth && !is_closure,
-            _ => false,
-        };
-        if let Some(top) = halt.frames.first_mut().filter(|top| top.line > statement.first)
-            && is_at_start
-        {
-            (top.line, top.column) = (statement.first, 0);
-        }
     }
 
     /// Resumes the stepping thread, unless it has arrived for the last time.
@@ -505,103 +447,6 @@ impl Control {
             }
         }
         Ok(None)
-    }
-
-    /// Gathers everything about a stop and publishes it.
-    async fn report(&mut self, mut halt: Halt) -> Result<()> {
-        self.sites.withdrawn.clear();
-        let mut journey = std::mem::take(&mut self.journey);
-        if self.peer.policy.workarounds().has_one_step_at_a_time()
-            && halt.reason != StopReason::Pause
-        {
-            self.journey.step = journey.step.take_if(|step| step.thread != halt.thread);
-        }
-        self.queued.retain(|queued| queued.thread != halt.thread);
-        self.show_start(&mut halt, journey.step.as_ref());
-        if self.breakpoints().iter().any(|breakpoint| breakpoint.id == UNTIL) {
-            optional(self.edit_breakpoints(Vec::new(), &[UNTIL]).await)?;
-        }
-        let threads = optional(self.thread_names().await)?.unwrap_or_default();
-        let thread = threads.iter().find(|thread| thread.id == halt.thread).cloned();
-        let mut stop = Stop {
-            number: self.shared.next_stop_number(),
-            process: self.peer.process.clone(),
-            reason: match halt.breakpoints[..] {
-                [UNTIL] if journey.is_entering => StopReason::Entry,
-                [UNTIL] => StopReason::Step,
-                _ => halt.reason,
-            },
-            breakpoints: halt.breakpoints.iter().copied().filter(|id| *id != UNTIL).collect(),
-            exception: halt.exception.clone(),
-            thread: thread.unwrap_or(crate::Thread { id: halt.thread, ..Default::default() }),
-            thread_count: threads.len(),
-            stack: list(&halt.frames, 0, false),
-            sources: self.hashes(&halt.frames),
-            ..Stop::default()
-        };
-        note_old_binary(&self.shared, &stop.sources);
-        if let Some(frame) = stop.stack.frames.first().cloned() {
-            stop.source = self.excerpt(&frame, None, SOURCE_LINES);
-            let left = journey
-                .step
-                .filter(|step| step.thread == halt.thread && halt.frames.len() < step.depth);
-            let (returned, result) = left.map(|step| (step.origin.function, step.result)).unzip();
-            let locals = self.locals(&frame, Window::default(), returned.as_deref()).await;
-            stop.locals = optional(locals)?.unwrap_or_default();
-            if let Some(result) = result.flatten().or_else(|| halt.result.clone()) {
-                stop.locals.children.insert(0, result);
-                stop.locals.length = stop.locals.length.map(|length| length + 1);
-            }
-            for expression in &self.shared.spec.recipe.watch {
-                stop.watches.push(self.glimpse(&frame, expression, Detail::Preview).await?);
-            }
-            self.history.mark_changes(&mut stop);
-        }
-        {
-            let mut details = self.peer.next_stop();
-            stop.condition_error = details.condition_error.take();
-            stop.failed_test = details.failed_test.take();
-            stop.test.clone_from(&details.test);
-        }
-        self.halt = Some(halt);
-        self.shared.set_status(Status::Paused(Box::new(stop)));
-        Ok(())
-    }
-
-    /// What stopped the thread, and whether that is harmless.
-    async fn exception(&mut self, thread: i64, stopped: &Stopped) -> Result<(Exception, bool)> {
-        let shared = self.shared.clone();
-        let mut fault = Fault::default();
-        fault.is_trap = stopped.reason.ends_with("breakpoint");
-        let info = match self.capabilities.supports_exception_info_request && !fault.is_trap {
-            true => optional(self.client.exception_info(thread).await)?,
-            false => None,
-        };
-        let (type_name, message) = match info {
-            Some(info) => (Some(info.exception_id), info.description),
-            None => (stopped.text.clone(), stopped.description.clone()),
-        };
-        let mut value = None;
-        let frames = optional(self.fetch_frames(thread, FAULT_FRAMES).await)?.unwrap_or_default();
-        if let Some(top) = frames.first()
-            && let Some(expression) = self.peer.policy.fault_expression(&top.function)
-        {
-            value = self.evaluate(top, expression, Detail::Preview).await?.ok();
-        }
-        let frames: Vec<_> = frames.into_iter().map(|frame| (frame.function, frame.user)).collect();
-        let recipe = &shared.spec.recipe;
-        fault.frames = &frames;
-        fault.is_judged = recipe.target.subject.is_test() && recipe.exceptions != Exceptions::All;
-        fault.awaits_tests = recipe.target.subject.is_test() && recipe.traced_function.is_none();
-        let (length, _) = shared.output.sync(false);
-        let output = output::tail(&shared.spec.folder, length, 0, FAULT_OUTPUT_BYTES).text;
-        fault.type_name = type_name.as_deref().unwrap_or("exception");
-        fault.message = message.as_deref().unwrap_or_default();
-        (fault.value, fault.output) = (value.as_ref().map(|value| &*value.result), &output);
-        let (type_name, message) = self.peer.policy.exception(&fault);
-        let clean = |text: &str| shorten(&shared.masker.text(text), MAX_MESSAGE_BYTES).into_owned();
-        let exception = Exception { type_name: clean(&type_name), message: clean(&message) };
-        Ok((exception, self.peer.policy.is_harmless(&fault)))
     }
 
     async fn any_thread(&self) -> Result<i64> {
