@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # Any hit may be the last, so all are recorded. After this many, large nested locals are not.
 FULL_HITS = 3_000
+# How often that is looked into. A prime, so that places that take turns all come up.
+QUIET_HITS = 101
 
 
 class Hits(Watcher):
@@ -61,6 +63,8 @@ class Hits(Watcher):
         self.latest: deque[Any] = deque(maxlen=self.tail)
         self.counts = [0] * len(self.places)
         self.total = self.failures = self.errors = 0
+        # Ordinary hits before this one need only be counted and held.
+        self.quiet_until = 0
         self.left_out = scenes.MODULE_NAMES
 
     def interest(self, code: CodeType) -> Interest | None:
@@ -116,7 +120,8 @@ class Hits(Watcher):
         self.hit(frame, line)
 
     def hit(self, frame: FrameType, site: int) -> None:
-        holds = error = None
+        holds: Any = None
+        error = None
         if self.condition:
             is_hit = self.condition.holds(frame)
             if is_hit is False:
@@ -125,47 +130,47 @@ class Hits(Watcher):
                 error = f"`if` raised {is_hit}"
         values = self.evaluate(frame) if self.expressions else scenes.snapshot(frame, self.left_out)
         if self.expect and not error:
-            value = self.expect.evaluate(frame)
-            if type(value) in scenes.FUNCTIONS:
-                advice = "is a function, and so always true; call it, or add `is not None`"
-                self.channel.send({"refused": f"`expect` `{self.expect.text}` {advice}"})
-            holds = scenes.truth(value)
-            if type(holds) is Failure:
-                holds, error = None, f"`expect` raised {holds}"
+            holds = self.expect.evaluate(frame)
+            if holds is not True:
+                holds, error = self.judge(self.expect, holds)
         scene = scenes.here(frame) if holds is False and not self.failures else None
 
         code, test = frame.f_code, reporting.reporter.current
         with self.channel.lock:
-            self.total += 1
+            total = self.total = self.total + 1
             for index in self.sites[id(code)][site]:
                 self.counts[index] += 1
-            self.latest.append(
-                (
-                    self.total,
-                    code,
-                    abs(site) or code.co_firstlineno,
-                    values,
-                    holds,
-                    error,
-                    scene,
-                    test,
-                )
-            )
+            self.latest.append((total, code, site, values, holds, error, scene, test))
             if holds is False:
                 self.failures += 1
             elif error:
                 self.errors += 1
-            if self.total == self.max_hits and self.channel.is_open:
-                self.release()
-                _exit(0)
-            # A prime, so that places that take turns all come up.
-            if self.total > FULL_HITS and self.total % 101 == 0 and not self.expressions:
-                self.leave_out_costly(values)
-            is_news = scene or (error and self.errors == 1)
-            if self.total > self.head and not self.is_holding:
-                self.hold()
-            if self.total <= self.head or is_news or monotonic() > self.due:
-                self.flush()
+            elif total < self.quiet_until and monotonic() < self.due:
+                return
+            self.attend(values, is_news=bool(scene or (error and self.errors == 1)))
+
+    def judge(self, expect: scenes.Expression, value: object) -> tuple[bool | None, str | None]:
+        """Whether the expectation holds with this value, or else why that is not known."""
+        if type(value) in scenes.FUNCTIONS:
+            advice = "is a function, and so always true; call it, or add `is not None`"
+            self.channel.send({"refused": f"`expect` `{expect.text}` {advice}"})
+        holds = scenes.truth(value)
+        return (holds, None) if type(holds) is bool else (None, f"`expect` raised {holds}")
+
+    def attend(self, values: scenes.Snapshot, is_news: bool) -> None:
+        """Does what only some hits need."""
+        total = self.total
+        if total == self.max_hits and self.channel.is_open:
+            self.release()
+            _exit(0)
+        if total > FULL_HITS and total >= self.quiet_until and not self.expressions:
+            self.leave_out_costly(values)
+        if total > self.head and not self.is_holding:
+            self.hold()
+        if total <= self.head or is_news or monotonic() > self.due:
+            self.flush()
+        if total > self.head and total >= self.quiet_until:
+            self.quiet_until = min(total + QUIET_HITS, self.max_hits or total + QUIET_HITS)
 
     def leave_out_costly(self, values: scenes.Snapshot) -> None:
         costly = [name for name, value in values.items() if was_costly(value)]
@@ -183,15 +188,21 @@ class Hits(Watcher):
             values[expression.text] = value if type(value) is Failure else freeze(value)
         return values
 
+    def release(self) -> None:
+        with self.channel.lock:
+            super().release()
+            # The next hit must say again that it is held.
+            self.quiet_until = 0
+
     def unseen(self) -> list[Any]:
         return [place for place, count in zip(self.places, self.counts) if not count]
 
     def held(self) -> list[object]:
         messages: list[object] = []
-        for number, code, line, values, holds, error, scene, test in list(self.latest):
+        for number, code, site, values, holds, error, scene, test in list(self.latest):
             hit = {
                 "number": number,
-                "frame": scenes.place(code, line),
+                "frame": scenes.place(code, abs(site) or code.co_firstlineno),
                 "values": scenes.variables(values),
                 "holds": holds,
                 "error": error,

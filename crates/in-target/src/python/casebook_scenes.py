@@ -16,7 +16,7 @@ from types import (
 )
 
 from casebook_channel import Refusal
-from casebook_values import CONSTANTS, final_message, freeze, message, thaw
+from casebook_values import final_message, freeze, message, thaw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -156,13 +156,12 @@ def release(frame: FrameType) -> None:
 
 
 def snapshot(frame: FrameType, left_out: frozenset[str] = MODULE_NAMES) -> Snapshot:
+    frozen = {}
     # A copy, because another thread may add a global meanwhile.
-    found = dict(frame.f_locals).items()
-    return {
-        name: value if id(type(value)) in CONSTANTS else freeze(value)
-        for name, value in found
-        if name not in left_out
-    }
+    for name, value in {**frame.f_locals}.items():
+        if name not in left_out:
+            frozen[name] = value if type(value) is int else freeze(value)
+    return frozen
 
 
 def variables(frozen: Snapshot) -> list[Message]:

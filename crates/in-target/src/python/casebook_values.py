@@ -46,8 +46,8 @@ _FIELD_KINDS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 
 # Values of these types look the same later and hold no other, so a reference is as good as a copy.
 # They go by id, since a metaclass may have a `__hash__`.
-CONSTANTS = frozenset(map(id, _SCALARS))
-_FLAT = CONSTANTS | {id(str), id(bytes)}
+_CONSTANTS = frozenset(map(id, _SCALARS))
+_FLAT = _CONSTANTS | {id(str), id(bytes)}
 
 # More items than a preview can show, since each takes three characters or more.
 _FROZEN_ITEMS = PREVIEW_CHARS // 3 + 2
@@ -164,7 +164,7 @@ def freeze(value: Any) -> Any:
     this copies where that is cheaper than showing. It keeps no object of the program's alive."""
     kind = type(value)
     try:
-        if id(kind) in CONSTANTS or (kind is str and len(value) <= TEXT_CHARS):
+        if id(kind) in _CONSTANTS or (kind is str and len(value) <= TEXT_CHARS):
             return value
         if kind is list or kind is tuple:
             items = value[:_FROZEN_ITEMS]
