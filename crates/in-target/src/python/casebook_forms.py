@@ -65,6 +65,11 @@ def _mock(value: Any, show: Show) -> str:
     return f"<{type(value).__name__} {show(name)}>" if name else f"<{type(value).__name__}>"
 
 
+def _test_case(value: Any, show: Show) -> str:
+    name = _state(value).get("_testMethodName")
+    return f"<{type(value).__name__} {name}>" if type(name) is str else f"<{type(value).__name__}>"
+
+
 def _query_set(value: Any, show: Show) -> str:
     state = _state(value)
     rows = state["_result_cache"]
@@ -156,5 +161,6 @@ FORMS: dict[str, Callable[[Any, Show], str]] = {
     "pandas.core.series.Series": _series,
     "sqlalchemy.engine.row.Row": lambda value, show: f"Row{show(value._data)}",
     "sqlalchemy.sql.base.Executable": _statement,
+    "unittest.case.TestCase": _test_case,
     "unittest.mock.NonCallableMock": _mock,
 }

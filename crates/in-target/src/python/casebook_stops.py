@@ -71,6 +71,7 @@ def install(debugger: Any, send: Callable[[object], None]) -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith("_pydevd_sys_monitoring._") and hasattr(sys, "monitoring"):
             _mend_jumps(vars(module))
+            _mend_unwinding(vars(module))
 
     def list_frames(frame: FrameType) -> Any:
         frames = make_list(frame)
@@ -120,6 +121,21 @@ def _mend_jumps(monitoring: dict[str, Any]) -> None:
     monitoring["_getframe"] = get_frame
     monitoring["sys"] = SimpleNamespace(**{**vars(sys), "_getframe": get_frame})
     monitoring["monitor"] = SimpleNamespace(**{**vars(api), "register_callback": register})
+
+
+def _mend_unwinding(monitoring: dict[str, Any]) -> None:
+    """pydevd leaves an exception among the variables of each frame that it ends, as a cycle."""
+    from _pydevd_bundle.pydevd_frame_utils import remove_exception_from_frame
+
+    real_ask = _ORIGINALS.setdefault("ask", monitoring["should_stop_on_exception"])
+
+    def ask(*arguments: Any, is_unwind: bool = False) -> Any:
+        answer = real_ask(*arguments, is_unwind=is_unwind)
+        if is_unwind and answer[0]:
+            remove_exception_from_frame(answer[1])
+        return answer
+
+    monitoring["should_stop_on_exception"] = ask
 
 
 def _position(frame: FrameType) -> tuple[str, int, int]:

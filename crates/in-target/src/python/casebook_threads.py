@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import sys
 import threading
+from collections.abc import Iterator
 from time import monotonic, sleep
 from typing import Any
 
@@ -24,6 +25,13 @@ BLOCKED_SECONDS = 0.1
 
 # The methods that are replaced in a class. A forked child replaces them a second time.
 _ORIGINALS: dict[str, Any] = {}
+
+
+def _marks(error: object, entry: Any) -> Iterator[tuple[int, ...]]:
+    """Names each place that an exception has passed through, the latest first."""
+    while entry is not None:
+        yield id(error), id(entry), id(entry.tb_frame.f_code), entry.tb_lasti
+        entry = entry.tb_next
 
 
 class Turns:
@@ -54,7 +62,7 @@ class Turns:
         self.waiting: set[int] = set()
         self.tested: set[int] = set()
         self.stand_ins: dict[int, Any] = {}
-        self.last_raised: object = None
+        self.last_raised: tuple[int, ...] = ()
 
         self.real_suspend, debugger.set_suspend = debugger.set_suspend, self.suspend
         self.real_wait, debugger.do_wait_suspend = debugger.do_wait_suspend, self.wait
@@ -160,8 +168,10 @@ class Turns:
         # What a runner catches while it starts is none of the tests' doing.
         if reporting.reporter.is_loading:
             return True
-        previous, self.last_raised = self.last_raised, raised[1]
-        return previous is raised[1]
+        # A reference would keep it alive, and its id alone may go to the next exception.
+        marks = _marks(raised[1], raised[2])
+        previous, self.last_raised = self.last_raised, next(marks, ())
+        return previous in marks
 
     def breakpoint_at(self, frame: Any) -> Any:
         file = self.pydevd.get_abs_path_real_path_and_base_from_frame(frame)[1]

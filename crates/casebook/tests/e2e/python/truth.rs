@@ -331,3 +331,46 @@ async fn a_generator_that_never_runs_is_no_call() {
         assert_eq!(server.call("probe", ask).await["verdict"], "passed", "{python:?}");
     }
 }
+
+#[tokio::test]
+async fn an_exception_that_was_stopped_at_is_shown_once_and_not_kept() {
+    let source = "\
+import weakref
+class Oops(Exception): pass
+def fail():
+    raise Oops()
+def work():
+    try:
+        fail()
+    except Oops as error:
+        return weakref.ref(error)
+print([work()() is None for _ in range(3)])
+";
+    let project = Project::new(&[("app.py", source)]);
+    let server = project.serve().await;
+    for python in pythons() {
+        let ask = json!({"program": "app.py", "runtime": python, "exceptions": "all"});
+        let mut stop = server.call("debug", ask).await;
+        for _ in 0..3 {
+            assert_eq!(place(&stop), "app.py:4", "{python:?}");
+            stop = server.step("continue").await;
+        }
+        assert_eq!(stop["output"], "[True, True, True]\n", "{python:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_test_case_is_shown_by_its_class_and_method() {
+    let source = "\
+import unittest
+class CartTest(unittest.TestCase):
+    def test_total(self):
+        self.total = 3
+        self.assertEqual(self.total, 4)
+";
+    let project = Project::new(&[("test_cart.py", source)]);
+    let server = project.serve().await;
+    let stop = server.call("debug", json!({"test": "test_cart.py", "runner": "unittest"})).await;
+    assert_eq!(local(&stop, "self"), "<CartTest test_total>");
+    assert_eq!(server.value("self.total").await, "3");
+}
