@@ -78,6 +78,7 @@ pub const RUBY: &[Script] = scripts!("ruby":
     "recording.rb",
     "tracing.rb",
     "faults.rb",
+    "children.rb",
     "rest.rb",
     "inspector.rb",
     "session.rb",

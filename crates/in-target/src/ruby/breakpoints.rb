@@ -22,9 +22,10 @@ module Casebook
 
     def set_lines(path, wanted)
       path = Real::REALPATH.call(path) if Real::IS_FILE.call(path)
-      places, loops, problem = wanted.empty? ? [] : places_in(path)
+      places, source, loops, problem = wanted.empty? ? [] : places_in(path)
       points = wanted.map do |one|
-        line, event = places.find { |place, _| place >= one['line'] }
+        start = source ? Statements.start(source, one['line']) : one['line']
+        line, event = places.find { |place, _| place >= start }
         Point.new(@last_id += 1, line, event, one['condition'], (loops[line] if event == :line))
       end
       @files = @files.merge(path => points.select(&:place))
@@ -107,9 +108,10 @@ module Casebook
       family = Frames.family(RubyVM::InstructionSequence.compile_file(path))
       places = family.flat_map { |iseq| Frames.lines(iseq) }.to_h { |line| [line, :line] }
       family.each { |iseq| places[iseq.first_lineno] = :call if Frames.method?(iseq) }
-      [places.sort, Statements.loops(path, family)]
+      source = Statements.read(path)
+      [places.sort, source, source ? Statements.loops(source, family) : {}]
     rescue SyntaxError, SystemCallError => e
-      [[], {}, Errors.complaint(e)]
+      [[], nil, {}, Errors.complaint(e)]
     ensure
       $VERBOSE = verbose
     end

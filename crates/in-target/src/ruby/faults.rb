@@ -5,11 +5,16 @@ module Casebook
   # frames of the latest are kept from when they were raised.
   class Faults
     REMEMBERED = 32
+    LOCATIONS = Exception.instance_method(:backtrace_locations)
+
+    Raised = Struct.new(:error, :thread, :frames)
 
     def initialize(session, mode)
       @session = session
       @mode = mode
-      @raised = {}.compare_by_identity
+      # By number. Each is owned by its exception, and goes when that does.
+      @raised = ObjectSpace::WeakMap.new
+      @count = 0
       @watches = {}
       @hook = TracePoint.new(:raise) { |trace| raised(trace.raised_exception) }
       @hook.enable unless mode == 'none'
@@ -24,23 +29,45 @@ module Casebook
       return if !@hook.enabled? || !@session.here? || exit?(error) || error.equal?(@reported)
 
       @reported = error
-      frames = @raised[error]&.last || Frames.from_backtrace(error.backtrace_locations)
+      kept = frames_of(error)
+      frames = kept || Frames.from_backtrace(error.backtrace_locations)
       # A main script that does not parse has nothing to look at.
       return if frames.empty?
 
-      @session.note("Ruby kept no variables for this #{Values.type(error)}; set a breakpoint before it") unless @raised[error]
+      @session.note("Ruby kept no variables for this #{Values.type(error)}; set a breakpoint before it") unless kept
       stop(error, frames, is_fatal: true)
     end
 
     def close
       [@hook, *@collections, *@watches.values].each(&:disable)
-      @raised.clear
+      latest.each { |one| forget(one) }
     end
 
     private
 
-    # The frames of a rescued error would keep its locals alive through a collection that the program
-    # asks for, as a test of a weak reference or a finalizer does.
+    def latest
+      (@count - REMEMBERED + 1..@count).filter_map { |number| @raised[number] }
+    end
+
+    def frames_of(error)
+      latest.find { |one| Real::SAME.bind_call(one.error, error) }&.frames
+    end
+
+    # A field of the exception would show in its `inspect` and break Marshal. Its list of locations
+    # lives just as long, and is in neither. One that was given a backtrace has no such list.
+    def remember(error, frames)
+      raised = @raised[@count += 1] = Raised.new(error, Thread.current, frames)
+      @raised[@count - REMEMBERED]&.then { |old| forget(old) }
+      owner = LOCATIONS.bind_call(error)
+      owner && !owner.frozen? ? owner.instance_variable_set(:@casebook, raised) : @unowned = raised
+    end
+
+    def forget(raised)
+      raised.error = raised.thread = raised.frames = nil
+    end
+
+    # A rescued error that the program still holds would keep its locals alive through a collection
+    # that the program asks for, as a test of a weak reference or a finalizer does.
     def release_on_collection
       @collections = [GC.method(:start), ObjectSpace.method(:garbage_collect)].filter_map do |method|
         TracePoint.new(:call) { release($!) }.tap { |hook| hook.enable(target: method) }
@@ -51,8 +78,10 @@ module Casebook
 
     def release(pending)
       live = pending ? [pending, *Errors.causes(pending).first(REMEMBERED)] : []
-      @raised.delete_if do |error, (thread, _)|
-        (thread == Thread.current || !thread.alive?) && live.none? { |one| Real::SAME.bind_call(one, error) }
+      latest.each do |raised|
+        next if raised.thread != Thread.current && raised.thread&.alive?
+
+        forget(raised) if live.none? { |one| Real::SAME.bind_call(one, raised.error) }
       end
     end
 
@@ -61,12 +90,11 @@ module Casebook
     end
 
     def raised(error)
-      return if exit?(error) || SystemStackError === error || @raised.key?(error)
+      return if exit?(error) || SystemStackError === error || frames_of(error)
       return if !@session.here? || @session.resting? || @session.own?(Thread.current)
 
       frames = Frames.capture
-      @raised[error] = [Thread.current, frames]
-      @raised.shift if @raised.size > REMEMBERED
+      remember(error, frames)
       return if @mode != 'all' || @is_waiting_for_test || StopIteration === error || frames.empty?
 
       Frames.user?(frames.first.path) ? stop(error, frames, is_live: true) : await_rescue(error, frames)

@@ -12,7 +12,8 @@ $LOADED_FEATURES.push('debug.rb', 'debug/prelude.rb')
 
 require 'socket.so'
 %w[
-  real wire frames values errors models statements names breakpoints step recording tracing faults rest inspector session
+  real wire frames values errors models statements names breakpoints step recording tracing faults children rest
+  inspector session
 ].each { |name| require_relative name }
 
 module Casebook
@@ -62,6 +63,7 @@ module Casebook
   session = Session.new(TCPSocket.new('127.0.0.1', Integer(port))) { ready.close }
   session.greet(token) or abort 'casebook refused the connection'
   Thread.new { session.serve }.name = 'casebook'
+  Children.watch { |gap| session.report_anywhere(gap: gap) }
   Thread.prepend(WatchedThread)
   Thread.singleton_class.prepend(WatchedThreads)
   Kernel.define_method(:debugger, Break.instance_method(:debugger))

@@ -90,6 +90,11 @@ module Casebook
       @wire.report(**message) if here?
     end
 
+    # Also in a forked child, which shares the connection.
+    def report_anywhere(**message)
+      @wire.report(**message)
+    end
+
     # For an expectation. A function is true whatever it would return.
     def truth(value)
       return value ? true : false unless Proc === value || Method === value || UnboundMethod === value

@@ -362,3 +362,92 @@ end
     let stop = server.call("debug", json!({"test": "a_test.rb", "exceptions": "all"})).await;
     assert_eq!(place(&stop), "a_test.rb:5");
 }
+
+#[tokio::test]
+async fn a_later_line_of_a_statement_stands_for_its_start() {
+    let source = "\
+def report(rows)
+  total = Integer(
+    rows.size
+  )
+  rows
+    .map { |row| row + 1 }
+  text = <<~TEXT
+    sum
+  TEXT
+  if total > 5 &&
+     text
+    raise 'never'
+  end
+  rows.delete(
+    total
+  )
+  total > 5 ?
+    1 :
+    2
+end
+report([])
+report([])
+";
+    let project = Project::new(&[("a.rb", source)]);
+    let server = project.serve().await;
+    let at = [3, 4, 6, 8, 11, 15, 16, 19].map(|line| format!("a.rb:{line}"));
+    let ask = json!({"program": "a.rb", "at": at, "expect": "rows.empty?"});
+    let probed = server.call("probe", ask).await;
+    assert_eq!((hits(&probed), &probed["verdict"]), (vec![2; 8], &json!("passed")), "{probed}");
+    let stop = server.call("debug", json!({"program": "a.rb", "breakpoints": ["a.rb:15"]})).await;
+    assert_eq!(place(&stop), "a.rb:14");
+    assert_has(server.text("breakpoints", json!({})).await, "moved");
+}
+
+#[tokio::test]
+async fn the_frames_of_a_rescued_exception_go_with_it() {
+    let source = "\
+class Token; end
+def use(token) = raise('no')
+20.times { use(Token.new) rescue nil }
+kept = (use(7) rescue $!)
+Marshal.dump(kept)
+count = GC.stat(:major_gc_count)
+junk = []
+junk << 'x' * 1000 while GC.stat(:major_gc_count) < count + 2
+p ObjectSpace.each_object(Token).count < 5, kept.instance_variables
+raise kept
+";
+    let project = Project::new(&[("a.rb", source)]);
+    let stop = project.serve().await.call("debug", json!({"program": "a.rb"})).await;
+    assert_eq!(stop["output"], "true\n[]\n");
+    assert_eq!((place(&stop), local(&stop, "token")), ("a.rb:2".into(), "7"));
+}
+
+#[tokio::test]
+async fn a_child_that_is_a_ruby_program_is_a_gap() {
+    let main = "require 'open3'\nrequire_relative 'check'\ncheck(1)\neval(ARGV[0])\n";
+    let project = Project::new(&[
+        ("a.rb", main),
+        ("check.rb", "def check(n)\n  n\nend\ncheck(-1) if $0 == __FILE__\n"),
+        ("tool", "#!/usr/bin/env ruby\nrequire './check'\ncheck(-1)\n"),
+        ("run.sh", "./tool\n"),
+    ]);
+    let mode = std::os::unix::fs::PermissionsExt::from_mode(0o755);
+    std::fs::set_permissions(project.root.join("tool"), mode).unwrap();
+    let server = project.serve().await;
+    let probe = |code| {
+        let ask = json!({"program": "a.rb", "args": [code], "at": "check.rb:2", "expect": "n > 0"});
+        server.call("probe", ask)
+    };
+    for code in [
+        "system(RbConfig.ruby, 'check.rb', exception: true)",
+        "Process.wait(spawn({'A' => '1'}, './tool'))",
+        "Open3.capture2('sh', 'run.sh')",
+        "`true && ruby check.rb`",
+        "IO.popen(%w[env ruby check.rb], &:read)",
+        "Process.wait(fork { exec './tool' })",
+    ] {
+        let probed = probe(code).await;
+        assert_eq!((&probed["verdict"], &probed["exit_code"]), (&json!("unchecked"), &json!(0)));
+        assert_has(&probed["summary"], "a child process was not watched");
+    }
+    let probed = probe("p `cat check.rb`.size, system('false'), $?.exitstatus").await;
+    assert_eq!([&probed["verdict"], &probed["output"]], ["passed", "49\nfalse\n1\n"]);
+}
