@@ -59,6 +59,7 @@ pub const LLDB: &[Script] = scripts!("lldb":
     "casebook_functions.py",
     "casebook_scope.py",
     "casebook_starts.py",
+    "casebook_thrown.py",
 );
 
 /// For the program's own Ruby, in the order in which they are loaded.

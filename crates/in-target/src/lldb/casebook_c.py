@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-import lldb
 from casebook_view import (
     MAX_ITEMS,
     UnreadableError,
@@ -127,30 +126,3 @@ def hash_table(table: Value, *, is_map: bool) -> View:
 def is_left_to_lldb(name: str) -> bool:
     """The strings of libc++, whose layout varies."""
     return bool(re.match(r"std::__(1|ndk1)::basic_string", name))
-
-
-def described_by(target: Value, info: int) -> str:
-    """The type whose `type_info` is at an address."""
-    symbol: str = target.ResolveLoadAddress(info).GetSymbol().GetName() or ""
-    # lldb leaves a symbol mangled when a library's version follows it.
-    standard = re.match(r"_ZTISt\d+(\w+)", symbol)
-    return f"std::{standard[1]}" if standard else symbol.partition("typeinfo for ")[2]
-
-
-def thrown(frame: Value) -> str:
-    """The type and the message of the exception, at the entry of `__cxa_throw`."""
-    target = frame.GetThread().GetProcess().GetTarget()
-    address, info = (frame.FindRegister(name).GetValueAsUnsigned() for name in ("arg1", "arg2"))
-    symbol = name = described_by(target, info) or "exception"
-    process, error = target.GetProcess(), lldb.SBError()
-    word = process.GetAddressByteSize()
-    # These two keep their message right after the table of virtual functions.
-    for _ in range(8):
-        if re.search(r"std::(runtime|logic)_error", symbol):
-            message = process.ReadPointerFromMemory(address + word, error)
-            return f"{name}\n{process.ReadCStringFromMemory(message, 2000, error) or ''}"
-        info = process.ReadPointerFromMemory(info + 2 * word, error)
-        symbol = described_by(target, info)
-        if not symbol:
-            break
-    return f"{name}\n"

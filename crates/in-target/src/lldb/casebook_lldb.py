@@ -14,6 +14,7 @@ from typing import Any
 import casebook_c
 import casebook_rust
 import casebook_starts
+import casebook_thrown
 import lldb
 from casebook_query import UNCALLED, Query, QueryError, Variant, show
 from casebook_result import Results
@@ -103,7 +104,7 @@ def check_names(expression: str, frame: Any) -> None:
 
 def evaluate(text: str, frame: Any) -> Any:
     if text == THROWN:
-        return casebook_c.thrown(frame)
+        return casebook_thrown.describe(frame)
     if text == ENTERING:
         return casebook_starts.stop_in_body(frame)
     if text != RETURNED:

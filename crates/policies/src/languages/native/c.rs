@@ -118,9 +118,19 @@ pub(super) fn prerequisites(rule: &str) -> impl Iterator<Item = String> + use<> 
 
 /// The exception at a `throw`, from the evaluator's quoted `TYPE\nMESSAGE`.
 pub(super) fn thrown(value: Option<&str>) -> (String, String) {
-    let text: String = value.and_then(|value| serde_json::from_str(value).ok()).unwrap_or_default();
+    let text = unquoted(value);
     let (type_name, message) = text.split_once('\n').unwrap_or(("exception", ""));
-    (type_name.to_owned(), message.to_owned())
+    (unwrapped(type_name).to_owned(), message.trim_start_matches('\n').to_owned())
+}
+
+fn unquoted(value: Option<&str>) -> String {
+    value.and_then(|value| serde_json::from_str(value).ok()).unwrap_or_default()
+}
+
+/// `std::throw_with_nested` throws a class of its own, derived from the one that it was given.
+fn unwrapped(type_name: &str) -> &str {
+    let inner = type_name.strip_prefix("std::_Nested_exception<");
+    inner.and_then(|inner| inner.strip_suffix('>')).map_or(type_name, str::trim_end)
 }
 
 /// A signal, or the uncaught exception or failed assertion that the runtime aborted for.
@@ -136,7 +146,11 @@ pub(super) fn signal(fault: &Fault<'_>) -> (String, String) {
     let last = fault.output.lines().next_back().unwrap_or_default();
     let explains = ["Assertion", "free", "malloc", "stack", "terminate"];
     let message = if explains.iter().any(|word| last.contains(word)) { last } else { message };
-    uncaught(fault.output).unwrap_or_else(|| (name.to_owned(), message.to_owned()))
+    let Some((type_name, message)) = uncaught(fault.output) else {
+        return (name.to_owned(), message.to_owned());
+    };
+    // Away from a `throw`, the evaluator gives only the causes.
+    (type_name, (message + &unquoted(fault.value)).trim_start().to_owned())
 }
 
 /// The last words of libstdc++ or libc++.
@@ -151,7 +165,7 @@ fn uncaught(output: &str) -> Option<(String, String)> {
             rest.split_once(": ").unwrap_or((rest, ""))
         }
     };
-    Some((type_name.trim().to_owned(), message.trim().to_owned()))
+    Some((unwrapped(type_name.trim()).to_owned(), message.trim().to_owned()))
 }
 
 /// The signal that ends a program after an exception of this type.
