@@ -14,6 +14,8 @@ pub struct Statement {
     pub last: u32,
     /// It is the header of a loop.
     pub is_loop: bool,
+    /// A jump leads to its start, and the adapter may bind one such jump in its place.
+    pub is_jumped_to: bool,
     /// The later lines where its code may start, for an adapter that needs a breakpoint on each.
     pub other_lines: Vec<u32>,
     /// How many closures it is in, if the adapter also stops in one that is written on its lines.
@@ -99,6 +101,11 @@ pub trait Workarounds: Send + Sync {
         None
     }
 
+    /// Why a breakpoint on `line` may miss some starts of its statement.
+    fn missed_hits(&self, _lines: &[String], _line: u32) -> Option<&'static str> {
+        None
+    }
+
     /// How many closures deep a frame's function is.
     fn closure_depth(&self, _function: &str) -> usize {
         0
@@ -107,6 +114,16 @@ pub trait Workarounds: Send + Sync {
     /// Where an instruction of the adapter's listing jumps to.
     fn jump_target(&self, _address: u64, _instruction: &str) -> Option<u64> {
         None
+    }
+
+    /// Whether an instruction of the adapter's listing does nothing, or only jumps.
+    fn is_idle(&self, _instruction: &str) -> bool {
+        false
+    }
+
+    /// Whether an instruction of the adapter's listing is a call that never returns.
+    fn is_dead_end(&self, _instruction: &str) -> bool {
+        false
     }
 
     /// A command that moves breakpoints to where statements and calls start. It is followed by its

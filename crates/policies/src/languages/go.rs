@@ -1,6 +1,7 @@
 //! Go, on Delve's DAP server.
 
 pub(crate) mod build;
+mod loops;
 mod names;
 mod panics;
 mod results;
@@ -159,6 +160,14 @@ impl Policy for Go {
             && !path.ancestors().any(is_standard)
     }
 
+    fn breakable_line(&self, lines: &[String], index: usize) -> Option<usize> {
+        let index = (index..lines.len()).find(|index| !self.is_blank_or_comment(&lines[*index]))?;
+        match loops::rounds(lines, index) {
+            Some(loops::Rounds::StartAt(row)) => Some(row),
+            _ => Some(index),
+        }
+    }
+
     /// `example.com/shop/cart.(*Cart).Add` is `cart.Cart.Add`.
     fn frame_name(&self, name: &str, _lines: &[String], _index: usize) -> String {
         let package =
@@ -267,12 +276,26 @@ impl Workarounds for Go {
         statements::at(lines, line)
     }
 
+    fn missed_hits(&self, lines: &[String], line: u32) -> Option<&'static str> {
+        let rounds = loops::rounds(lines, (line as usize).checked_sub(1)?)?;
+        (rounds == loops::Rounds::Unseen)
+            .then_some("Go has no code where a round of this loop starts; use a line of its body")
+    }
+
     fn closure_depth(&self, function: &str) -> usize {
         statements::closure_depth(function)
     }
 
     fn jump_target(&self, address: u64, instruction: &str) -> Option<u64> {
         statements::jump_target(address, instruction)
+    }
+
+    fn is_idle(&self, instruction: &str) -> bool {
+        ["JMP", "NOP", "NOOP"].iter().any(|name| instruction.starts_with(name))
+    }
+
+    fn is_dead_end(&self, instruction: &str) -> bool {
+        instruction.starts_with("CALL") && instruction.contains("runtime.panic")
     }
 
     /// Delve shows a function as its name, and anything else with a quote, a digit or its type first.

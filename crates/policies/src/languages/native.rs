@@ -384,6 +384,13 @@ impl Policy for Native {
 }
 
 impl Workarounds for Native {
+    /// lldb binds one copy in each block, and the line table does not tell where the next begins.
+    fn missed_hits(&self, lines: &[String], line: u32) -> Option<&'static str> {
+        (*self == Self::Rust && statements::is_expanded(lines, line)).then_some(
+            "lldb stops in only one expansion of a macro in each block; use the lines that call it",
+        )
+    }
+
     fn result_expression(&self, _function: &str) -> Option<String> {
         Some(RETURNED.to_owned())
     }

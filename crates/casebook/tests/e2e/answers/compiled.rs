@@ -367,3 +367,152 @@ async fn attaching_to_a_native_process_always_pauses_it() {
         call("detach_from_process", json!({"sessionId": session})).await;
     }
 }
+
+const LOOPS_GO: &str = "\
+package main
+func main() {
+\tn, ch, idle := 0, make(chan int, 9), make(chan int)
+\tfor {
+\t\tn++
+\t\tif n == 2 { continue }
+\t\tif n > 3 { break }
+\t}
+\tfor i := 0; ; i++ {
+\t\tch <- i
+\t\tif i > 4 { break }
+\t}
+\tfor true {
+\t\tswitch {
+\t\tcase n > 5:
+\t\t\tgoto drain
+\t\t}
+\t\tn++
+\t}
+drain:
+\tfor {
+\t\tselect {
+\t\tcase v := <-ch:
+\t\t\tif v == 1 { break drain }
+\t\tdefault:
+\t\t}
+\t}
+rest:
+\tfor {
+\t\tselect {
+\t\tcase <-idle:
+\t\tcase v := <-ch:
+\t\t\tif v == 5 { break rest }
+\t\t}
+\t}
+down:
+\tfor n > 4 {
+\t\tn--
+\t\tcontinue down
+\t}
+\tfor range []int{1, 2} {
+\t\tbreak
+\t}
+\tfor {
+\t\tfor n%3 != 0 { n++ }
+\t\tif n++; n > 9 { break }
+\t}
+}
+";
+
+#[tokio::test]
+async fn a_go_loop_is_hit_once_a_round_or_is_unchecked() {
+    let project = Project::new(&[("main.go", LOOPS_GO), GO_MOD]);
+    let server = project.serve().await;
+    let counts = hits(&server, "main.go", &[4, 9, 13, 21, 29, 37, 41], "n >= 0").await;
+    assert_eq!(counts, [4, 6, 3, 2, 4, 3, 1]);
+    let ask = |at| json!({"program": "main.go", "at": at, "expect": "n < 3"});
+    let probed = server.call("probe", ask("main.go:4")).await;
+    assert_eq!(probed["summary"], "`n < 3` was false at 1 of 4 hits, first at hit 4");
+    let ask = json!({"program": "main.go", "at": "main.go:44", "expect": "n > 0"});
+    let probed = server.call("probe", ask).await;
+    assert_eq!(probed["verdict"], "unchecked");
+    assert_has(&probed["summary"], "hits of main.go:44 may be missed");
+}
+
+#[tokio::test]
+async fn entering_an_inner_go_loop_is_no_round() {
+    let source = "\
+package main
+func main() {
+\tn, rows := 0, []int{1, 2, 3}
+\tfor i := 0; i < 2; i++ {
+\t\tfor j := 0; j < 2; j++ {
+\t\t\tn++
+\t\t}
+\t\tfor _, row := range rows[i:] {
+\t\t\tn += row
+\t\t}
+\t}
+}
+";
+    let project = Project::new(&[("main.go", source), GO_MOD]);
+    assert_eq!(hits(&project.serve().await, "main.go", &[4, 5, 8], "n >= 0").await, [3, 6, 7]);
+}
+
+#[tokio::test]
+async fn a_line_that_a_macro_copies_into_a_function_is_unchecked() {
+    let source = "\
+macro_rules! bump {
+    ($n:ident) => {
+        $n += 1;
+    };
+}
+macro_rules! define {
+    ($name:ident) => {
+        fn $name(n: i32) -> i32 {
+            n + 1
+        }
+    };
+}
+define!(one);
+define!(two);
+fn main() {
+    let mut n = one(0) + two(0);
+    bump!(n);
+    bump!(n);
+    std::process::exit(n - 4);
+}
+";
+    let project = Project::new(&[("main.rs", source)]);
+    let server = project.serve().await;
+    let ask = json!({"program": "main.rs", "at": "main.rs:3", "expect": "1 == 1"});
+    let probed = server.call("probe", ask).await;
+    assert_eq!(probed["verdict"], "unchecked");
+    assert_has(&probed["summary"], "only one expansion of a macro");
+    assert_eq!(hits(&server, "main.rs", &[9, 19], "n >= 0").await, [2, 1]);
+}
+
+#[tokio::test]
+async fn a_nested_exception_names_its_causes() {
+    let source = "\
+#include <exception>
+#include <stdexcept>
+struct Unreadable : std::runtime_error { using runtime_error::runtime_error; };
+void parse() {
+    try { throw std::out_of_range(\"no key\"); }
+    catch (...) { std::throw_with_nested(Unreadable(\"bad file\")); }
+}
+int main() {
+    try { parse(); }
+    catch (...) { std::throw_with_nested(std::runtime_error(\"cannot start\")); }
+}
+";
+    let project = Project::new(&[("a.cpp", source)]);
+    let server = project.serve().await;
+    let cause = "bad file\ncaused by std::out_of_range: no key";
+    let stop = server.call("debug", json!({"program": "a.cpp"})).await;
+    assert_eq!(stop["exception"]["type"], "std::runtime_error");
+    assert_eq!(
+        stop["exception"]["message"],
+        format!("cannot start\ncaused by Unreadable: {cause}")
+    );
+    assert_eq!(server.step("continue").await["exit_code"], 134);
+    server.call("debug", json!({"program": "a.cpp", "exceptions": "all"})).await;
+    let stop = server.step("continue").await;
+    assert_eq!([&stop["exception"]["type"], &stop["exception"]["message"]], ["Unreadable", cause]);
+}

@@ -89,6 +89,9 @@ impl Control {
         breakpoints: impl Iterator<Item = &'a Breakpoint>,
     ) -> Result<(Vec<Site>, Vec<dap_client::Breakpoint>)> {
         let (sites, mut lines) = self.group(breakpoints, |breakpoint| breakpoint.line);
+        for (line, _) in &lines {
+            self.check_hits(file, *line);
+        }
         let statements = sites.iter().filter_map(|site| site.sifted.as_ref());
         for other in statements.flat_map(|statement| &statement.other_lines) {
             if lines.iter().all(|(line, _)| line != other) {
@@ -262,7 +265,8 @@ impl Control {
             let is_placed = self.peer.policy.workarounds().placing_command().is_some();
             let has_unset = statement.as_ref().is_some_and(|one| !one.unset.is_empty());
             site.sifted = statement.filter(|one| {
-                !is_placed && (one.is_loop || one.last > one.first || one.closure_depth.is_some())
+                let has_jumps = one.is_loop || one.is_jumped_to;
+                !is_placed && (has_jumps || one.last > one.first || one.closure_depth.is_some())
             });
             let condition = match members[..] {
                 [only] if site.sifted.is_none() && !has_unset => self.delegate(only, &mut site),

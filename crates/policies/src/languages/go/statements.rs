@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use syntax_tree::tree_sitter::Node;
 use syntax_tree::{parse, text_of, walk};
 
+use super::loops;
 use crate::Statement;
 
 /// Each costs a breakpoint, and a stop at every pass.
@@ -24,15 +25,27 @@ pub(super) fn at(lines: &[String], line: u32) -> Option<Statement> {
         if FUNCTIONS.contains(&node.kind()) && node.start_position().row == row {
             entries.push(unset_on_entry(node, ancestors, &text));
         }
-        let is_listed = ancestors.last().is_some_and(|parent| parent.kind() == "statement_list");
-        if node.byte_range().contains(&byte) && is_listed {
+        let is_wanted = match ancestors.last() {
+            Some(parent) if parent.kind() == "statement_list" => node.byte_range().contains(&byte),
+            Some(parent) if parent.kind() == "labeled_statement" => {
+                node.kind().ends_with("_statement")
+                    && parent.byte_range().contains(&byte)
+                    && node.start_position().row <= row
+            }
+            _ => false,
+        };
+        if is_wanted {
             found = Some((node, ancestors.to_vec()));
         }
         (node.start_position().row..=node.end_position().row).contains(&row)
     });
+    let is_jumped_to = found.as_ref().is_some_and(|(_, ancestors)| {
+        ancestors.last().is_some_and(|parent| parent.kind() == "labeled_statement")
+            || loops::starts_round(row, ancestors, &text)
+    });
     let own = found.map(|(node, ancestors)| describe(node, &ancestors, &text));
     let statement = own.filter(|one| line <= one.last).unwrap_or(Statement::of(line, line));
-    Some(Statement { unset_on_entry: entries, ..statement })
+    Some(Statement { unset_on_entry: entries, is_jumped_to, ..statement })
 }
 
 /// Delve stops in a function before its results are zeroed and a closure's variables are loaded.
@@ -91,7 +104,7 @@ fn describe(node: Node<'_>, ancestors: &[Node<'_>], text: &str) -> Statement {
             pending.extend(children.into_iter().rev());
         }
     }
-    statement.is_loop = node.kind() == "for_statement";
+    statement.is_loop = node.kind() == "for_statement" && loops::can_repeat(node, text);
     statement.other_lines = lines.into_iter().skip(1).take(MAX_OTHER_LINES).collect();
     let depth = ancestors.iter().filter(|one| one.kind() == "func_literal").count();
     statement.closure_depth = has_closure.then_some(depth);

@@ -72,6 +72,41 @@ pub(super) fn at(lines: &[String], line: u32, is_rust: bool) -> Option<Statement
     None
 }
 
+/// Whether one Rust function may hold several copies of `line`, because a macro has it in its body.
+pub(super) fn is_expanded(lines: &[String], line: u32) -> bool {
+    let text = lines.join("\n");
+    if !text.contains("macro_rules") {
+        return false;
+    }
+    // For each open bracket: whether it is in a macro, and whether its code may be copied.
+    let mut open: Vec<(bool, bool)> = Vec::new();
+    let (mut item, mut previous) = (None, "");
+    for (number, token) in tokens(&text, true).into_iter().take_while(|(own, _)| *own <= line) {
+        let (is_in_macro, is_copied) = open.last().copied().unwrap_or_default();
+        let own_item = item.filter(|(_, depth)| *depth == open.len()).map(|(word, _)| word);
+        match token {
+            "macro_rules" | "fn" => item = Some((token, open.len())),
+            ";" if own_item.is_some() => item = None,
+            "(" | "[" | "{" if own_item == Some("macro_rules") => {
+                item = None;
+                open.push((true, true));
+            }
+            // Each expansion makes a function of its own.
+            "{" if own_item.is_some() => {
+                item = None;
+                open.push((is_in_macro, false));
+            }
+            "(" if previous == "$" => open.push((is_in_macro, is_in_macro)),
+            "(" | "[" | "{" => open.push((is_in_macro, is_copied)),
+            ")" | "]" | "}" => drop(open.pop()),
+            _ if number == line && is_copied && item.is_none() && token != "pub" => return true,
+            _ => {}
+        }
+        previous = token;
+    }
+    false
+}
+
 impl Open<'_> {
     /// Whether a `{` after `previous` holds the fields of a value, and so no statements.
     fn takes_literal(&self, previous: &str, is_rust: bool) -> bool {
