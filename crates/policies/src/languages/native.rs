@@ -229,6 +229,13 @@ impl Policy for Native {
             && !LIBRARY_PARTS.iter().any(|part| text.contains(part))
     }
 
+    fn breakable_line(&self, lines: &[String], index: usize) -> Option<usize> {
+        let index = (index..lines.len()).find(|index| !self.is_blank_or_comment(&lines[*index]))?;
+        let line = u32::try_from(index + 1).ok().filter(|_| *self != Self::Rust);
+        let start = line.and_then(|line| statements::round_start(lines, line)).flatten();
+        Some(start.map_or(index, |start| start as usize - 1))
+    }
+
     fn frame_name(&self, name: &str, _lines: &[String], _index: usize) -> String {
         names::function(name, *self == Self::Rust)
     }
@@ -384,11 +391,16 @@ impl Policy for Native {
 }
 
 impl Workarounds for Native {
-    /// lldb binds one copy in each block, and the line table does not tell where the next begins.
     fn missed_hits(&self, lines: &[String], line: u32) -> Option<&'static str> {
-        (*self == Self::Rust && statements::is_expanded(lines, line)).then_some(
-            "lldb stops in only one expansion of a macro in each block; use the lines that call it",
-        )
+        match self {
+            // The line table does not tell where one expansion ends and the next begins.
+            Self::Rust => statements::is_expanded(lines, line).then_some(
+                "lldb stops in only one expansion of a macro in each block; use the lines that call it",
+            ),
+            _ => statements::round_start(lines, line)?.is_none().then_some(
+                "this loop has no code where a round starts; use a line of its body",
+            ),
+        }
     }
 
     fn result_expression(&self, _function: &str) -> Option<String> {

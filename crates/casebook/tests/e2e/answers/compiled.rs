@@ -455,6 +455,32 @@ func main() {
 }
 
 #[tokio::test]
+async fn a_c_loop_without_a_test_is_hit_once_a_round_or_is_unchecked() {
+    let source = "\
+int main(void) {
+    int n = 0;
+    for (int i = 0; ; i++) {
+        if (i > 1) break;
+    }
+    for (;; n++)
+        if (n > 2) break;
+    for (;;) {
+        if (++n > 4) break;
+    }
+    for (int i = 0; ; i++) { if (i > 1) break; }
+    return 0;
+}
+";
+    let project = Project::new(&[("a.c", source)]);
+    let server = project.serve().await;
+    assert_eq!(hits(&server, "a.c", &[3, 6, 8], "n >= 0").await, [3, 4, 2]);
+    let ask = json!({"program": "a.c", "at": "a.c:11", "expect": "n > 0"});
+    let probed = server.call("probe", ask).await;
+    assert_eq!(probed["verdict"], "unchecked");
+    assert_has(&probed["summary"], "hits of a.c:11 may be missed");
+}
+
+#[tokio::test]
 async fn a_line_that_a_macro_copies_into_a_function_is_unchecked() {
     let source = "\
 macro_rules! bump {

@@ -107,6 +107,35 @@ pub(super) fn is_expanded(lines: &[String], line: u32) -> bool {
     false
 }
 
+/// For a `for` of C on `line` that has code but no test: the line where each round starts, if any.
+pub(super) fn round_start(lines: &[String], line: u32) -> Option<Option<u32>> {
+    lines.get((line as usize).checked_sub(1)?).filter(|text| text.contains("for"))?;
+    let text = lines.join("\n");
+    let tokens = tokens(&text, false);
+    let mut rest = tokens.into_iter().skip_while(|(own, _)| *own < line).peekable();
+    rest.next().filter(|first| *first == (line, "for"))?;
+    let (mut clauses, mut depth) = (vec![String::new()], 0_usize);
+    let last = loop {
+        let (number, token) = rest.next()?;
+        match token {
+            "(" | "{" => depth += 1,
+            ")" | "}" if depth <= 1 => break number,
+            ")" | "}" => depth -= 1,
+            ";" if depth == 1 => clauses.push(String::new()),
+            _ => clauses.last_mut()?.push_str(token),
+        }
+    };
+    let [start, test, step] = &clauses[..] else { return None };
+    if !["", "1", "true"].contains(&&**test) || (start.is_empty() && step.is_empty()) {
+        return None;
+    }
+    let (number, word) = rest.find(|(_, token)| *token != "{")?;
+    let is_label = rest.next_if(|(_, token)| *token == ":").is_some()
+        && rest.peek().is_some_and(|(_, token)| *token != ":");
+    let is_unfit = is_label || LOOPS.contains(&word) || ["do", "}", ";"].contains(&word);
+    Some((number > last && !is_unfit).then_some(number))
+}
+
 impl Open<'_> {
     /// Whether a `{` after `previous` holds the fields of a value, and so no statements.
     fn takes_literal(&self, previous: &str, is_rust: bool) -> bool {
