@@ -86,6 +86,18 @@ pub const RUBY: &[Script] = scripts!("ruby":
     "attach.rb",
 );
 
+/// For the program's own Node: what reports the results of its test runners.
+pub const NODE_RUNNERS: &[Script] = scripts!("node":
+    "jest.cjs",
+    "mocha.cjs",
+    "node_test.cjs",
+    "patience.cjs",
+    "reporting.cjs",
+    "run_node_test.cjs",
+    "vitest.cjs",
+    "vitest_worker.cjs",
+);
+
 /// An expression for Node that makes the helper which shows values.
 pub const NODE_VALUES: &str = include_str!("node/values.js");
 
