@@ -8,13 +8,17 @@ mod cargo_test;
 mod django;
 pub(crate) mod foreign;
 mod go_test;
+mod jest;
 pub(crate) mod minitest;
-pub(crate) mod node_test;
+mod mocha;
+pub(crate) mod node;
+mod node_test;
 mod printed;
 mod pytest;
 mod results;
 pub(crate) mod survey;
 mod unittest;
+mod vitest;
 
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
@@ -31,6 +35,9 @@ const RUNNERS: &[&dyn Runner] = &[
     &cargo_test::CargoTest,
     &go_test::GoTest,
     &minitest::Minitest,
+    &jest::Jest,
+    &vitest::Vitest,
+    &mocha::Mocha,
     &node_test::NodeTest,
     &django::Django,
     &pytest::Pytest,

@@ -152,13 +152,13 @@ async fn the_wrong_runner_is_never_a_verdict() {
         MODULE,
         ("shop_test.go", failing),
         ("test_tool.py", "def test_tool():\n    pass\n"),
-        ("web/package.json", r#"{"scripts": {"test": "mocha"}}"#),
+        ("web/package.json", r#"{"scripts": {"test": "jasmine"}}"#),
         ("web/test/ok.js", "describe('sum', () => it('adds', () => {}));\n"),
     ]);
     let server = project.serve().await;
     for test in ["web", "web/test/ok.js"] {
         let error = server.error("probe", json!({"test": test})).await;
-        assert_has(&error, "are for Mocha");
+        assert_has(&error, "are for Jasmine");
         assert_has(&error, "as `command`, probably `npm test`");
     }
     let error = server.error("probe", json!({"test": "."})).await;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::host::{chosen_runtime, version_of, which};
 use crate::policy::{has_extension, shebang};
-use crate::runners::{self, node_test};
+use crate::runners;
 use crate::{
     Chatter, Detail, Error, Host, LaunchRequest, Plan, Policy, Result, Subject, Support, Target,
     Toolchain, Transport, Workarounds, binary,
@@ -19,7 +19,7 @@ use crate::{
 
 const INSTALL: &str = "sudo apt-get install nodejs";
 const OLDEST_NODE: u32 = 18;
-pub(crate) const JAVASCRIPT: [&str; 3] = ["js", "cjs", "mjs"];
+pub(crate) const JAVASCRIPT: [&str; 4] = ["js", "cjs", "mjs", "jsx"];
 pub(crate) const TYPESCRIPT: [&str; 4] = ["ts", "cts", "mts", "tsx"];
 
 /// The two differ only in what they claim: one program can hold both.
@@ -60,7 +60,7 @@ impl Policy for Node {
             }
             (Self::TypeScript, Subject::Test { path, .. }) => has_extension(path, &TYPESCRIPT),
             (Self::JavaScript, Subject::Test { path, .. }) => {
-                has_extension(path, &JAVASCRIPT) || node_test::has_tests(path)
+                has_extension(path, &JAVASCRIPT) || runners::node::has_tests(path)
             }
             (Self::JavaScript, Subject::Process(pid)) => binary::runs(*pid, "node"),
             _ => false,

@@ -13,10 +13,8 @@ const PACKAGE: &str = "package.json";
 /// Where several fit, the first is named. Single quotes in a file are read as double ones.
 #[rustfmt::skip]
 const FOREIGN: &[Foreign] = &[
-    row("Vitest", "npx vitest run PATH", NODE, &["\"vitest\""], &[(PACKAGE, "\"vitest\"")]),
-    row("Jest", "npx jest PATH", NODE, &["\"@jest/globals\""],
-        &[(PACKAGE, "\"jest\""), (PACKAGE, "\"react-scripts\""), ("jest.config.js", ""), ("jest.config.ts", "")]),
-    row("Mocha", "npx mocha PATH", NODE, &["\"mocha\""], &[(PACKAGE, "\"mocha\""), (".mocharc.json", ""), (".mocharc.yml", "")]),
+    row("Create React App", "npx react-scripts test --watchAll=false PATH", NODE, &[], &[(PACKAGE, "\"react-scripts\"")]),
+    row("Karma", "npx karma start --single-run", NODE, &[], &[("karma.conf.js", "")]),
     row("AVA", "npx ava PATH", NODE, &["\"ava\""], &[(PACKAGE, "\"ava\"")]),
     row("Jasmine", "npx jasmine PATH", NODE, &[], &[(PACKAGE, "\"jasmine\""), (PACKAGE, "\"jasmine-core\"")]),
     row("QUnit", "npx qunit PATH", NODE, &["\"qunit\""], &[(PACKAGE, "\"qunit\"")]),
@@ -195,6 +193,24 @@ pub(crate) fn of_file(file: &Path, code: &str) -> Option<Found> {
     })
 }
 
+/// Whether the `code` of a file shows that it is for one of these runners.
+pub(super) fn is_marked(file: &Path, code: &str) -> bool {
+    let code = code.replace('\'', "\"");
+    FOREIGN.iter().any(|runner| runner.takes(file) && runner.is_marked_in(&code))
+}
+
+/// Whether the `test` script of the package in `folder` calls one of these runners.
+pub(super) fn is_called_in(folder: &Path) -> bool {
+    let script = test_script(folder).unwrap_or_default();
+    FOREIGN.iter().any(|runner| runner.endings == NODE && runner.is_called_by(&script))
+}
+
+/// Whether the package in `folder` has one of these runners for tests that import none.
+pub(super) fn defines_globals_in(folder: &Path) -> bool {
+    let mut runners = FOREIGN.iter().filter(|one| one.endings == NODE && one.marks.is_empty());
+    is_called_in(folder) || runners.any(|runner| runner.is_set_up_in(folder))
+}
+
 /// The runner that the project around `path` is set up for, for want of any tests to tell by.
 pub(crate) fn of_project(path: &Path) -> Option<Found> {
     if path.extension().is_some_and(|extension| extension == "feature") {
@@ -228,7 +244,7 @@ fn nearest(path: &Path, fits: impl Fn(&Foreign) -> bool) -> Option<Found> {
 }
 
 /// The folders from `path` up to the root of its repository.
-fn up_from(path: &Path) -> impl Iterator<Item = &Path> {
+pub(super) fn up_from(path: &Path) -> impl Iterator<Item = &Path> {
     let root = path.ancestors().position(|folder| folder.join(".git").exists());
     path.ancestors().take(root.map_or(usize::MAX, |root| root + 1)).filter(|one| one.is_dir())
 }

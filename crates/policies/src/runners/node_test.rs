@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use in_target::protocol::TestEvent;
 
+use super::node::imports;
 use super::{Runner, Selection, Suite};
 use crate::languages::javascript::{JAVASCRIPT, TYPESCRIPT, release, script_arguments};
 use crate::policy::has_extension;
 use crate::{CommandLine, Error, Host, Result, Target, walk};
 
-const MAX_FILE_BYTES: u64 = 16 << 20;
+pub(super) const NAME: &str = "node:test";
+
 const NONE_RAN: &str = "no test ran; give a file that uses node:test, and as NAME part of the name \
                         of a test or suite that is not skipped";
 
@@ -19,7 +21,7 @@ pub(crate) struct NodeTest;
 #[async_trait]
 impl Runner for NodeTest {
     fn name(&self) -> &'static str {
-        "node:test"
+        NAME
     }
 
     fn language(&self) -> &'static str {
@@ -75,7 +77,7 @@ impl Runner for NodeTest {
 }
 
 /// Whether a file under `folder` is named as a test and uses node:test.
-pub(crate) fn has_tests(folder: &Path) -> bool {
+pub(super) fn has_tests(folder: &Path) -> bool {
     named_as_tests(folder).iter().any(|file| uses_runner(file))
 }
 
@@ -104,46 +106,8 @@ fn lower_stem(path: &Path) -> String {
 }
 
 /// Whether a file imports node:test, by itself or through a helper that it imports.
-pub(super) fn uses_runner(file: &Path) -> bool {
-    let imports_runner = |modules: &[String]| modules.iter().any(|name| name == "node:test");
-    let modules = imports(file);
-    let mut helpers = modules.iter().filter_map(|name| resolve(file, name));
-    imports_runner(&modules) || helpers.any(|helper| imports_runner(&imports(&helper)))
-}
-
-/// The modules that a file names after `import`, `from` or `require`.
-fn imports(file: &Path) -> Vec<String> {
-    if !file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES) {
-        return Vec::new();
-    }
-    let code = std::fs::read(file).unwrap_or_default();
-    let code = String::from_utf8_lossy(&code);
-    let is_comment =
-        |line: &str| ["//", "/*", "*"].iter().any(|mark| line.trim_start().starts_with(mark));
-    let mut modules = Vec::new();
-    let mut follows_keyword = false;
-    for line in code.lines().filter(|line| !is_comment(line)) {
-        for piece in line.split(['\'', '"', '`']).filter(|piece| !piece.trim().is_empty()) {
-            if follows_keyword {
-                modules.push(piece.to_owned());
-            }
-            let head = piece.trim_end_matches([' ', '(']);
-            follows_keyword = ["import", "from", "require"].iter().any(|word| head.ends_with(word));
-        }
-    }
-    modules
-}
-
-/// The file that a relative import in `from` names.
-fn resolve(from: &Path, module: &str) -> Option<PathBuf> {
-    if !module.starts_with('.') {
-        return None;
-    }
-    // TypeScript imports `a.ts` as `a.js`.
-    let stem = module.strip_suffix(".js").unwrap_or(module);
-    let endings = ["", ".js", ".ts", "/index.js", "/index.ts"];
-    let mut candidates = endings.iter().map(|end| from.with_file_name(format!("{stem}{end}")));
-    candidates.find(|file| file.is_file())
+fn uses_runner(file: &Path) -> bool {
+    imports::with_helpers(file).iter().any(|module| module == NAME)
 }
 
 /// Node's options for running a file of tests, with the user's `args` last.

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::foreign::{self, Found};
-use super::{minitest, node_test};
+use super::{minitest, node};
 use crate::walk;
 
 /// Folders of other people's code, or of code that is only data to the project's tests.
@@ -32,6 +32,8 @@ const MAX_READ_BYTES: u64 = 1 << 20;
 pub(crate) struct Group {
     /// Their language, if casebook has a runner for any tests in it.
     pub(crate) language: Option<&'static str>,
+    /// Their runner, if it is one of casebook's several for JavaScript.
+    pub(super) runner: Option<&'static str>,
     /// Their runner, if it is not one of casebook's.
     pub(crate) foreign: Option<Found>,
     pub(crate) example: PathBuf,
@@ -40,7 +42,7 @@ pub(crate) struct Group {
 
 impl Group {
     pub(crate) fn label(&self) -> &'static str {
-        self.foreign.as_ref().map(Found::name).or(self.language).unwrap_or_default()
+        self.foreign.as_ref().map(Found::name).or(self.runner).or(self.language).unwrap_or_default()
     }
 }
 
@@ -59,19 +61,25 @@ pub(crate) fn groups(folder: &Path, name: Option<&str>) -> Vec<Group> {
         if !has_tests(language, &file, &code) {
             continue;
         }
-        let is_own = is_own(&file);
+        let runners = node_runners(&file, &code);
+        let is_own = !runners.is_empty() || is_own(&file);
         let foreign = if is_own { None } else { foreign::of_file(&file, &code) };
         if foreign.is_none() && !is_own {
             continue;
         }
-        let group = Group { language, foreign, mentions_name: code.contains(word), example: file };
-        match groups.iter_mut().find(|one| one.label() == group.label()) {
-            Some(earlier) => earlier.mentions_name |= group.mentions_name,
-            None => groups.push(group),
+        let mentions_name = code.contains(word);
+        // A file that may be for either of two runners counts for both.
+        for index in 0..runners.len().max(1) {
+            let (runner, foreign) = (runners.get(index).copied(), foreign.clone());
+            let group = Group { language, runner, foreign, mentions_name, example: file.clone() };
+            match groups.iter_mut().find(|one| one.label() == group.label()) {
+                Some(earlier) => earlier.mentions_name |= group.mentions_name,
+                None => groups.push(group),
+            }
         }
     }
     // With no sign of a second runner, node:test's remark on the files that it leaves out will do.
-    if groups.iter().any(|group| group.label() == "javascript") {
+    if groups.iter().any(|group| group.runner.is_some()) {
         groups.retain(|group| !group.foreign.as_ref().is_some_and(Found::is_guess));
     }
     if groups.iter().any(|group| group.mentions_name) {
@@ -82,19 +90,40 @@ pub(crate) fn groups(folder: &Path, name: Option<&str>) -> Vec<Group> {
 
 /// The runner that a file is for, if casebook does not have it.
 pub(crate) fn foreign_runner(file: &Path) -> Option<Found> {
-    if is_own(file) { None } else { foreign::of_file(file, &code_of(file)) }
+    let code = code_of(file);
+    let is_own = is_own(file) || !node_runners(file, &code).is_empty();
+    if is_own { None } else { foreign::of_file(file, &code) }
+}
+
+/// The files under `folder` that have tests for this runner of JavaScript.
+pub(super) fn files_for(folder: &Path, runner: &str) -> Vec<PathBuf> {
+    walk::files(folder, &SKIPPED, |file| {
+        let language = language_of(file);
+        if language != Some("javascript") || !may_be_test(folder, file) {
+            return false;
+        }
+        let code = code_of(file);
+        has_tests(language, file, &code) && node_runners(file, &code).contains(&runner)
+    })
+}
+
+fn node_runners(file: &Path, code: &str) -> Vec<&'static str> {
+    match language_of(file) {
+        Some("javascript") => node::runners_of_file(file, code),
+        _ => Vec::new(),
+    }
 }
 
 fn is_own(file: &Path) -> bool {
     match language_of(file) {
-        Some("javascript") => node_test::uses_runner(file),
+        Some("javascript") => false,
         Some("ruby") => minitest::uses_runner(file),
         language => language.is_some(),
     }
 }
 
 /// The start of a file, as text.
-fn code_of(file: &Path) -> String {
+pub(super) fn code_of(file: &Path) -> String {
     let mut bytes = Vec::new();
     // Opening a named pipe would wait for ever.
     if file.is_file()
@@ -107,6 +136,7 @@ fn code_of(file: &Path) -> String {
 
 /// The part of a test's name that its source holds: no class, module, subtest or parameter.
 fn as_written(name: &str) -> &str {
+    let name = name.rsplit(" > ").next().unwrap_or(name);
     let name = name.split(['/', '[']).next().unwrap_or(name);
     name.rsplit([':', '#', '.']).next().unwrap_or(name)
 }

@@ -7,6 +7,8 @@ const GO: Files = &[("go.mod", "module shop\n"), ("a_test.go", "func TestSum(t *
 const PYTHON: (&str, &str) = ("tools/test_tool.py", "def test_tool():\n    pass\n");
 const JEST: (&str, &str) =
     ("package.json", r#"{"scripts": {"test": "jest"}, "devDependencies": {"vitest": "4"}}"#);
+const JASMINE: (&str, &str) =
+    ("package.json", r#"{"scripts": {"test": "jasmine"}, "devDependencies": {"jest": "30"}}"#);
 const GLOBALS: &str = "describe('sum', () => {\n  it('adds', () => {});\n});\n";
 const NODE: &str = "import test from 'node:test';\ntest('adds', () => {});\n";
 
@@ -31,19 +33,19 @@ fn choose(files: Files, test: &str) -> String {
 #[test]
 fn a_foreign_runner_is_named_with_its_likely_line() {
     assert_eq!(
-        choose(&[JEST, ("a b.test.js", GLOBALS)], "a b.test.js"),
-        "the tests in ROOT/a b.test.js are for Jest, which `test` cannot run; give the line that \
-         runs them as `command`, probably `npm test` or `npx jest 'a b.test.js'` in ROOT"
+        choose(&[JASMINE, ("a b.test.js", GLOBALS)], "a b.test.js"),
+        "the tests in ROOT/a b.test.js are for Jasmine, which `test` cannot run; give the line that \
+         runs them as `command`, probably `npm test` or `npx jasmine 'a b.test.js'` in ROOT"
     );
-    let mocha = ("package.json", r#"{"devDependencies": {"mocha": "11"}}"#);
+    let react = ("package.json", r#"{"dependencies": {"react-scripts": "5", "jest": "27"}}"#);
     let spec = "describe Cart do\n  it 'adds' do\n  end\nend\n";
     let unit = "require 'test/unit'\nclass A < Test::Unit::TestCase\n  def test_a; end\nend\n";
     let cases: &[(Files, &str, &str)] = &[
-        (&[mocha, ("test/ok.js", GLOBALS)], "Mocha", "`npx mocha"),
+        (&[react, ("test/ok.js", GLOBALS)], "Create React App", "`npx react-scripts test"),
         (
-            &[JEST, ("a.test.ts", "import { test } from 'vitest';\ntest('a')")],
-            "Vitest",
-            "vitest run",
+            &[JEST, ("a.test.ts", "import { test } from '@playwright/test';\ntest('a')")],
+            "Playwright",
+            "playwright test",
         ),
         (&[("test.js", "const test = require('ava');\ntest('a')")], "AVA", "`npx ava"),
         (&[("a.test.js", GLOBALS)], "Jest, Mocha or the like", "`npm test`"),
@@ -89,7 +91,7 @@ fn our_own_runners_files_still_run_in_such_a_project() {
         assert_eq!(choose(&files, test), language);
     }
     let mixed = choose(&files[..3], ".");
-    assert!(mixed.contains("Jest (a.test.js) and for javascript (unit/b.test.js)"), "{mixed}");
+    assert!(mixed.contains("jest (a.test.js) and for node:test (unit/b.test.js)"), "{mixed}");
 }
 
 #[test]
@@ -132,6 +134,6 @@ fn a_runner_must_be_known_and_fit() {
     assert_eq!(with(".", "libtest"), "rust");
     let unknown = with(".", "nose");
     assert!(unknown.starts_with("unknown runner `nose`") && unknown.contains("cargo"), "{unknown}");
-    assert!(with(".", "jest").contains("`command`, probably `npx jest"));
+    assert!(with(".", "ava").contains("`command`, probably `npx ava"));
     assert!(with("a_test.go", "cargo test").contains("runs rust tests, not go ones"));
 }
