@@ -1,11 +1,14 @@
 // Reports Jest's results. Its main process has them all, and whichever runs a file has the errors.
 'use strict';
 
-const { describe } = require('./reporting.cjs');
+const { assign, describe } = require('./reporting.cjs');
 const { lendTimers } = require('./patience.cjs');
 
 const RETRY_TIMES = Symbol.for('RETRY_TIMES');
 const OUTCOMES = { passed: 'passed', failed: 'failed' };
+
+// A test may mock this.
+const { defineProperty } = Object;
 
 // The settings of the run, in its main process only.
 let settings = null;
@@ -23,8 +26,18 @@ function testsIn(block) {
 }
 
 // Jest makes an error where a test is declared, to have a place for a timeout.
-function placeOf(declared, file) {
-  const [, rest] = String(declared.asyncError?.stack).split(`${file}:`);
+function placeOf(error, declared, file) {
+  const marker = declared?.asyncError;
+  if (error?.stack || !marker) return undefined;
+  // Reading a stack fixes its first line, and Jest has yet to give this error its message.
+  const stack = String(marker.stack);
+  const frames = stack.slice(stack.indexOf('\n'));
+  defineProperty(marker, 'stack', {
+    configurable: true,
+    get: () => `${marker.name}: ${marker.message}${frames}`,
+    set: (value) => assign(marker, 'stack', value),
+  });
+  const [, rest] = frames.split(`${file}:`);
   const [, line, column] = /^(\d+):(\d+)/.exec(rest) ?? [];
   return line && { file, line: Number(line), column: Number(column) };
 }
@@ -99,7 +112,7 @@ class TestFile {
   failOutside(error, hook) {
     if (this.#shown.has(this)) return;
     this.#shown.add(this);
-    this.#reporter.failed(error, this.#reporter.id(this.path), hook && placeOf(hook, this.path));
+    this.#reporter.failed(error, this.#reporter.id(this.path), placeOf(error, hook, this.path));
   }
 
   /** Jest has no results for a file that ends the process, so they are taken from its state. */
@@ -159,7 +172,7 @@ class TestFile {
     this.#shown.add(test);
     const { error, declared } = this.#held.get(test);
     const id = this.#reporter.id(this.path, namesOf(test));
-    this.#reporter.failed(error, id, placeOf(declared, this.path));
+    this.#reporter.failed(error, id, placeOf(error, declared, this.path));
   }
 }
 

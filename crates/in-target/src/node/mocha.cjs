@@ -109,6 +109,8 @@ function watchRunner(Runner, reporter) {
       runs.set(runner, latest);
     }
     runs.get(runner)?.take(name, runnable, error);
+    // Mocha has printed its counts, and a worker that dies later is not among them.
+    if (name === 'end') runs.delete(runner);
   });
   const { emit } = Runner.prototype;
   const value = function (...all) {

@@ -3,7 +3,7 @@
 
 const { createHook } = require('node:async_hooks');
 const { fileURLToPath } = require('node:url');
-const { describe } = require('./reporting.cjs');
+const { assign, describe } = require('./reporting.cjs');
 const patience = require('./patience.cjs');
 
 // Holds `suite > name`, which Node's own filter cannot select.
@@ -77,7 +77,10 @@ class Run {
         guarded(this);
         return own;
       };
-      defineProperty(prototype, name, { get, configurable: true });
+      const set = function (value) {
+        assign(this, name, value);
+      };
+      defineProperty(prototype, name, { get, set, configurable: true });
     };
     before('run', (test) => this.#starting(test));
     before('postRun', (test) => this.#ending(test));
@@ -199,7 +202,8 @@ class Run {
     if (!test.parent || this.#reported.has(test) || isUnselected(test)) return;
     if (!isSuite && !isTest(test)) return;
     if (test.skipped || test.isTodo || (test.expectFailure && test.passed)) {
-      if (!isSuite) this.#report(test, 'skipped');
+      const isWanted = !this.#wanted || leadsTo(this.#wanted, test);
+      if (!isSuite && isWanted) this.#report(test, 'skipped');
     } else if (test.passed) {
       if (!isSuite) this.#report(test, 'passed');
     } else if (!isSuite || test.error?.failureType !== 'subtestsFailed') {
