@@ -13,6 +13,7 @@ const DECLARES_HOOKS = /^(before|after)(Each)?\s*\(/m;
 
 const { min } = Math;
 const isWorker = /mocha[\\/]lib[\\/]nodejs[\\/]worker\.c?js$/.test(process.argv[1]);
+const needsLoader = (file) => !/\.[cm]?js$/.test(file);
 const isHook = (runnable, kind) => runnable.type === 'hook' && runnable.title.startsWith(`"${kind}`);
 
 /** Follows the events of one of Mocha's runners. */
@@ -158,7 +159,14 @@ function narrowFiles(module, reporter) {
       return !DECLARES_TESTS.test(code) && (DECLARES_HOOKS.test(code) || !/[._-](test|spec)\./.test(file));
     };
     const files = all.filter((file) => file !== __filename && (isSelected(file) || isSetUp(file)));
-    return files.some(isSelected) ? files : [...files, ...named];
+    if (files.some(isSelected)) return files;
+    // Settings that run only built files have no loader for their sources.
+    const own = all.filter((file) => file !== __filename);
+    if (own.length > 0 && !own.some(needsLoader) && named.some(needsLoader)) {
+      reporter.event('none_ran', "Mocha's settings run only plain JavaScript; give the built file as `test`");
+      return [];
+    }
+    return [...files, ...named];
   });
   module.exports = (options) => {
     // It exits if it finds no file at all.
