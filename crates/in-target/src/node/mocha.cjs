@@ -144,13 +144,13 @@ function watchLoading(Mocha, reporter) {
 }
 
 // Mocha adds the files on its command line to those in its settings, so it cannot select any.
-function narrowFiles(module, reporter) {
-  const collect = module.exports;
+function collectSelected(collect, options, reporter) {
+  // Not before now, since the first process may only start another with Node's flags.
   const isSelected = takeSelection();
   const named = JSON.parse(process.env[FILES_VARIABLE] ?? '[]');
   delete process.env[FILES_VARIABLE];
-  if (!isSelected) return;
-  const narrow = reporter.guarded((all, options) => {
+  if (!isSelected) return collect(options);
+  const narrow = reporter.guarded((all) => {
     const first = (options.file ?? []).map((file) => resolve(file));
     // Settings often list a file of set-up among the tests.
     const isSetUp = (file) => {
@@ -168,12 +168,15 @@ function narrowFiles(module, reporter) {
     }
     return [...files, ...named];
   });
-  module.exports = (options) => {
-    // It exits if it finds no file at all.
-    const found = collect({ ...options, spec: [...options.spec, __filename] });
-    const files = narrow(found.files ?? found, options) ?? named;
-    return found.files ? { ...found, files } : files;
-  };
+  // It exits if it finds no file at all.
+  const found = collect({ ...options, spec: [...options.spec, __filename] });
+  const files = narrow(found.files ?? found) ?? named;
+  return found.files ? { ...found, files } : files;
+}
+
+function narrowFiles(module, reporter) {
+  const collect = module.exports;
+  module.exports = (options) => collectSelected(collect, options, reporter);
 }
 
 // Mocha also fails a test that has ended, if it took longer than its timeout.

@@ -223,11 +223,16 @@ function install(reporter) {
   const wait = () => {
     isWaiting = true;
     waitIn(globalThis);
-    if (!reporter.canPause) return;
-    // Vitest takes its clock as it loads, and fails a test that has ended late by it.
-    defineProperty(performance, 'now', { value: patience.now, configurable: true, writable: true });
-    stops.push(() => delete performance.now);
+    // Whether there is a debugger is known only once the hook has run.
+    queueMicrotask(lendClock);
   };
+  // Vitest takes these as it loads. It fails a test that has ended late by the clock, and Vitest 3
+  // gives up on a call to its main process after a minute.
+  const lendClock = reporter.guarded(() => {
+    if (!reporter.canPause || !isWaiting) return;
+    defineProperty(performance, 'now', { value: patience.now, configurable: true, writable: true });
+    stops.push(() => delete performance.now, patience.lendTimers(globalThis));
+  });
   const stopWaiting = () => {
     isWaiting = false;
     for (const stop of stops.splice(0)) stop();
@@ -241,8 +246,6 @@ function install(reporter) {
   };
   watchUnhandled(reporter);
   wait();
-  // Vitest 3 gives up on a call to its main process after a minute, by the timers that it loads with.
-  if (reporter.canPause) stops.push(patience.lendTimers(globalThis));
 }
 
 module.exports = { install };

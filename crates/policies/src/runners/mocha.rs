@@ -45,7 +45,8 @@ impl Runner for Mocha {
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Launch { mut command, script_args, part } = Launch::of(&TOOL, host, selection)?;
         let mut dropped = vec!["--watch", "-w"];
-        let mut added = vec!["--no-watch".to_owned()];
+        // Mocha would take `--no-watch` for Node's flag, and start another process.
+        let mut added = vec!["--watch=false".to_owned()];
         if let Some(part) = part {
             let files = if part.is_dir() {
                 survey::files_for(&part, TOOL.name)

@@ -102,7 +102,7 @@ async fn the_flags_and_variables_of_the_test_script_are_kept_but_not_its_paths_o
         ),
         (
             r#"c8 -r text mocha -w -r ts-node/register "test/**/*.js""#,
-            "mocha/cli.js -r ts-node/register test/**/*.js --no-watch".into(),
+            "mocha/cli.js -r ts-node/register test/**/*.js --watch=false".into(),
         ),
     ] {
         let files = [("package.json", &*with_script(script)), ("test/a.js", GLOBALS)];
@@ -135,7 +135,7 @@ async fn a_name_is_text_and_a_debugger_gets_one_file_at_a_time() {
             "vitest --bail 3",
             format!("--testNamePattern={NAME} --bail=1 --no-file-parallelism --cov"),
         ),
-        ("mocha -p -g old -i", format!("cli.js --no-watch --grep={NAME} --bail --no-parallel")),
+        ("mocha -p -g old -i", format!("cli.js --watch=false --grep={NAME} --bail --no-parallel")),
     ] {
         let files = [("package.json", &*with_script(script)), ("test/a.js", GLOBALS)];
         let line = line_with(&files, "test::sum > a (1+1)", |one| one.runs_all_tests = false).await;
