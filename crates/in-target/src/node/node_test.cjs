@@ -135,9 +135,12 @@ class Run {
   // The runner makes a timer right after it reads the timeout, and that timer is made to wait on.
   #extendTimeout(test) {
     const { timeout } = test;
+    let isFound = false;
     const hook = createHook({
       init: this.#reporter.guarded((_id, type, _trigger, timer) => {
-        if (type !== 'Timeout' || timer._idleTimeout !== timeout) return;
+        if (isFound || type !== 'Timeout' || timer._idleTimeout !== timeout) return;
+        // A hook that is disabled from inside still hears of the timer that is made below.
+        isFound = true;
         hook.disable();
         const expire = timer._onTimeout;
         let isDue = false;
