@@ -7,7 +7,7 @@ const { isAbsolute, relative, sep } = require('node:path');
 // Tells a child which test started it. Tests that such a child runs are part of that test.
 const TEST_VARIABLE = 'CASEBOOK_TEST';
 // The folder that the files in ids are relative to.
-const PROJECT_VARIABLE = 'CASEBOOK_PROJECT';
+const PROJECT_VARIABLE = 'CASEBOOK_TEST_ROOT';
 // The file or folder that was asked for, where a runner's own arguments cannot say just that.
 const SELECTION_VARIABLE = 'CASEBOOK_TEST_PATH';
 // Set for the process of a file of node:test, which may fail before it imports the runner.

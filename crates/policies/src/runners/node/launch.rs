@@ -11,7 +11,7 @@ use crate::runners::{Selection, Suite, survey};
 use crate::{CommandLine, Error, Host, Result};
 
 /// The folder that the files in ids are relative to. `reporting.cjs` reads these two.
-const PROJECT_VARIABLE: &str = "CASEBOOK_PROJECT";
+const PROJECT_VARIABLE: &str = "CASEBOOK_TEST_ROOT";
 /// The selected file or folder, for a runner whose arguments cannot say just that.
 pub(in crate::runners) const SELECTION_VARIABLE: &str = "CASEBOOK_TEST_PATH";
 
