@@ -9,7 +9,7 @@ module.exports = [
     languageOptions: { globals: globals.node },
   },
   {
-    files: ["crates/in-target/**/*.js"],
+    files: ["crates/in-target/**/*.cjs"],
     languageOptions: { sourceType: "commonjs" },
     // The scripts pause for the adapter on purpose, and hold values for it to read while they do.
     rules: { "no-debugger": "off", "no-unused-vars": ["error", { args: "none" }] },

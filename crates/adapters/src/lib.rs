@@ -18,7 +18,12 @@ use std::sync::Arc;
 
 pub use dap_client;
 use dap_client::ProcessTree;
+use in_target::protocol::Watch;
 use tokio::io::DuplexStream;
+use tokio::net::TcpStream;
+
+#[doc(hidden)]
+pub use self::node::Search;
 
 /// An adapter at work. It ends when its client disconnects or its program has ended.
 pub type Serving = Pin<Box<dyn Future<Output = ()> + Send>>;
@@ -29,7 +34,34 @@ pub fn serve(name: &str, stream: DuplexStream, tree: Arc<ProcessTree>) -> Option
     let (requests, client) = wire::open(stream);
     match name {
         "mock" => Some(Box::pin(mock::serve(requests, client))),
-        "node" => Some(Box::pin(node::serve(requests, client, tree))),
+        "node" => Some(Box::pin(node::serve(requests, client, node::Subject::Named(tree)))),
         _ => None,
+    }
+}
+
+/// Has the threads of a process listen to their connections.
+#[doc(hidden)]
+pub type Doorbell = Arc<dyn Fn() + Send + Sync>;
+
+/// A thread of Node whose hook has connected and been welcomed. It is shared among casebook's
+/// crates, and may change.
+#[doc(hidden)]
+pub struct Connection {
+    pub stream: TcpStream,
+    /// Its number in its process.
+    pub thread: u32,
+    pub doorbell: Doorbell,
+}
+
+impl Connection {
+    /// Serves DAP for the thread on `stream`.
+    pub fn serve(self, stream: DuplexStream) -> Serving {
+        let (requests, client) = wire::open(stream);
+        Box::pin(node::serve(requests, client, node::Subject::Hooked(self)))
+    }
+
+    /// Keeps `watch` in the thread, and writes one message a line to `stream`.
+    pub fn observe(self, watch: Watch, stream: DuplexStream, search: Search) -> Serving {
+        Box::pin(node::observe(self, watch, wire::Client::observer(stream), search))
     }
 }

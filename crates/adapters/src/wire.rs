@@ -1,4 +1,4 @@
-//! The adapter's end of a DAP connection.
+//! The adapter's end of a connection: DAP with a debugger's client, or lines with an observer.
 
 use std::sync::Arc;
 
@@ -18,11 +18,15 @@ pub(crate) struct Requests(BufReader<ReadHalf<DuplexStream>>);
 
 /// Sends to the client. A send waits while the client is behind, which bounds memory.
 #[derive(Clone)]
-pub(crate) struct Client(Arc<Mutex<(WriteHalf<DuplexStream>, u64)>>);
+pub(crate) struct Client {
+    writer: Arc<Mutex<(WriteHalf<DuplexStream>, u64)>>,
+    is_observer: bool,
+}
 
 pub(crate) fn open(stream: DuplexStream) -> (Requests, Client) {
     let (reader, writer) = tokio::io::split(stream);
-    (Requests(BufReader::new(reader)), Client(Arc::new(Mutex::new((writer, 0)))))
+    let client = Client { writer: Arc::new(Mutex::new((writer, 0))), is_observer: false };
+    (Requests(BufReader::new(reader)), client)
 }
 
 impl Requests {
@@ -36,6 +40,15 @@ impl Requests {
 }
 
 impl Client {
+    /// One that takes only reports, each on a line.
+    pub(crate) fn observer(stream: DuplexStream) -> Self {
+        Self { is_observer: true, ..open(stream).1 }
+    }
+
+    pub(crate) fn is_observer(&self) -> bool {
+        self.is_observer
+    }
+
     /// Answers with a body, or with the reason for a refusal.
     pub(crate) async fn respond(&self, request: &Request, outcome: Result<Value, String>) {
         let (success, key, content) = match outcome {
@@ -53,12 +66,30 @@ impl Client {
     pub(crate) async fn report(&self, message: Message) {
         // Only a path that is not UTF-8 has no JSON.
         if let Ok(body) = serde_json::to_value(message) {
-            self.event(DAP_EVENT, body).await;
+            self.pass_on(body).await;
+        }
+    }
+
+    /// Sends a [`Message`] that is JSON already.
+    pub(crate) async fn pass_on(&self, message: Value) {
+        if !self.is_observer {
+            return self.event(DAP_EVENT, message).await;
+        }
+        let _ = self.writer.lock().await.0.write_all(format!("{message}\n").as_bytes()).await;
+    }
+
+    pub(crate) async fn note(&self, note: &str) {
+        match self.is_observer {
+            true => self.report(Message::Note(note.to_owned())).await,
+            false => self.event("output", json!({"category": "important", "output": note})).await,
         }
     }
 
     async fn send(&self, mut message: Value) {
-        let (writer, seq) = &mut *self.0.lock().await;
+        if self.is_observer {
+            return;
+        }
+        let (writer, seq) = &mut *self.writer.lock().await;
         *seq += 1;
         message["seq"] = (*seq).into();
         // A client that has gone is noticed when its requests end.

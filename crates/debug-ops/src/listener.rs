@@ -1,5 +1,7 @@
 //! The port that a run's processes connect to. Only those that know the run's token get through.
 
+mod doorbells;
+
 use std::io;
 use std::net::Ipv4Addr;
 use std::time::Duration;
@@ -12,7 +14,11 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
+pub(crate) use self::doorbells::Doorbells;
 use crate::{Error, Result};
+
+/// The size of the pipe to an adapter that runs in this process.
+pub(crate) const EMBEDDED_BUFFER_BYTES: usize = 256 << 10;
 
 const HELLO_LIMIT: Duration = Duration::from_secs(30);
 const MAX_HELLO_BYTES: u64 = 64 << 10;
@@ -27,6 +33,7 @@ pub(crate) struct Listener {
     socket: TcpListener,
     port: u16,
     token: String,
+    pub(crate) doorbells: Doorbells,
     ungreeted: JoinSet<Option<(Hello, TcpStream)>>,
 }
 
@@ -36,7 +43,7 @@ impl Listener {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
         let port = socket.local_addr().map_err(failed)?.port();
         let token = uuid::Uuid::new_v4().simple().to_string();
-        Ok(Self { socket, port, token, ungreeted: JoinSet::new() })
+        Ok(Self { socket, port, token, doorbells: Doorbells::default(), ungreeted: JoinSet::new() })
     }
 
     pub(crate) fn port(&self) -> u16 {
@@ -74,7 +81,10 @@ impl Listener {
             tokio::select! {
                 Some(greeted) = self.ungreeted.join_next() => match greeted {
                     Ok(Some((hello, stream))) if is_token(&hello.token, &self.token) => {
-                        return (hello, stream);
+                        if !hello.is_doorbell {
+                            return (hello, stream);
+                        }
+                        self.doorbells.add(hello.pid, stream);
                     }
                     _ => {}
                 },

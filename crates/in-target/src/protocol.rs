@@ -5,7 +5,7 @@
 //! A process finds `PORT:TOKEN` in the variable [`ADDRESS_VARIABLE`], connects to that port of
 //! 127.0.0.1, and sends a [`Hello`] on one line. A connection without the run's token is closed
 //! unanswered. casebook answers with a [`Welcome`] on one line. A process that has forked connects
-//! again, so each connection belongs to one process.
+//! again, so each connection belongs to one process. In Node, each worker thread has its own.
 //!
 //! # Reporting
 //!
@@ -13,6 +13,26 @@
 //! speaks the Debug Adapter Protocol, and sends each message as the body of an event named
 //! [`DAP_EVENT`]. casebook's own adapters use that event too, and take a [`Watch`] as the launch
 //! argument `watch`.
+//!
+//! # Node
+//!
+//! A thread of Node lends its inspector to casebook's adapter, which does the reporting for it. After
+//! either welcome, the two exchange the inspector's own calls, answers and events, one a line. The
+//! thread reads only after an event that has `"listens": true`, and until it is sent `Casebook.go`,
+//! `Debugger.resume` or a step. It listens when it starts, at a pause, when it has compiled a script
+//! of the user's, and when its doorbell has rung. The doorbell is a second connection of the process,
+//! to which casebook writes a byte.
+//!
+//! | Name | From | Meaning |
+//! |---|---|---|
+//! | `Casebook.attending` | The thread | It has started, or heard the doorbell |
+//! | `Casebook.report` | The thread | A [`Message`] |
+//! | `Casebook.go` | casebook | Go on. With `pauses`, pause first; with `ignores`, do not wait at this script again. |
+//! | `Casebook.debug` | casebook | Stops may be long |
+//! | `Casebook.holdFor` | casebook | Also listen after the libraries whose URLs match `patterns` |
+//! | `Casebook.errors` | casebook | At each throw keep `depth` frames, and with `forwards` pause |
+//! | `Casebook.hits`, `Casebook.site` | casebook | The [`HitWatch`], and one place of it that has been bound |
+//! | `Casebook.calls`, `Casebook.follow` | casebook | The [`CallWatch`], and the places of one function |
 //!
 //! # Long series
 //!
@@ -22,7 +42,7 @@
 //! [`Message::Holding`] before it first holds anything back, and [`Message::Flushed`] when it holds
 //! nothing any more. If the connection ends between the two, part of the run is unknown.
 //!
-//! On `SIGUSR2` a process that was told to watch sends what it holds, then [`Message::Threads`].
+//! On `SIGUSR2`, or in Node at its doorbell, a process that was told to watch sends what it holds, then [`Message::Threads`].
 
 mod testing;
 mod watch;
@@ -51,6 +71,10 @@ pub struct Hello {
     pub language: String,
     /// Its process id.
     pub pid: u32,
+    /// The number of its worker thread, where each thread connects. The main one has 0.
+    pub thread: u32,
+    /// This connection is only the doorbell of the process, and is not welcomed.
+    pub is_doorbell: bool,
     /// Its interpreter.
     pub executable: String,
     /// Its program and arguments.

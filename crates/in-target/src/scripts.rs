@@ -86,23 +86,34 @@ pub const RUBY: &[Script] = scripts!("ruby":
     "attach.rb",
 );
 
-/// For the program's own Node: what reports the results of its test runners.
-pub const NODE_RUNNERS: &[Script] = scripts!("node":
+/// For the program's own Node. `hook.cjs` loads the others as they are needed.
+pub const NODE: &[Script] = scripts!("node":
+    "activations.cjs",
+    "calls.cjs",
+    "channel.cjs",
+    "children.cjs",
+    "doorbell.cjs",
+    "hits.cjs",
+    "hook.cjs",
     "jest.cjs",
     "mocha.cjs",
     "node_test.cjs",
+    "passes.cjs",
     "patience.cjs",
+    "recording.cjs",
     "reporting.cjs",
     "run_node_test.cjs",
+    "session.cjs",
+    "start.cjs",
+    "throws.cjs",
+    "tunnel.cjs",
+    "values.cjs",
     "vitest.cjs",
     "vitest_worker.cjs",
 );
 
-/// An expression for Node that makes the helper which shows values.
-pub const NODE_VALUES: &str = include_str!("node/values.js");
-
-/// An expression for Node that hears of each result from node:test.
-pub const NODE_TESTS: &str = include_str!("node/tests.js");
+/// The module of [`NODE`] that shows values, for a process that is attached to.
+pub const NODE_VALUES: &str = include_str!("node/values.cjs");
 
 /// What an expectation in Node evaluates to if it is a function.
 #[doc(hidden)]

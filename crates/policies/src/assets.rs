@@ -21,8 +21,12 @@ pub(crate) fn fingerprint(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> 
 
 /// The folder that holds these embedded files, each a name and its text, written on first need.
 pub(crate) fn unpack(host: &dyn Host, files: &[(&str, &str)]) -> Result<PathBuf> {
+    unpack_under(&host.tools(), files)
+}
+
+pub(crate) fn unpack_under(parent: &Path, files: &[(&str, &str)]) -> Result<PathBuf> {
     let version = fingerprint(files.iter().flat_map(|(name, text)| [name, text]));
-    let folder = host.tools().join(format!("scripts-{version}"));
+    let folder = parent.join(format!("scripts-{version}"));
     if !folder.is_dir() {
         let draft = draft_of(&folder)?;
         for (name, text) in files {

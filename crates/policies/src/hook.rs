@@ -23,6 +23,14 @@ pub trait Hook: Send + Sync {
     /// Whether a process with this executable or first word is the language's runtime.
     fn is_runtime(&self, program: &str) -> bool;
 
+    /// Whether `file` is plainly in the language.
+    fn is_source(&self, file: &Path) -> bool;
+
+    /// Whether a process only lends its inspector, for one of casebook's adapters to drive.
+    fn lends_inspector(&self) -> bool {
+        false
+    }
+
     /// Why `spawn`, which `parent` started, may run the project's code unwatched.
     fn escape(&self, spawn: &Spawn, parent: &[String]) -> Option<&'static str>;
 
@@ -40,6 +48,13 @@ impl Policies {
     #[doc(hidden)]
     pub fn hooks(&self) -> impl Iterator<Item = (&Arc<dyn Policy>, &dyn Hook)> {
         self.iter().filter_map(|policy| Some((policy, policy.hook()?)))
+    }
+
+    /// Whether `file` is for another hook than `own`, whose processes are then not told of it.
+    #[doc(hidden)]
+    pub fn is_foreign(&self, own: &dyn Policy, file: &Path) -> bool {
+        own.hook().is_some_and(|hook| !hook.is_source(file))
+            && self.hooks().any(|(_, hook)| hook.is_source(file))
     }
 
     /// The policy for a place in `file`, or for a function, in a run whose own policy is `own`.
@@ -61,4 +76,39 @@ impl Policies {
             ))
         })
     }
+}
+
+/// The value of a variable among entries that are each `NAME=VALUE`.
+pub(crate) fn variable_in<'a>(environment: &'a [String], name: &str) -> Option<&'a str> {
+    environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// Puts `ours` and a `separator` into each `VARIABLE=…` that starts a command of a shell line.
+pub(crate) fn prefix_assignments(
+    line: &str,
+    variable: &str,
+    ours: &str,
+    separator: &str,
+) -> String {
+    let assignment = format!("{variable}=");
+    let mut pieces = line.split(&assignment);
+    let mut kept = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_quoted = ['\'', '"'].iter().any(|quote| kept.matches(*quote).count() % 2 == 1);
+        let before = kept.rsplit([';', '&', '|', '(', '\n']).next().unwrap_or_default();
+        let is_first = before.chars().last().is_none_or(char::is_whitespace)
+            && before
+                .split_whitespace()
+                .all(|one| one.contains('=') || ["env", "export"].contains(&one));
+        kept += &assignment;
+        if is_first && !is_quoted {
+            kept += ours;
+            // An empty entry of a path would stand for the working folder.
+            if !piece.starts_with(char::is_whitespace) {
+                kept += separator;
+            }
+        }
+        kept += piece;
+    }
+    kept
 }

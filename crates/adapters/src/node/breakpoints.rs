@@ -1,15 +1,15 @@
 //! Breakpoints, bound script by script.
 //!
-//! Where one belongs is known only once a script and its source map have been read. So Node is made
-//! to pause between compiling each of the user's scripts and running it.
+//! Where one belongs is known only once a script and its source map have been read. So Node is held
+//! between compiling each of the user's scripts and running it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use in_target::protocol::{self, Watch};
 use serde_json::{Value, json};
 
-use super::libraries::qualifier_in;
-use super::scripts::{Position, Script, is_library, position, url_pattern};
-use super::syntax::{Rounds, Tokens};
+use super::scripts::{Script, is_library, position, url_pattern};
 use super::{Session, items, number, text};
 
 /// Node's CommonJS loader calls `path.dirname` between compiling a module and running it. The
@@ -20,35 +20,59 @@ const AFTER_COMPILING: &str = "Object.defineProperty(globalThis, Symbol.for('cas
 const IS_LOADING: &str =
     "globalThis[Symbol.for('casebook.modules')][arguments[0]]?.loaded === false";
 
-/// The loops that have had a hit at their start, which stands for their first round.
-const BEGUN: &str = "(globalThis[Symbol.for('casebook.loops')] ??= {})";
-
 /// Where a condition leaves what it threw.
-const THROWN: &str = "globalThis[Symbol.for('casebook.thrown')]";
+const THROWN: &str = "__casebook.thrown";
 
 #[derive(Default)]
 pub(super) struct Breakpoints {
-    all: Vec<Breakpoint>,
+    pub(super) all: Vec<Breakpoint>,
     last_id: u32,
     /// The inspector's id for the breakpoint in the CommonJS loader.
     pub(super) loader: Option<Value>,
+    /// The inspector's ids for breakpoints that have been removed, but that it still has.
+    discarded: Vec<Value>,
+    /// An edit has yet to reach the thread.
+    pub(super) is_edited: bool,
+    /// Each name under which a module is imported whole, with the name of that module.
+    pub(super) modules: HashSet<(String, String)>,
+    /// The hook has been told of the watch's hits.
+    pub(super) has_recorder: bool,
+    /// And of its calls.
+    pub(super) has_follower: bool,
 }
 
 #[derive(Clone, PartialEq)]
-enum Place {
+pub(super) enum Place {
     /// The line counts from zero.
     Line(PathBuf, u32),
     Function(String),
 }
 
-struct Breakpoint {
-    id: u32,
-    place: Place,
+/// What happens when the program gets to a breakpoint.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Stop,
+    /// The hook records a hit of the watch's place with this index.
+    Record(usize),
+    /// The hook follows the call.
+    Follow,
+}
+
+pub(super) struct Breakpoint {
+    pub(super) id: u32,
+    pub(super) place: Place,
+    pub(super) role: Role,
     condition: Option<String>,
-    /// The inspector's ids, one for each place where it is bound.
-    bindings: Vec<Value>,
+    /// The inspector's ids, one for each place where it is bound, with the condition that can only
+    /// be evaluated once the program has paused there.
+    pub(super) bindings: Vec<(Value, String)>,
+    /// Those of the stops that it needs before a `return`.
+    pub(super) hidden: Vec<Value>,
+    /// The URLs in whose scripts V8 binds it by itself.
+    pub(super) urls: Vec<String>,
     /// The file and the line where it was first bound.
     bound: Option<(PathBuf, u32)>,
+    is_new: bool,
 }
 
 impl Breakpoint {
@@ -74,8 +98,8 @@ impl Breakpoint {
     }
 
     /// V8 takes a condition that throws as false, and says nothing.
-    fn guarded_condition(&self) -> String {
-        self.condition.as_ref().map_or_else(String::new, |condition| {
+    pub(super) fn guarded_condition(&self, translate: impl Fn(&str) -> String) -> String {
+        self.condition.as_deref().map(translate).map_or_else(String::new, |condition| {
             format!(
                 "try {{ !!({condition}\n) }} catch (error) {{ {THROWN} = String(error); true }}"
             )
@@ -92,17 +116,64 @@ impl Breakpoints {
         })
     }
 
-    /// Our ids for the inspector's.
-    pub(super) fn hit(&self, bindings: &[Value]) -> Vec<u32> {
-        let is_hit = |one: &&Breakpoint| one.bindings.iter().any(|own| bindings.contains(own));
-        self.all.iter().filter(is_hit).map(|one| one.id).collect()
+    /// Whether one of them is in `file`.
+    pub(super) fn is_in(&self, file: &Path) -> bool {
+        self.all.iter().any(|one| {
+            one.file() == Some(file) || one.bound.as_ref().is_some_and(|(own, _)| own == file)
+        })
+    }
+
+    /// One for each place of a watch, or for its function.
+    pub(super) fn add_watched(&mut self, watch: &Watch) {
+        for (index, place) in watch.hits.iter().flat_map(|hits| &hits.places).enumerate() {
+            let place = match place {
+                protocol::Place::Line(file, line) => {
+                    Place::Line(file.clone(), line.saturating_sub(1))
+                }
+                protocol::Place::Function(name) => Place::Function(name.clone()),
+                _ => continue,
+            };
+            self.add(place, Role::Record(index), None);
+        }
+        if let Some(calls) = &watch.calls {
+            self.add(Place::Function(calls.function.clone()), Role::Follow, None);
+        }
+    }
+
+    fn add(&mut self, place: Place, role: Role, condition: Option<String>) {
+        self.last_id += 1;
+        self.is_edited = true;
+        self.all.push(Breakpoint {
+            id: self.last_id,
+            place,
+            role,
+            condition,
+            bindings: Vec::new(),
+            hidden: Vec::new(),
+            urls: Vec::new(),
+            bound: None,
+            is_new: true,
+        });
     }
 }
 
 impl Session {
-    /// V8's own pause before a script covers ES modules, but not CommonJS, which Node compiles as
-    /// a function.
+    /// Without the hook: V8's own pause before a script covers ES modules, but not CommonJS, which
+    /// Node compiles as a function. This slows `path.dirname`, so it is there only while needed.
     pub(super) async fn watch_commonjs(&mut self) {
+        if let Some(id) = self.breakpoints.loader.take() {
+            self.inspector.post("Debugger.removeBreakpoint", json!({"breakpointId": id})).await;
+        }
+        if self.is_hooked()
+            || !(self.course.is_entering
+                || self
+                    .breakpoints
+                    .all
+                    .iter()
+                    .any(|one| one.bound.is_none() || one.file().is_none()))
+        {
+            return;
+        }
         let call = json!({"expression": AFTER_COMPILING, "includeCommandLineAPI": true, "disableBreaks": true});
         let found = self.inspector.call("Runtime.evaluate", call).await.unwrap_or_default();
         let patterns = self.named_libraries().into_iter().map(Value::from);
@@ -122,91 +193,132 @@ impl Session {
     pub(super) async fn skip_libraries(&mut self) {
         let files = self.breakpoints.all.iter().filter_map(Breakpoint::file);
         let wanted = files.filter(|file| is_library(file));
-        let wanted = wanted.map(url_pattern).chain(self.named_libraries());
-        let except: String = wanted.map(|pattern| format!("(?!.*{pattern})")).collect();
+        let wanted: Vec<_> = wanted.map(url_pattern).chain(self.named_libraries()).collect();
+        let except: String = wanted.iter().map(|pattern| format!("(?!.*{pattern})")).collect();
         let mut patterns = vec!["^node:".to_owned(), format!("^{except}.*/node_modules/")];
         // V8 would also pass over what they throw, such as a failed assertion.
-        if self.awaits_failure() || self.tracing.is_some() {
+        if self.is_hooked() || self.course.filter == "all" {
             patterns.clear();
         }
         self.inspector.post("Debugger.setBlackboxPatterns", json!({"patterns": patterns})).await;
+        if self.is_hooked() {
+            self.inspector.post("Casebook.holdFor", json!({"patterns": wanted})).await;
+        }
     }
 
     /// Replaces the breakpoints of a file or, without one, those on functions.
     pub(super) async fn set_breakpoints(&mut self, arguments: &Value) -> Value {
         let file = arguments["source"]["path"].as_str().map(Path::new);
-        let old: Vec<_> = self.breakpoints.all.extract_if(.., |one| one.file() == file).collect();
-        for binding in old.into_iter().flat_map(|one| one.bindings) {
-            self.inspector
-                .post("Debugger.removeBreakpoint", json!({"breakpointId": binding}))
-                .await;
+        let is_traced = self.watch.as_ref().is_some_and(|watch| watch.calls.is_some());
+        let breakpoints = &mut self.breakpoints;
+        for old in breakpoints.all.extract_if(.., |one| one.file() == file) {
+            breakpoints
+                .discarded
+                .extend(old.bindings.into_iter().map(|(id, _)| id).chain(old.hidden));
+            breakpoints.is_edited = true;
         }
-        let first = self.breakpoints.all.len();
+        let first = breakpoints.all.len();
         for wanted in items(&arguments["breakpoints"]) {
-            self.breakpoints.last_id += 1;
-            self.breakpoints.all.push(Breakpoint {
-                id: self.breakpoints.last_id,
-                place: match file {
-                    Some(file) => {
-                        Place::Line(file.into(), number(&wanted["line"]).saturating_sub(1))
-                    }
-                    None => Place::Function(text(&wanted["name"]).to_owned()),
-                },
-                condition: wanted["condition"].as_str().map(str::to_owned),
-                bindings: Vec::new(),
-                bound: None,
-            });
+            let (place, role) = match file {
+                Some(file) => (
+                    Place::Line(file.into(), number(&wanted["line"]).saturating_sub(1)),
+                    Role::Stop,
+                ),
+                None => (
+                    Place::Function(text(&wanted["name"]).to_owned()),
+                    if is_traced { Role::Follow } else { Role::Stop },
+                ),
+            };
+            breakpoints.add(place, role, wanted["condition"].as_str().map(str::to_owned));
         }
-        if file.is_some_and(is_library) {
-            self.skip_libraries().await;
-            for index in first..self.breakpoints.all.len() {
-                if let Place::Line(file, line) = self.breakpoints.all[index].place.clone() {
-                    self.bind_in_library(index, &file, (line, 0)).await;
-                }
-            }
-        } else {
-            if file.is_none() {
-                self.skip_libraries().await;
-            }
-            for script in self.scripts.all().cloned().collect::<Vec<_>>() {
-                self.bind_from(first, &script).await;
-            }
+        // A thread that is blocked gets them when it can, and must not hold up the others.
+        if self.breakpoints.is_edited && self.inspector.reach_soon().await {
+            self.apply_breakpoints().await;
         }
         let answers = self.breakpoints.all[first..].iter().map(Breakpoint::describe);
         json!({"breakpoints": answers.collect::<Vec<_>>()})
     }
 
-    /// Forgets the bindings of a process that has gone. Those outside libraries return as their
-    /// scripts load.
-    pub(super) async fn rebind(&mut self) {
-        self.breakpoints.loader = None;
-        self.breakpoints.all.iter_mut().for_each(|one| one.bindings.clear());
-        let places: Vec<_> = self.breakpoints.all.iter().map(|one| one.place.clone()).collect();
-        for (index, place) in places.into_iter().enumerate() {
-            if let Place::Line(file, line) = place
+    /// Tells the inspector of the edits, and returns the indexes of the new breakpoints.
+    pub(super) async fn apply_breakpoints(&mut self) -> Vec<usize> {
+        self.breakpoints.is_edited = false;
+        for id in std::mem::take(&mut self.breakpoints.discarded) {
+            self.inspector.post("Debugger.removeBreakpoint", json!({"breakpointId": id})).await;
+        }
+        let all = self.breakpoints.all.iter_mut().enumerate();
+        let new: Vec<_> = all
+            .filter_map(|(index, one)| std::mem::take(&mut one.is_new).then_some(index))
+            .collect();
+        self.skip_libraries().await;
+        self.follow_awaits().await;
+        for index in new.iter().copied() {
+            if let Place::Line(file, line) = self.breakpoints.all[index].place.clone()
                 && is_library(&file)
+                && !self.is_hooked()
             {
-                self.bind_in_library(index, &file, (line, 0)).await;
+                self.bind_in_library(index, &file, line).await;
             }
         }
+        for script in self.scripts.all().cloned().collect::<Vec<_>>() {
+            self.bind_in(&new, &script).await;
+        }
+        if self.course.is_prepared {
+            self.watch_commonjs().await;
+        }
+        new
     }
 
-    /// Binds what belongs in a script that has just been compiled.
-    pub(super) async fn bind_in(&mut self, script: &Script) {
+    /// Binds what belongs in a script that has just been compiled. Returns whether anything may.
+    pub(super) async fn on_script(&mut self, script: &Script) -> bool {
         let all = &self.breakpoints.all;
-        let unbound: Vec<_> = (0..all.len()).filter(|index| all[*index].bound.is_none()).collect();
-        self.bind_from(0, script).await;
-        for index in unbound {
-            self.announce(index).await;
+        let known: Vec<_> = (0..all.len()).filter(|index| !all[*index].is_new).collect();
+        let unbound: Vec<_> =
+            known.iter().copied().filter(|index| all[*index].bound.is_none()).collect();
+        let is_of_use = self.bind_in(&known, script).await;
+        self.announce(&unbound).await;
+        is_of_use
+    }
+
+    /// Our ids for the breakpoints that a pause is for. It is `None` at a pause that only looks so.
+    pub(super) async fn hit(&mut self, bindings: &[Value], frames: &[Value]) -> Option<Vec<u32>> {
+        let mut is_ours = self
+            .breakpoints
+            .all
+            .iter()
+            .any(|one| one.hidden.iter().any(|id| bindings.contains(id)));
+        if is_ours {
+            self.remember_blocks(frames).await;
         }
+        let all = self.breakpoints.all.iter();
+        let reached =
+            all.flat_map(|one| one.bindings.iter().map(|(id, deferred)| (one.id, id, deferred)));
+        let reached: Vec<_> = reached
+            .filter(|(_, id, _)| bindings.contains(id))
+            .map(|(own, _, deferred)| (own, deferred.clone()))
+            .collect();
+        let mut hit = Vec::new();
+        for (id, deferred) in reached {
+            is_ours = true;
+            if deferred.is_empty()
+                || self
+                    .run_in_frame(frames.first()?, &deferred)
+                    .await
+                    .is_ok_and(|holds| holds["value"] == true)
+            {
+                hit.push(id);
+            }
+        }
+        hit.dedup();
+        Some(hit).filter(|hit| !(is_ours && hit.is_empty()))
     }
 
     pub(super) async fn on_resolved(&mut self, event: &Value) {
-        let is_news =
-            |one: &Breakpoint| one.bound.is_none() && one.bindings.contains(&event["breakpointId"]);
+        let is_news = |one: &Breakpoint| {
+            one.bound.is_none() && one.bindings.iter().any(|(id, _)| *id == event["breakpointId"])
+        };
         if let Some(index) = self.breakpoints.all.iter().position(is_news) {
             self.note_location(index, &event["location"]);
-            self.announce(index).await;
+            self.announce(&[index]).await;
         }
     }
 
@@ -218,7 +330,7 @@ impl Session {
             let breakpoint = &mut self.breakpoints.all[index];
             if breakpoint.file().is_none() && hit.contains(&breakpoint.id) {
                 breakpoint.bound = Some((file.clone(), line));
-                self.announce(index).await;
+                self.announce(&[index]).await;
             }
         }
     }
@@ -234,159 +346,19 @@ impl Session {
         }
     }
 
-    pub(super) async fn source(&mut self, script: &Script) -> String {
-        let source =
-            self.inspector.call("Debugger.getScriptSource", json!({"scriptId": script.id}));
-        text(&source.await.unwrap_or_default()["scriptSource"]).to_owned()
-    }
-
-    async fn bind_from(&mut self, first: usize, script: &Script) {
-        let Some(path) = script.path.as_deref() else { return };
-        let is_candidate = |index: &usize| match &self.breakpoints.all[*index].place {
-            Place::Line(file, line) => script.is_users() && script.generated(file, *line).is_some(),
-            Place::Function(name) => script.is_users() || self.is_named_library(name, path),
-        };
-        let candidates: Vec<_> = (first..self.breakpoints.all.len()).filter(is_candidate).collect();
-        if candidates.is_empty() {
-            return;
-        }
-        let source = self.source(script).await;
-        let tokens = Tokens::of(&source);
-        for index in candidates {
-            match self.breakpoints.all[index].place.clone() {
-                Place::Line(file, line) => {
-                    if let Some(start) = script.generated(&file, line) {
-                        self.bind_line(index, script, start, tokens.rounds_at(start)).await;
-                    }
-                }
-                Place::Function(name)
-                    if name.rsplit('.').take(1).any(|last| source.contains(last)) =>
-                {
-                    let module = path.file_stem().unwrap_or_default().to_string_lossy();
-                    let package =
-                        qualifier_in(&name, path).filter(|one| one.starts_with(char::is_lowercase));
-                    let module = package.filter(|_| !script.is_users()).unwrap_or(&module);
-                    for body in tokens.bodies(&name, module) {
-                        if let Some(start) = self.first_statement(script, body).await
-                            && self.is_in_wanted_file(script, start)
-                        {
-                            let condition = self.breakpoints.all[index].guarded_condition();
-                            self.bind_at(index, script, start, condition).await;
-                        }
-                    }
-                }
-                Place::Function(_) => {}
-            }
-        }
-    }
-
-    /// A trace may ask only for the function in one file.
-    fn is_in_wanted_file(&self, script: &Script, start: Position) -> bool {
-        let Some(wanted) = self.tracing.as_ref().and_then(|tracing| tracing.file.as_ref()) else {
-            return true;
-        };
-        script.original(start).is_some_and(|(file, _)| file == *wanted)
-    }
-
-    async fn first_statement(
-        &mut self,
-        script: &Script,
-        (line, column): Position,
-    ) -> Option<Position> {
-        let start = json!({"scriptId": script.id, "lineNumber": line, "columnNumber": column});
-        let range = json!({"start": start, "restrictToFunction": true});
-        let found = self.inspector.call("Debugger.getPossibleBreakpoints", range).await.ok()?;
-        items(&found["locations"]).first().map(position)
-    }
-
-    /// V8 would put a breakpoint on a `for` where the loop starts, and miss its rounds.
-    async fn bind_line(
-        &mut self,
-        index: usize,
-        script: &Script,
-        start: Position,
-        rounds: Option<Rounds>,
-    ) {
-        let breakpoint = &self.breakpoints.all[index];
-        let condition = breakpoint.guarded_condition();
-        let begun = format!("{BEGUN}['{}-{}']", breakpoint.id, script.id);
-        let own = if condition.is_empty() { "true" } else { &condition };
-        let places = match rounds {
-            None => vec![(start, condition)],
-            Some(Rounds::Only(round)) => vec![(round, condition)],
-            Some(Rounds::After(round)) => vec![(start, condition.clone()), (round, condition)],
-            Some(Rounds::Repeats(round)) => vec![
-                (start, format!("{begun} = true; {own}")),
-                (round, format!("if ({begun}) {begun} = false; else {own}")),
-            ],
-        };
-        for (place, condition) in places {
-            self.bind_at(index, script, place, condition).await;
-        }
-    }
-
-    async fn bind_at(
-        &mut self,
-        index: usize,
-        script: &Script,
-        (line, column): Position,
-        condition: String,
-    ) {
-        // V8 refuses a second breakpoint that is asked for in the same words, so each has its own.
-        let pattern = format!("^#{}-{}$", self.breakpoints.all[index].id, script.id);
-        let location = json!({"scriptId": script.id, "lineNumber": line, "columnNumber": column});
-        let wanted = json!({"location": location, "condition": condition});
-        match self.inspector.call("Debugger.setBreakpoint", wanted).await {
-            Ok(set) => {
-                self.breakpoints.all[index].bindings.push(set["breakpointId"].clone());
-                self.note_location(index, &set["actualLocation"]);
-                self.catch_up(&set, &condition).await;
-            }
-            Err(error) if error.contains("already exists") => {
-                let own = url_pattern(Path::new(&script.url));
-                self.bind_by_url(index, format!("^{own}|{pattern}"), (line, column), condition)
-                    .await;
-            }
-            Err(_) => {}
-        }
-    }
-
-    /// Node pauses at the first statement of a main CommonJS script without waiting for us to bind
-    /// there. A breakpoint that comes too late for that pause is added to it.
-    async fn catch_up(&mut self, set: &Value, condition: &str) {
-        let top = self.inspector.pending_pause().map(|pause| pause["callFrames"][0].clone());
-        let Some(top) = top.filter(|top| top["location"] == set["actualLocation"]) else { return };
-        let holds = condition.is_empty()
-            || self.run_in_frame(&top, condition).await.is_ok_and(|holds| holds["value"] == true);
-        if let Some(pause) = self.inspector.pending_pause().filter(|_| holds) {
-            let mut hit = items(&pause["hitBreakpoints"]).to_vec();
-            hit.push(set["breakpointId"].clone());
-            pause["hitBreakpoints"] = hit.into();
-        }
-    }
-
-    /// Node does not pause for us before a library, so V8 has to find the file by itself.
-    async fn bind_in_library(&mut self, index: usize, file: &Path, start: Position) {
-        let condition = self.breakpoints.all[index].guarded_condition();
-        self.bind_by_url(index, format!("^(?:file://)?{}", url_pattern(file)), start, condition)
-            .await;
-    }
-
-    async fn bind_by_url(
-        &mut self,
-        index: usize,
-        pattern: String,
-        (line, column): Position,
-        condition: String,
-    ) {
-        let wanted = json!({"urlRegex": pattern, "lineNumber": line, "columnNumber": column, "condition": condition});
-        if let Ok(set) = self.inspector.call("Debugger.setBreakpointByUrl", wanted).await {
-            self.breakpoints.all[index].bindings.push(set["breakpointId"].clone());
+    /// Without the hook Node does not wait for us before a library, so V8 has to find the file.
+    async fn bind_in_library(&mut self, index: usize, file: &Path, line: u32) {
+        let _ = self.helper(0).await;
+        let condition = self.breakpoints.all[index].guarded_condition(str::to_owned);
+        let pattern = format!("^(?:file://)?{}", url_pattern(file));
+        let wanted = json!({"urlRegex": pattern, "lineNumber": line, "columnNumber": 0, "condition": condition});
+        if let Ok(mut set) = self.inspector.call("Debugger.setBreakpointByUrl", wanted).await {
+            self.breakpoints.all[index].bindings.push((set["breakpointId"].take(), String::new()));
             self.note_location(index, &set["locations"][0]);
         }
     }
 
-    fn note_location(&mut self, index: usize, location: &Value) {
+    pub(super) fn note_location(&mut self, index: usize, location: &Value) {
         let breakpoint = &mut self.breakpoints.all[index];
         let Some(script) = self.scripts.at(location).filter(|_| breakpoint.bound.is_none()) else {
             return;
@@ -401,15 +373,15 @@ impl Session {
         };
     }
 
-    async fn announce(&self, index: usize) {
-        let breakpoint = &self.breakpoints.all[index];
-        if breakpoint.bound.is_some() {
+    pub(super) async fn announce(&self, indexes: &[usize]) {
+        let breakpoints = indexes.iter().map(|index| &self.breakpoints.all[*index]);
+        for breakpoint in breakpoints.filter(|one| one.bound.is_some()) {
             let body = json!({"reason": "changed", "breakpoint": breakpoint.describe()});
             self.client.event("breakpoint", body).await;
         }
     }
 
     pub(super) async fn tell(&self, note: &str) {
-        self.client.event("output", json!({"category": "important", "output": note})).await;
+        self.client.note(note).await;
     }
 }

@@ -1,9 +1,8 @@
-//! Keeping steps and error stops right while Node loads modules.
+//! Keeping steps and error stops right while Node loads modules, and inside libraries.
 
 use serde_json::{Value, json};
 
-use super::scripts::position;
-use super::syntax::Tokens;
+use super::scripts::{Script, position};
 use super::{Session, items};
 
 /// How many of a function's next places get a breakpoint; a branch may skip the first few.
@@ -35,36 +34,36 @@ impl Session {
         }
     }
 
-    /// The same for a client that wants all errors, at a time when only the uncaught are of interest.
-    pub(super) async fn is_caught_while_loading(
-        &mut self,
-        event: &Value,
-        frames: &[Value],
-    ) -> bool {
-        // With more than one doubt left, the filter is not changed.
-        let doubts = std::mem::replace(&mut self.course.doubts, 2);
-        let is_in_loader = |frame: &Value| {
-            self.scripts.at(&frame["location"]).is_some_and(|one| one.url.starts_with(LOADER))
-        };
-        let is_caught = match frames.iter().any(is_in_loader) {
-            true => self.is_caught(event, frames).await,
-            false => event["data"]["uncaught"] != true,
-        };
-        self.course.doubts = doubts;
-        is_caught
+    /// With the hook, has the program pause where `script` begins.
+    pub(super) async fn net_entry(&mut self, script: &Script) {
+        let Some((line, column)) = self.names(script).await.code.first_statement() else { return };
+        let location = json!({"scriptId": script.id, "lineNumber": line, "columnNumber": column});
+        let set =
+            self.inspector.call("Debugger.setBreakpoint", json!({"location": location})).await;
+        self.course.nets.extend(set.ok().map(|set| set["breakpointId"].clone()));
     }
 
-    /// Whether to pass over an error that paused V8 only because it was told to pause on all.
+    /// Whether an error is thrown by the user's code, or gets that far before a library catches it.
+    pub(super) async fn reaches_user(&mut self, frames: &[Value]) -> bool {
+        for frame in frames {
+            let Some(script) = self.scripts.at(&frame["location"]).cloned() else { continue };
+            if script.is_users() {
+                return true;
+            }
+            if script.url.starts_with(LOADER)
+                || self.names(&script).await.code.catches_at(position(&frame["location"]))
+            {
+                return false;
+            }
+        }
+        false
+    }
+
+    /// Without the hook: whether to pass over an error that paused V8 only because it was told to pause on all.
     ///
     /// The loader catches whatever a module's top level throws and dies of it later, when the
     /// frames are gone. V8 calls that caught, so the user's own `try` blocks have to be looked for.
     pub(super) async fn is_caught(&mut self, event: &Value, frames: &[Value]) -> bool {
-        // A trace has V8 pause on every error, from start to end. A rejection may yet get its
-        // handler, and one that does not will reach Node's handler of fatal errors.
-        let is_tracing = self.tracing.is_some();
-        if is_tracing && (!self.course.stops_on_errors || event["reason"] == "promiseRejection") {
-            return true;
-        }
         if event["data"]["uncaught"] == true {
             return false;
         }
@@ -77,11 +76,11 @@ impl Session {
         // Node and tsx throw and catch as they look for modules.
         let is_foreign = users.is_none_or(|users| loader.is_some_and(|loader| loader < users));
         if self.course.doubts == 0 {
-            return is_foreign || is_tracing;
+            return self.course.filter == "all" && !self.reaches_user(frames).await;
         }
         self.course.doubts =
             if loader.is_some() || is_foreign { self.course.doubts - 1 } else { 0 };
-        if self.course.doubts == 0 && !is_tracing {
+        if self.course.doubts == 0 {
             self.inspector
                 .post("Debugger.setPauseOnExceptions", json!({"state": "uncaught"}))
                 .await;
@@ -94,9 +93,7 @@ impl Session {
             let may_catch = match &script.path {
                 None => index < loader,
                 Some(_) if index > loader && !script.is_users() => false,
-                Some(_) => {
-                    Tokens::of(&self.source(script).await).catches_at(position(&frame["location"]))
-                }
+                Some(_) => self.names(script).await.code.catches_at(position(&frame["location"])),
             };
             if may_catch {
                 return true;

@@ -4,13 +4,16 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
+use serde::Deserialize;
 use serde_json::Value;
-use sourcemap::{DecodedMap, SourceMap};
+use sourcemap::{DecodedMap, SourceMap, Token};
 
+use super::code::{Code, has_word, is_word};
 use super::{number, text};
 
 const MAX_MAP_BYTES: u64 = 128 << 20;
-const MAX_SCRIPTS: usize = 200_000;
+const MAX_SCRIPTS: usize = 2_000_000;
+const MAX_USES: usize = 50;
 
 /// A line and a UTF-16 column, both from zero.
 pub(super) type Position = (u32, u32);
@@ -26,31 +29,51 @@ pub(super) struct Script {
     pub(super) id: String,
     pub(super) url: String,
     pub(super) path: Option<PathBuf>,
+    pub(super) context: u32,
+    /// The hook has no way into its context.
+    pub(super) is_unreachable: bool,
+    /// A runner may load one file thousands of times.
+    content: Arc<Content>,
+}
+
+#[derive(Default)]
+struct Content {
+    origin: (i64, i64),
     map_url: String,
+    /// The files that its map names. They are read first, since most maps are not needed.
+    sources: OnceLock<Vec<PathBuf>>,
     map: OnceLock<Option<Map>>,
-    /// The names that it imports, once they have been needed.
-    pub(super) imports: OnceLock<Vec<String>>,
+    code: OnceLock<Code>,
 }
 
 struct Map {
     tokens: SourceMap,
     sources: Vec<PathBuf>,
+    texts: Vec<OnceLock<Code>>,
+}
+
+/// The part of a source map that names files.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct MapHead {
+    source_root: Option<String>,
+    sources: Vec<Option<String>>,
 }
 
 impl Scripts {
     /// Takes note of a `Debugger.scriptParsed` event.
     pub(super) fn add(&mut self, parsed: &Value) -> Option<Arc<Script>> {
-        let url = text(&parsed["url"]);
-        let script = Arc::new(Script {
-            id: text(&parsed["scriptId"]).to_owned(),
-            url: url.to_owned(),
-            path: path_of(url),
-            map_url: text(&parsed["sourceMapURL"]).to_owned(),
-            map: OnceLock::new(),
-            imports: OnceLock::new(),
-        });
+        let script = Arc::new(Script::of(parsed, self.0.get(text(&parsed["original"]))));
         (self.0.len() < MAX_SCRIPTS).then(|| self.0.insert(script.id.clone(), script.clone()))?;
         Some(script)
+    }
+
+    /// The latest script with this URL or path.
+    pub(super) fn named(&self, name: &str) -> Option<&Arc<Script>> {
+        let path = path_of(name);
+        let named =
+            self.all().filter(|one| one.url == name || (path.is_some() && one.path == path));
+        named.max_by_key(|one| (one.id.len(), &one.id))
     }
 
     /// The script that an inspector's location is in.
@@ -73,13 +96,67 @@ impl Scripts {
 }
 
 impl Script {
+    pub(super) fn of(parsed: &Value, original: Option<&Arc<Self>>) -> Self {
+        let url = text(&parsed["url"]);
+        let start =
+            |key: &str| parsed[key].as_i64().unwrap_or(0).clamp(i32::MIN.into(), i32::MAX.into());
+        let content = || Content {
+            origin: (start("startLine"), start("startColumn")),
+            map_url: text(&parsed["sourceMapURL"]).to_owned(),
+            ..Content::default()
+        };
+        Self {
+            id: text(&parsed["scriptId"]).to_owned(),
+            url: url.to_owned(),
+            path: path_of(url),
+            context: number(&parsed["executionContextId"]),
+            is_unreachable: parsed["isUnreachable"] == true,
+            content: original.map_or_else(|| Arc::new(content()), |one| one.content.clone()),
+        }
+    }
+
+    /// Its text, once that has been fetched.
+    pub(super) fn code(&self) -> Option<&Code> {
+        self.content.code.get()
+    }
+
+    pub(super) fn set_source(&self, source: String) -> &Code {
+        self.content.code.get_or_init(|| Code::starting_at(source, self.content.origin))
+    }
+
+    pub(super) fn is_mapped(&self) -> bool {
+        self.map().is_some()
+    }
+
+    /// Whether it was built from other files, in which something is called `name`.
+    pub(super) fn map_mentions(&self, name: &str) -> bool {
+        let is_built = self.files().iter().any(|file| Some(*file) != self.path.as_ref());
+        is_built && self.map().is_some_and(|map| map.tokens.names().any(|one| one == name))
+    }
+
     pub(super) fn is_users(&self) -> bool {
         self.path.as_deref().is_some_and(|path| !is_library(path))
     }
 
     /// Its own file, and those that it was compiled from.
     pub(super) fn files(&self) -> Vec<&PathBuf> {
-        self.path.iter().chain(self.map().into_iter().flat_map(|map| &map.sources)).collect()
+        let read = || {
+            let (bytes, beside) = self.map_bytes()?;
+            let head: MapHead = serde_json::from_slice(&bytes).ok()?;
+            let root = head.source_root.filter(|root| !root.is_empty());
+            let name = |one: String| match &root {
+                Some(root) if !one.starts_with('/') => {
+                    format!("{}/{one}", root.trim_end_matches('/'))
+                }
+                _ => one,
+            };
+            let sources =
+                head.sources.into_iter().flatten().map(|one| resolve(&beside, &name(one)));
+            Some(sources.collect::<Vec<_>>()).filter(|sources| !sources.is_empty())
+        };
+        let whole = || self.map().map(|map| map.sources.clone()).unwrap_or_default();
+        let sources = self.content.sources.get_or_init(|| read().unwrap_or_else(whole));
+        self.path.iter().chain(sources).collect()
     }
 
     pub(super) fn original(&self, (line, column): Position) -> Option<(PathBuf, Position)> {
@@ -92,6 +169,7 @@ impl Script {
 
     /// Where the code for `line` of `file` starts, or that of the next line that has any.
     pub(super) fn generated(&self, file: &Path, line: u32) -> Option<Position> {
+        self.files().into_iter().find(|own| *own == file)?;
         let mapped = self.map().and_then(|map| {
             let source = map.sources.iter().position(|source| source == file)?;
             let own = map.tokens.tokens().filter(|token| token.get_src_id() as usize == source);
@@ -104,34 +182,114 @@ impl Script {
         }
     }
 
+    /// The word of the source that the code at exactly `position` stands for, and whether the map
+    /// says that it is a name.
+    pub(super) fn word_at(&self, (line, column): Position) -> Option<(String, bool)> {
+        let map = self.map()?;
+        let token =
+            map.tokens.lookup_token(line, column).filter(|one| one.get_dst() == (line, column))?;
+        let word = first_word(map.text_from(&token));
+        let is_unread = map.text(token.get_src_id()).is_none_or(|text| text.source.is_empty());
+        match token.get_name() {
+            Some(name) if name == word || is_unread => Some((name.to_owned(), true)),
+            _ => Some((word.to_owned(), false)).filter(|_| !word.is_empty()),
+        }
+    }
+
+    /// Whether `word` is in one of its sources, or in one that cannot be read.
+    pub(super) fn sources_have(&self, word: &str) -> bool {
+        let Some(map) = self.map() else { return true };
+        let mut texts = (0..map.tokens.get_source_count()).filter_map(|source| map.text(source));
+        texts.any(|text| text.source.is_empty() || has_word(&text.source, word))
+    }
+
+    /// Whether the code in a range stands for anything but the very start of a source.
+    pub(super) fn has_source_between(&self, start: Position, end: Position) -> bool {
+        let Some(map) = self.map() else { return true };
+        let mut tokens = map.tokens.tokens();
+        tokens.seek(start.0, start.1);
+        let mut inside = tokens.take_while(|token| token.get_dst() < end);
+        inside.any(|token| {
+            token.get_dst() >= start && token.has_source() && token.get_src() != (0, 0)
+        })
+    }
+
+    /// The code for each use of `name` in `file`, with the name of the property that follows it there.
+    pub(super) fn uses_of(&self, name: &str, file: &Path) -> Vec<(Position, &str)> {
+        let Some(map) = self.map() else { return Vec::new() };
+        let source = map.sources.iter().position(|source| source == file);
+        let own = map.tokens.tokens().filter(|token| Some(token.get_src_id() as usize) == source);
+        let uses = own.filter_map(|token| {
+            let rest = map
+                .text_from(&token)
+                .strip_prefix(name)
+                .filter(|rest| !rest.starts_with(is_word))?;
+            Some((token.get_dst(), first_word(rest.strip_prefix('.').unwrap_or_default())))
+        });
+        uses.take(MAX_USES).collect()
+    }
+
     /// A library's map is left unread: there are thousands, and their sources are rarely shipped.
     fn map(&self) -> Option<&Map> {
-        self.map.get_or_init(|| self.is_users().then(|| self.read_map())?).as_ref()
+        self.content.map.get_or_init(|| self.read_map()).as_ref()
+    }
+
+    /// The text of its map, and the file that the map's names are relative to.
+    fn map_bytes(&self) -> Option<(Vec<u8>, PathBuf)> {
+        let url = &self.content.map_url;
+        let script = self.path.as_deref().filter(|_| self.is_users() && !url.is_empty())?;
+        if let Some((_, data)) = url.split_once(";base64,") {
+            return Some((data_encoding::BASE64.decode(data.as_bytes()).ok()?, script.to_owned()));
+        }
+        let file = resolve(script, url);
+        file.metadata().ok().filter(|file| file.is_file() && file.len() < MAX_MAP_BYTES)?;
+        Some((std::fs::read(&file).ok()?, file))
     }
 
     fn read_map(&self) -> Option<Map> {
-        let script = self.path.as_deref().filter(|_| !self.map_url.is_empty())?;
-        let (decoded, beside) = match self.map_url.split_once(";base64,") {
-            Some((_, data)) => {
-                let url = format!("data:application/json;base64,{data}");
-                (sourcemap::decode_data_url(&url).ok()?, script.to_owned())
-            }
-            None => {
-                let file = resolve(script, &self.map_url);
-                file.metadata().ok().filter(|file| file.is_file() && file.len() < MAX_MAP_BYTES)?;
-                (sourcemap::decode_slice(&std::fs::read(&file).ok()?).ok()?, file)
-            }
-        };
-        let tokens = match decoded {
+        let (bytes, beside) = self.map_bytes()?;
+        let tokens = match sourcemap::decode_slice(&bytes).ok()? {
             DecodedMap::Regular(map) => map,
             DecodedMap::Index(index) => index.flatten().ok()?,
             DecodedMap::Hermes(_) => return None,
         };
         let sources: Vec<_> = tokens.sources().map(|source| resolve(&beside, source)).collect();
         // Without its sources, the script itself is the better thing to show.
-        let is_useful = !script.exists() || sources.iter().any(|source| source.is_file());
-        is_useful.then_some(Map { tokens, sources })
+        let is_useful =
+            !self.path.as_ref()?.exists() || sources.iter().any(|source| source.is_file());
+        let texts = sources.iter().map(|_| OnceLock::new()).collect();
+        is_useful.then_some(Map { tokens, sources, texts })
     }
+}
+
+impl Map {
+    /// Empty if the source cannot be read.
+    fn text(&self, source: u32) -> Option<&Code> {
+        let read = || match self.tokens.get_source_contents(source) {
+            Some(text) => Code::of(text),
+            None => {
+                let file = &self.sources[source as usize];
+                let is_plain =
+                    file.metadata().is_ok_and(|file| file.is_file() && file.len() < MAX_MAP_BYTES);
+                Code::of(
+                    &is_plain
+                        .then(|| std::fs::read_to_string(file).ok())
+                        .flatten()
+                        .unwrap_or_default(),
+                )
+            }
+        };
+        Some(self.texts.get(source as usize)?.get_or_init(read))
+    }
+
+    fn text_from(&self, token: &Token<'_>) -> &str {
+        self.text(token.get_src_id())
+            .map_or("", |text| &text.source[text.offset_of(token.get_src())..])
+    }
+}
+
+fn first_word(text: &str) -> &str {
+    text.split(|letter| !is_word(letter)).next().unwrap_or_default()
 }
 
 pub(super) fn is_library(path: &Path) -> bool {
@@ -139,7 +297,7 @@ pub(super) fn is_library(path: &Path) -> bool {
 }
 
 /// Node names a script by a `file:` URL, and some loaders by a path.
-fn path_of(url: &str) -> Option<PathBuf> {
+pub(super) fn path_of(url: &str) -> Option<PathBuf> {
     match url.strip_prefix("file://") {
         Some(path) => Some(unescape(path.split(['?', '#']).next()?).into()),
         None => url.starts_with('/').then(|| url.into()),

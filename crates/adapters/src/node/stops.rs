@@ -1,17 +1,18 @@
-//! Which of V8's pauses are stops, and the stack at one.
+//! Which of V8's pauses are stops.
 //!
 //! V8 also pauses for our own hooks, and its steps go by expression where the user's go by line.
 
 use std::path::PathBuf;
 
+use in_target::protocol::{Message, Scene};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::code::is_function;
 use super::loading::LOADER;
 use super::program::PREPARATION;
 use super::scripts::position;
-use super::testing::FAILED;
-use super::{Result, Session, THREAD, items, number, text};
+use super::{Result, Session, items, text};
 
 /// How many of V8's steps one step may take, so that a loop on one line does not hold it for ever.
 const MAX_STRIDES: u32 = 500;
@@ -19,6 +20,10 @@ const SEARCHING_STRIDES: u32 = 100;
 /// Each costs a pause, and a program may catch errors by the million.
 const MAX_DOUBTS: u32 = 2000;
 const MAX_ASYNC_FRAMES: usize = 64;
+const ASYNC_DEPTH: u32 = 16;
+
+/// How many of the user's frames keep their variables at a throw, when the user can ask for them.
+const KEPT_FRAMES: u32 = 16;
 
 /// The kinds of thing that keep the event loop alive, less the pipes of the output.
 const AWAITED: &str = "{
@@ -46,10 +51,12 @@ pub(super) struct Course {
     pub(super) is_nudged: bool,
     /// The exceptions that the client wants to stop at: `all`, `uncaught` or `none`.
     pub(super) filter: &'static str,
-    is_entering: bool,
-    is_prepared: bool,
+    pub(super) is_entering: bool,
+    /// The program has begun, and can evaluate.
+    pub(super) is_prepared: bool,
+    /// A failed test has been a stop.
+    pub(super) has_shown_test: bool,
     step: Option<Step>,
-    pub(super) stops_on_errors: bool,
     /// The inspector's id for the breakpoint on Node's handler of fatal errors.
     fatal: Option<Value>,
     /// While modules load, how many more errors that V8 thinks caught are looked at.
@@ -76,6 +83,8 @@ pub(super) struct Pause {
     pub(super) earlier: Vec<Value>,
     /// The answer to `exceptionInfo`.
     pub(super) exception: Option<Value>,
+    /// The test that the exception failed.
+    pub(super) failed_test: Option<String>,
     /// What keeps an idle event loop alive.
     pub(super) awaited: String,
 }
@@ -87,13 +96,8 @@ enum Verdict {
 }
 
 impl Course {
-    pub(super) fn new(stop_on_entry: bool) -> Self {
-        Self { is_entering: stop_on_entry, filter: "none", ..Self::default() }
-    }
-
-    /// Keeps only what still holds in a new process.
-    pub(super) fn start_over(&mut self) {
-        *self = Self { filter: self.filter, is_entering: self.is_pausing, ..Self::default() };
+    pub(super) fn new() -> Self {
+        Self { filter: "none", ..Self::default() }
     }
 }
 
@@ -101,22 +105,25 @@ impl Session {
     pub(super) async fn set_exception_filters(&mut self, arguments: &Value) -> Result<()> {
         let has = |filter: &&str| items(&arguments["filters"]).contains(&json!(filter));
         self.course.filter = ["all", "uncaught"].into_iter().find(has).unwrap_or("none");
-        if let Some(tests) = &mut self.tests {
-            tests.stops_at_failure = self.course.filter == "uncaught";
-        }
         self.apply_exception_filter().await
     }
 
     pub(super) async fn apply_exception_filter(&mut self) -> Result<()> {
         self.skip_libraries().await;
-        self.course.stops_on_errors = self.course.filter != "none" && !self.awaits_failure();
+        if self.is_hooked() {
+            let depth = match self.course.filter {
+                "none" => 0,
+                _ if self.client.is_observer() => 1,
+                _ => KEPT_FRAMES,
+            };
+            let wanted = json!({"depth": depth, "forwards": self.course.filter == "all"});
+            return self.inspector.call("Casebook.errors", wanted).await.map(drop);
+        }
         let state = match self.course.filter {
-            _ if self.awaits_failure() => "all",
             "uncaught" if self.program.is_some() => {
                 self.course.doubts = MAX_DOUBTS;
                 "all"
             }
-            _ if self.tracing.is_some() => "all",
             state => state,
         };
         let state = json!({"state": state});
@@ -127,10 +134,18 @@ impl Session {
         Ok(())
     }
 
+    /// Knowing what led to a callback slows every promise, so it is asked for only with a breakpoint.
+    pub(super) async fn follow_awaits(&mut self) {
+        let is_wanted =
+            !self.is_hooked() || (self.watch.is_none() && !self.breakpoints.all.is_empty());
+        let depth = json!({"maxDepth": if is_wanted { ASYNC_DEPTH } else { 0 }});
+        self.inspector.post("Debugger.setAsyncCallStackDepth", depth).await;
+    }
+
     /// V8 lets an error pass if no code of the user's is running, or if Node catches it only to
     /// die of it.
     async fn watch_fatal_errors(&mut self) {
-        if self.course.stops_on_errors
+        if self.course.filter != "none"
             && self.course.fatal.is_none()
             && let Ok(handler) = self.run_script("process._fatalException").await
         {
@@ -162,7 +177,7 @@ impl Session {
             Some(Motion::Into) => "Debugger.stepInto",
             Some(Motion::Out) => "Debugger.stepOut",
         };
-        self.inspector.post(method, json!({})).await;
+        self.inspector.release(method, json!({})).await;
     }
 
     pub(super) async fn on_paused(&mut self, mut event: Value) {
@@ -170,7 +185,6 @@ impl Session {
             let _ = self.run_script(PREPARATION).await;
             // The helper takes Node's own functions now, before a test can mock them.
             let _ = self.ask("forget", Vec::new()).await;
-            self.watch_tests().await;
             self.watch_commonjs().await;
             self.watch_fatal_errors().await;
         }
@@ -179,16 +193,25 @@ impl Session {
             std::iter::successors(event.get("asyncStackTrace"), |stack| stack.get("parent"));
         let earlier = chain.flat_map(|stack| items(&stack["callFrames"])).take(MAX_ASYNC_FRAMES);
         let mut pause = Pause { frames, earlier: earlier.cloned().collect(), ..Pause::default() };
-        let mut hit = self.breakpoints.hit(items(&event["hitBreakpoints"]));
-        if self.tracing.is_some() {
-            self.follow(&event, &pause, !hit.is_empty()).await;
-            hit.clear();
+        if pause
+            .frames
+            .first()
+            .is_some_and(|top| self.line_of(top).is_some() && !self.is_in_library(top))
+        {
+            self.restore_blocks(&pause.frames).await;
         }
+        let hit = self.hit(items(&event["hitBreakpoints"]), &pause.frames).await;
         let is_netted =
             items(&event["hitBreakpoints"]).iter().any(|id| self.course.nets.contains(id));
         if is_netted {
             self.lift_nets().await;
         }
+        if let Some(step) = self.course.step.as_mut().filter(|_| hit.is_none()) {
+            step.is_off_course = step.motion != Motion::Into;
+        } else if hit.is_none() && !self.course.is_pausing && !self.course.is_entering {
+            return self.go(None).await;
+        }
+        let hit = hit.unwrap_or_default();
         let reason = match self.judge(&event, &mut pause, !hit.is_empty()).await {
             Verdict::Go(motion) => return self.go(motion).await,
             Verdict::Stop(reason) => reason,
@@ -198,10 +221,12 @@ impl Session {
             && let Ok(kinds) = self.run_script(AWAITED).await
         {
             text(&kinds["value"]).clone_into(&mut pause.awaited);
+            pause.earlier.clear();
         }
         if let Some(top) = pause.frames.first() {
             self.announce_library(&hit, &top["location"]).await;
         }
+        self.rename(&mut pause.frames).await;
         self.stop(pause, reason, &hit).await;
     }
 
@@ -210,12 +235,22 @@ impl Session {
         let course = &mut self.course;
         (course.is_pausing, course.is_entering) = (false, false);
         (course.idle_at, course.step) = (None, None);
+        let mut raised = Scene::default();
+        raised.failed_test.clone_from(&pause.failed_test);
         self.pause = Some(pause);
+        if self.client.is_observer() {
+            self.report_stop(reason).await;
+            self.forget_values().await;
+            return self.go(None).await;
+        }
+        if raised.failed_test.is_some() {
+            self.client.report(Message::Raised(Box::new(raised))).await;
+        }
         self.report_thrown(hit).await;
         if let Some(program) = &self.program {
             program.flush().await;
         }
-        let body = json!({"reason": reason, "threadId": THREAD, "allThreadsStopped": true, "hitBreakpointIds": hit});
+        let body = json!({"reason": reason, "threadId": self.thread_id(), "allThreadsStopped": true, "hitBreakpointIds": hit});
         self.client.event("stopped", body).await;
     }
 
@@ -225,24 +260,14 @@ impl Session {
         let (is_loading, is_fatal) = (is_at(&self.breakpoints.loader), is_at(&self.course.fatal));
         let reason = text(&event["reason"]);
         let top = pause.frames.first().cloned().unwrap_or_default();
-        if top["functionName"] == FAILED {
-            if !self.awaits_failure() {
-                return Verdict::Go(None);
-            }
-            *pause = self.failure(&top).await;
-            return Verdict::Stop("exception");
+        if reason == "failure" {
+            let is_shown = self.show_failure(&event["failure"], pause).await;
+            return if is_shown { Verdict::Stop("exception") } else { Verdict::Go(None) };
         }
         if is_fatal || matches!(reason, "exception" | "promiseRejection") {
-            if self.awaits_failure() {
-                self.keep_throw(&event["data"], pause).await;
-            }
-            let is_early = !is_fatal && self.course.filter == "all" && self.is_before_tests().await;
-            let is_passed = match is_early {
-                true => self.is_caught_while_loading(event, &pause.frames).await,
-                false => {
-                    self.awaits_failure()
-                        || (!is_fatal && self.is_caught(event, &pause.frames).await)
-                }
+            let is_passed = match self.is_hooked() {
+                true => event["isWanted"] != true || !self.reaches_user(&pause.frames).await,
+                false => !is_fatal && self.is_caught(event, &pause.frames).await,
             };
             if is_passed {
                 // V8 keeps a step through this kind of pause only if it is asked for again.
@@ -262,7 +287,7 @@ impl Session {
                 return self.detour(&pause.frames).await;
             }
             if is_fatal {
-                pause.earlier = self.frames_in_stack(text(&info["stack"]));
+                pause.earlier = self.frames_in_stack(text(&info["stack"]), false);
             }
             pause.exception = Some(info);
             return Verdict::Stop("exception");
@@ -281,7 +306,10 @@ impl Session {
         if self.course.is_pausing {
             return Verdict::Stop("pause");
         }
-        let line = self.line_of(&top);
+        let mut line = self.line_of(&top);
+        if self.is_in_library(&top) || self.is_made_up(&top).await {
+            line = None;
+        }
         if self.course.is_entering {
             if let Some(script) = self.course.newest_script.clone().filter(|_| is_loading) {
                 self.cast_net(json!({"scriptId": script, "lineNumber": 0, "columnNumber": 1}))
@@ -304,7 +332,7 @@ impl Session {
                     .is_some_and(|script| script.url.starts_with(LOADER));
                 step.go_on(pause.frames.len(), line, is_loader)
             }
-            None if self.tracing.is_some() => Verdict::Go(None),
+            None if self.watch.is_some() => Verdict::Go(None),
             // A pause in a nameless script is left over from a request that was met another way.
             None if self.scripts.at(&top["location"]).is_none() => Verdict::Go(None),
             None => Verdict::Stop("breakpoint"),
@@ -333,68 +361,25 @@ impl Session {
         self.scripts.original(&frame["location"]).map(|(file, (line, _))| (file, line))
     }
 
-    /// The calls that an error's `stack` names, which have all returned.
-    pub(super) fn frames_in_stack(&self, stack: &str) -> Vec<Value> {
-        let frame = |line: &str| {
-            let call = line.trim().strip_prefix("at ")?.trim_start_matches("async ");
-            let (name, place) = call.split_once(" (").unwrap_or(("", call));
-            let mut parts = place.trim_end_matches(')').rsplitn(3, ':');
-            let mut next = || parts.next()?.parse::<u32>().ok()?.checked_sub(1);
-            let (column, line) = (next()?, next()?);
-            let place = parts.next()?;
-            let script = self.scripts.all().find(|script| {
-                script.url == place || script.path.as_deref().is_some_and(|path| path == place)
-            })?;
-            // With source maps on, Node has translated the positions already.
-            script.original((line, column))?;
-            Some(
-                json!({"functionName": name, "scriptId": script.id, "lineNumber": line, "columnNumber": column}),
-            )
+    /// Whether a frame is in a library that has no breakpoint.
+    fn is_in_library(&self, frame: &Value) -> bool {
+        let script = self.scripts.at(&frame["location"]).filter(|script| !script.is_users());
+        script
+            .and_then(|script| script.path.as_deref())
+            .is_some_and(|path| !self.breakpoints.is_in(path))
+    }
+
+    async fn is_made_up(&mut self, frame: &Value) -> bool {
+        let Some(script) =
+            self.scripts.at(&frame["location"]).filter(|one| one.is_mapped()).cloned()
+        else {
+            return false;
         };
-        stack.lines().filter_map(frame).take(MAX_ASYNC_FRAMES).collect()
-    }
-
-    /// A frame's id is its depth, from 1.
-    pub(super) fn stack_trace(&self, arguments: &Value) -> Result<Value> {
-        let pause = self.paused()?;
-        let live = pause.frames.iter().map(|frame| (self.name_of(frame), &frame["location"]));
-        let earlier = pause.earlier.iter().map(|frame| match text(&frame["functionName"]) {
-            "" => ("<anonymous> (async)".to_owned(), frame),
-            name => (format!("{name} (async)"), frame),
-        });
-        let frames = live.chain(earlier).zip(1..).skip(number(&arguments["startFrame"]) as usize);
-        let levels = Some(number(&arguments["levels"]) as usize).filter(|levels| *levels > 0);
-        let frames = frames.take(levels.unwrap_or(usize::MAX)).map(|((name, location), id)| {
-            let (path, (line, column)) = match self.scripts.original(location) {
-                Some((file, position)) => (Some(file.to_string_lossy().into_owned()), position),
-                None => {
-                    let internal = self.scripts.at(location).filter(|script| script.path.is_none());
-                    (internal.map(|script| script.url.clone()), position(location))
-                }
-            };
-            let (line, column) = (line.saturating_add(1), column.saturating_add(1));
-            json!({"id": id, "name": name, "source": {"path": path}, "line": line, "column": column})
-        });
-        Ok(json!({"stackFrames": frames.collect::<Vec<_>>()}))
-    }
-
-    pub(super) fn name_of(&self, frame: &Value) -> String {
-        match (text(&frame["functionName"]), text(&frame["this"]["className"])) {
-            ("", _) if self.scripts.at(&frame["location"]).is_none() => {
-                match self.pause.as_ref().filter(|pause| pause.frames.len() == 1) {
-                    Some(pause) if pause.awaited.is_empty() => "<idle>".into(),
-                    Some(pause) => format!("<idle, waiting for {}>", pause.awaited),
-                    None => "<eval>".into(),
-                }
-            }
-            ("", _) if position(&frame["functionLocation"]) == (0, 0) => "<module>".into(),
-            ("", _) => "<anonymous>".into(),
-            (name, "" | "Object" | "Function" | "global" | "Module" | "Timeout" | "Immediate") => {
-                name.into()
-            }
-            (name, class) if name == class || name.contains('.') => name.into(),
-            (name, class) => format!("{class}.{name}"),
-        }
+        let names = self.names(&script).await;
+        let path = names.code.path_to(names.code.offset_of(position(&frame["functionLocation"])));
+        path.into_iter()
+            .rfind(|node| is_function(*node))
+            .is_some_and(|function| names.is_made_up(function))
     }
 }
 

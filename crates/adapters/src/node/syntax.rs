@@ -1,22 +1,30 @@
-//! Finds functions, imports and keywords in JavaScript. The inspector can only break at a function
-//! that exists already as a value.
-//!
-//! In a script that is past the parser's limits, no function is found by name.
+//! Finds functions and statements in JavaScript. The inspector can only break at a function that
+//! exists already as a value.
 
-use std::cell::OnceCell;
+use tree_sitter::Node;
 
-use tree_sitter::{Node, Tree};
-
+use super::code::{Code, descendants, is_function, is_word};
+use super::names::Names;
 use super::scripts::Position;
 
-/// Imports are only hidden from a list of variables, which is not worth parsing a bundle for.
-const MAX_IMPORTS_BYTES: usize = 64 << 10;
+/// With these, compilers write an async function as a generator.
+const ASYNC_HELPERS: [&str; 4] =
+    ["__awaiter", "__async", "_asyncToGenerator", "_async_to_generator"];
 
-/// A script, which is parsed when a question first needs it.
-pub(super) struct Tokens<'a> {
-    source: &'a str,
-    tree: OnceCell<Option<Tree>>,
-}
+const ARRAY_METHODS: [&str; 12] = [
+    "catch",
+    "every",
+    "filter",
+    "find",
+    "findIndex",
+    "flatMap",
+    "from",
+    "map",
+    "reduce",
+    "some",
+    "sort",
+    "then",
+];
 
 /// The place that a `for` loop passes each round, and how that goes with the place where it starts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,41 +39,109 @@ pub(super) enum Rounds {
 
 /// A name that a function, class or object goes by.
 #[derive(Clone, Copy)]
-struct Name<'a> {
-    own: &'a str,
+pub(super) struct Name<'t> {
+    pub(super) own: Node<'t>,
     /// The object that it is assigned to, as in `cart.add = …`.
-    object: Option<&'a str>,
+    object: Option<Node<'t>>,
     /// How many ancestors the node that gives the name has.
     depth: usize,
 }
 
-impl<'a> Tokens<'a> {
-    pub(super) fn of(source: &'a str) -> Self {
-        Self { source, tree: OnceCell::new() }
-    }
+/// A function that goes by a name.
+pub(super) struct Definition<'t> {
+    /// The function that has its parameters.
+    pub(super) head: Node<'t>,
+    /// The function that has its statements. That is another if a compiler made it a generator.
+    pub(super) function: Node<'t>,
+    /// With its class, if it has one.
+    pub(super) name: String,
+    /// What it is given to, if the name is really that of the result.
+    pub(super) wrapper: Option<&'t str>,
+}
 
-    /// Where the body of each function called `name` starts. A name such as `Cart.add` is that of
-    /// a member of a class, of an object, or of the file whose stem is `module`.
-    pub(super) fn bodies(&self, name: &str, module: &str) -> Vec<Position> {
+impl<'t> Names<'t> {
+    /// The functions called `name`. A name such as `Cart.add` is that of a member of a class, of an
+    /// object, or of a module that goes by one of the names in `modules`.
+    pub(super) fn definitions(self, name: &str, modules: &[&str]) -> Vec<Definition<'t>> {
+        let code = self.code;
         let mut parts = name.rsplit('.').filter(|part| *part != "prototype");
         let name = parts.next().unwrap_or_default();
-        let owner = parts.next().filter(|owner| *owner != module);
-        let mut bodies = Vec::new();
-        self.walk(|node, ancestors| {
-            let is_wanted = |found: Name<'_>| {
-                found.own == name && owner.is_none_or(|owner| self.owns(owner, found, ancestors))
+        let owner = parts.next().filter(|owner| !modules.contains(owner));
+        let mut found = Vec::new();
+        code.walk(|node, ancestors| {
+            if !is_function(node) {
+                return true;
+            }
+            let wrapped = code.wrapped_name(ancestors);
+            let direct = code.names(node, ancestors).map(|name| (name, None));
+            let is_wanted = |(one, wrapper): &(Name<'_>, Option<&str>)| {
+                let own = code.text(one.own).trim_matches(['"', '\'']);
+                let is_moved = wrapper.is_some_and(|one| ASYNC_HELPERS.contains(&one));
+                let is_named = match self.written(one.own) {
+                    _ if is_moved && own.strip_prefix('_') == Some(name) => true,
+                    Some(written) if own.len() == one.own.byte_range().len() => written == name,
+                    _ => own == name,
+                };
+                is_named
+                    && owner.is_none_or(|owner| {
+                        self.owners(*one, ancestors).any(|one| one.eq_ignore_ascii_case(owner))
+                    })
             };
-            if is_function(node)
-                && self.names(node, ancestors).any(is_wanted)
-                && let Some(body) = node.child_by_field_name("body")
+            if let Some((one, wrapper)) = direct.chain(wrapped).find(is_wanted)
+                && !self.is_made_up(node)
+                && !code.only_passes_on(node)
             {
-                bodies.push(self.position_of(first_to_run(body).start_byte()));
+                found.push(Definition {
+                    head: node,
+                    function: code.generator_in(node).unwrap_or(node),
+                    name: self.qualified(name, one, ancestors),
+                    wrapper: wrapper.filter(|one| !ASYNC_HELPERS.contains(one)),
+                });
             }
             true
         });
-        bodies
+        if found.iter().any(|one| one.wrapper.is_none()) {
+            found.retain(|one| one.wrapper.is_none());
+        }
+        found
     }
 
+    /// `name` after that of its class, if it has one.
+    pub(super) fn qualified(self, name: &str, member: Name<'t>, ancestors: &[Node<'t>]) -> String {
+        let is_in_class =
+            ancestors[..member.depth].last().is_some_and(|up| up.kind() == "class_body");
+        let class = self
+            .owners(member, ancestors)
+            .next()
+            .filter(|owner| is_in_class || owner.starts_with(char::is_uppercase));
+        class.map_or_else(|| name.to_owned(), |class| format!("{class}.{name}"))
+    }
+
+    /// The names of the class, constructor or object that `member` belongs to.
+    fn owners(self, member: Name<'t>, ancestors: &[Node<'t>]) -> impl Iterator<Item = String> {
+        let above = &ancestors[..member.depth];
+        let holder = match member.object.map(|object| object.kind()) {
+            Some("this") => above.iter().rposition(|node| {
+                matches!(node.kind(), "class" | "class_declaration" | "object")
+                    || matches!(node.kind(), "function_declaration" | "function_expression")
+            }),
+            Some(_) => None,
+            None => match above.last().map(Node::kind) {
+                Some("object") => above.len().checked_sub(1),
+                Some("class_body") => above.len().checked_sub(2),
+                _ => None,
+            },
+        };
+        let names = holder.into_iter().flat_map(move |at| self.code.names(above[at], &above[..at]));
+        let object = member.object.filter(|object| object.kind() != "this");
+        object
+            .into_iter()
+            .chain(names.map(|name| name.own))
+            .filter_map(move |name| self.written(name))
+    }
+}
+
+impl Code {
     /// The rounds of the `for` loop that is the first statement from `start` on its line.
     pub(super) fn rounds_at(&self, start: Position) -> Option<Rounds> {
         let rest = self.source.get(self.offset_of(start)..)?.lines().next()?;
@@ -77,7 +153,7 @@ impl<'a> Tokens<'a> {
         if !head.starts_with("for") {
             return None;
         }
-        let path = self.path_to(self.position_of(self.offset_of(start) + rest.len() - head.len()));
+        let path = self.path_to(self.offset_of(start) + rest.len() - head.len());
         let node = *path.iter().rev().nth(1)?;
         let field =
             |name| node.child_by_field_name(name).filter(|part| part.kind() != "empty_statement");
@@ -103,27 +179,23 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    /// Where the statement starts that `position` is a part of, unless that statement holds others.
-    pub(super) fn statement_at(&self, position: Position) -> Option<Position> {
-        let path = self.path_to(position);
-        let is_statement = |node: &Node<'_>| {
-            node.kind().ends_with("_statement")
-                || node.kind().ends_with("_declaration")
-                || node.kind() == "statement_block"
+    /// Where the first statement that does something starts, outside any function.
+    pub(super) fn first_statement(&self) -> Option<Position> {
+        let root = self.tree()?.root_node();
+        let is_inert = |node: &Node<'_>| {
+            let own = node.child_by_field_name("declaration").unwrap_or(*node);
+            is_function(own)
+                || own.is_extra()
+                || matches!(
+                    own.kind(),
+                    "import_statement" | "class_declaration" | "hash_bang_line" | "empty_statement"
+                )
+                || own.named_child(0).is_some_and(|only| {
+                    only.kind() == "string" && own.kind() == "expression_statement"
+                })
         };
-        let statement =
-            path.into_iter().rev().take_while(|node| !is_function(*node)).find(is_statement)?;
-        let is_plain = matches!(
-            statement.kind(),
-            "expression_statement"
-                | "lexical_declaration"
-                | "variable_declaration"
-                | "return_statement"
-                | "throw_statement"
-                | "if_statement"
-                | "while_statement"
-        );
-        is_plain.then(|| self.position_of(statement.start_byte()))
+        let first = root.named_children(&mut root.walk()).find(|node| !is_inert(node))?;
+        Some(self.position_of(first.start_byte()))
     }
 
     /// Whether the function that is at `position` may catch an error there.
@@ -134,7 +206,7 @@ impl<'a> Tokens<'a> {
         if self.tree().is_none() {
             return true;
         }
-        let path = self.path_to(position);
+        let path = self.path_to(self.offset_of(position));
         let mut inside = path.windows(2).rev().take_while(|pair| !is_function(pair[0]));
         inside.any(|pair| {
             pair[0].child_by_field_name("handler").is_some()
@@ -142,83 +214,44 @@ impl<'a> Tokens<'a> {
         })
     }
 
-    /// Whether the keyword `word` is in the code from `start` up to and including `end`.
-    pub(super) fn has_between(&self, word: &str, start: Position, end: Position) -> bool {
-        let start = self.offset_of(start);
-        let end = self.offset_of(end);
-        let reach = self.source.ceil_char_boundary(end + word.len());
-        if !self.source.get(start..reach).is_some_and(|code| code.contains(word)) {
-            return false;
-        }
-        let mut is_found = self.tree().is_none();
-        self.walk(|node, _| {
-            is_found |= node.kind() == word && (start..=end).contains(&node.start_byte());
-            node.start_byte() <= end && node.end_byte() > start
-        });
-        is_found
-    }
-
-    /// Whether the function whose parameters start at `start` is `async`.
-    pub(super) fn is_async(&self, start: Position) -> bool {
-        if !self.source.contains("async") {
-            return false;
-        }
-        let function = self.path_to(start).into_iter().rfind(|node| is_function(*node));
-        function.is_some_and(|function| {
-            function.children(&mut function.walk()).any(|child| child.kind() == "async")
-        })
-    }
-
-    /// The words of `import` statements, and of the patterns that `require` is assigned to.
-    pub(super) fn imports(&self) -> Vec<String> {
-        // Most scripts have their imports at the top, so the rest need not be parsed.
-        let head = &self.source[..self.source.floor_char_boundary(MAX_IMPORTS_BYTES)];
-        let Some(last) = head.rfind("import").max(head.rfind("require")) else { return Vec::new() };
-        let quote = head[last..].find(['"', '\'']).map_or(last, |quote| last + quote);
-        let end = head[quote..].find('\n').map_or(head.len(), |end| quote + end);
-        let head = Tokens::of(&head[..end]);
-
-        let mut names = Vec::new();
-        let mut binding = 0..0;
-        head.walk(|node, _| {
-            if node.kind() == "import_statement" {
-                binding = node.start_byte() + "import".len()..node.end_byte();
-            } else if node.kind() == "variable_declarator"
-                && node.child_by_field_name("value").is_some_and(|value| head.is_required(value))
-                && let Some(pattern) = node.child_by_field_name("name")
-            {
-                binding = pattern.byte_range();
+    /// The file that the script imports whole under `name`.
+    pub(super) fn module_called(&self, name: &str) -> Option<&str> {
+        let is_named = |node: &Node<'_>| {
+            self.text(*node).trim_start_matches(['_', '*', ' ']).trim_start_matches("as ") == name
+        };
+        let imports =
+            descendants(self.tree()?.root_node(), |node| node.kind() != "expression_statement");
+        let import = imports.into_iter().find(|node| match node.kind() {
+            "variable_declarator" => {
+                node.child_by_field_name("name").is_some_and(|own| is_named(&own))
+                    && node
+                        .child_by_field_name("value")
+                        .is_some_and(|value| self.is_required(value))
             }
-            let text = head.text(node);
-            if binding.contains(&node.start_byte())
-                && node.child_count() == 0
-                && text.starts_with(is_word)
-            {
-                names.push(text.to_owned());
-            }
-            node.kind() != "string"
-        });
-        names
-    }
-
-    /// Whether `value` starts with a call of `require`.
-    fn is_required(&self, value: Node<'_>) -> bool {
-        let mut code = self.text(value);
-        // Compilers wrap the call in a helper, such as `__importStar`.
-        if code.starts_with("__") {
-            code = code.trim_start_matches(is_word).trim_start_matches('(');
-        }
-        code.strip_prefix("require").is_some_and(|rest| rest.trim_start().starts_with('('))
+            "import_statement" => node
+                .named_child(0)
+                .and_then(|clause| clause.named_child(0))
+                .is_some_and(|own| is_named(&own)),
+            _ => false,
+        })?;
+        let file = descendants(import, |_| true)
+            .into_iter()
+            .find(|node| node.kind() == "string_fragment")?;
+        Some(self.text(file))
     }
 
     /// The name that `node` declares, and the one that it is assigned to.
-    fn names(&self, node: Node<'_>, ancestors: &[Node<'_>]) -> impl Iterator<Item = Name<'a>> {
-        let declared = node.child_by_field_name("name");
-        let declared = declared.map(|name| self.name(name, ancestors.len()));
+    pub(super) fn names<'t>(
+        &self,
+        node: Node<'t>,
+        ancestors: &[Node<'t>],
+    ) -> impl Iterator<Item = Name<'t>> + use<'t> {
+        let declared =
+            node.child_by_field_name("name").map(|name| self.name(name, ancestors.len()));
         declared.into_iter().chain(self.assigned_name(ancestors))
     }
 
-    fn assigned_name(&self, mut ancestors: &[Node<'_>]) -> Option<Name<'a>> {
+    fn assigned_name<'t>(&self, mut ancestors: &[Node<'t>]) -> Option<Name<'t>> {
         loop {
             let (parent, above) = ancestors.split_last()?;
             ancestors = above;
@@ -237,106 +270,107 @@ impl<'a> Tokens<'a> {
         }
     }
 
-    fn name(&self, node: Node<'_>, depth: usize) -> Name<'a> {
-        let text = self.text(node).trim_matches(['"', '\'']);
-        let mut parts = text.rsplit('.').map(str::trim).filter(|part| *part != "prototype");
-        Name { own: parts.next().unwrap_or_default(), object: parts.next(), depth }
+    /// For a function that is an argument, as in `square = memo(…)`: that name, and the callee.
+    fn wrapped_name<'t>(
+        &'t self,
+        mut ancestors: &[Node<'t>],
+    ) -> Option<(Name<'t>, Option<&'t str>)> {
+        let mut wrapper = None;
+        while let [above @ .., call, arguments] = ancestors
+            && arguments.kind() == "arguments"
+        {
+            let callee = call.child_by_field_name("function")?;
+            // The result of `rows.map(…)` is no function.
+            let method = callee.child_by_field_name("property").map(|one| self.text(one));
+            if method.is_some_and(|one| ARRAY_METHODS.contains(&one)) {
+                return None;
+            }
+            wrapper = wrapper.or(Some(self.text(callee)).filter(|one| *one != "__name"));
+            ancestors = above;
+        }
+        Some((self.assigned_name(ancestors)?, Some(wrapper?)))
     }
 
-    /// Whether `member` belongs to the class, constructor or object called `owner`.
-    fn owns(&self, owner: &str, member: Name<'_>, ancestors: &[Node<'_>]) -> bool {
-        let above = &ancestors[..member.depth];
-        let holder = match member.object {
-            Some("this") => above.iter().rposition(|node| {
-                matches!(node.kind(), "class" | "class_declaration" | "object")
-                    || matches!(node.kind(), "function_declaration" | "function_expression")
-            }),
-            Some(object) => return object == owner,
-            None => match above.last().map(Node::kind) {
-                Some("object") => above.len().checked_sub(1),
-                Some("class_body") => above.len().checked_sub(2),
-                _ => None,
-            },
+    fn name<'t>(&self, node: Node<'t>, depth: usize) -> Name<'t> {
+        let Some(own) = node.child_by_field_name("property") else {
+            return Name { own: node, object: None, depth };
         };
-        holder.is_some_and(|at| self.names(above[at], &above[..at]).any(|name| name.own == owner))
-    }
-
-    /// The nodes that hold `position`, outermost first.
-    fn path_to(&self, position: Position) -> Vec<Node<'_>> {
-        let offset = self.offset_of(position);
-        let mut path = Vec::new();
-        self.walk(|node, _| {
-            let holds = node.byte_range().contains(&offset);
-            if holds {
-                path.push(node);
-            }
-            holds
-        });
-        path
-    }
-
-    fn walk<'t>(&'t self, visit: impl FnMut(Node<'t>, &[Node<'t>]) -> bool) {
-        if let Some(tree) = self.tree() {
-            syntax_tree::walk(tree, visit);
+        let mut object = node.child_by_field_name("object");
+        let last = |node: Node<'t>| node.child_by_field_name("property").unwrap_or(node);
+        if self.text(own) == "prototype" {
+            return Name { own: object.map_or(own, last), object: None, depth };
         }
-    }
-
-    fn tree(&self) -> Option<&Tree> {
-        let parse = || syntax_tree::parse(tree_sitter_javascript::LANGUAGE, self.source);
-        self.tree.get_or_init(parse).as_ref()
-    }
-
-    fn text(&self, node: Node<'_>) -> &'a str {
-        syntax_tree::text_of(node, self.source)
-    }
-
-    fn position_of(&self, offset: usize) -> Position {
-        let before = self.source.get(..offset).unwrap_or_default();
-        let column = before.rsplit('\n').next().unwrap_or_default().encode_utf16().count();
-        let number = |count: usize| u32::try_from(count).unwrap_or(u32::MAX);
-        (number(before.matches('\n').count()), number(column))
-    }
-
-    fn offset_of(&self, (line, column): Position) -> usize {
-        let start: usize =
-            self.source.split_inclusive('\n').take(line as usize).map(str::len).sum();
-        let mut units = 0;
-        for (offset, letter) in self.source[start..].char_indices() {
-            if units >= column as usize || letter == '\n' {
-                return start + offset;
-            }
-            units += letter.len_utf16();
+        if object.is_some_and(|object| self.text(last(object)) == "prototype") {
+            object = object.and_then(|object| object.child_by_field_name("object"));
         }
-        self.source.len()
+        Name { own, object: object.map(last), depth }
+    }
+
+    /// The call that is all that `function` does.
+    fn only_call<'t>(&self, function: Node<'t>) -> Option<Node<'t>> {
+        let mut body = function.child_by_field_name("body")?;
+        if body.kind() == "statement_block" {
+            let last = body
+                .named_children(&mut body.walk())
+                .filter(|one| one.kind() != "variable_declaration")
+                .collect::<Vec<_>>();
+            let [only] = last[..] else { return None };
+            body = only.named_child(0).filter(|_| only.kind() == "return_statement")?;
+        }
+        Some(body).filter(|body| body.kind() == "call_expression")
+    }
+
+    /// The generator that a compiler has moved the body of an async function into.
+    fn generator_in<'t>(&self, function: Node<'t>) -> Option<Node<'t>> {
+        let call = self.only_call(function)?;
+        ASYNC_HELPERS.iter().find(|helper| {
+            self.text(call).split("function").next().is_some_and(|head| head.contains(*helper))
+        })?;
+        descendants(call, |node| !is_function(node))
+            .into_iter()
+            .find(|node| node.kind() == "generator_function")
+    }
+
+    /// Babel leaves such a function in the place of an async one.
+    fn only_passes_on(&self, function: Node<'_>) -> bool {
+        let call = self.only_call(function).map(|call| self.text(call));
+        call.is_some_and(|call| call.starts_with('_') && call.ends_with(".apply(this, arguments)"))
     }
 }
 
-pub(super) fn is_word(letter: char) -> bool {
-    letter.is_alphanumeric() || "_$#".contains(letter)
-}
-
-fn is_function(node: Node<'_>) -> bool {
-    matches!(
-        node.kind(),
-        "function_declaration"
-            | "function_expression"
-            | "generator_function_declaration"
-            | "generator_function"
-            | "arrow_function"
-            | "method_definition"
-    )
-}
-
-/// In a body that starts with `for (x of xs)`, `x` comes first but runs on every round.
-fn first_to_run(body: Node<'_>) -> Node<'_> {
+/// The first thing in a function that runs. In `for (x of xs)`, `x` comes first but runs every round.
+pub(super) fn entry_of(function: Node<'_>) -> Option<Node<'_>> {
+    let body = function.child_by_field_name("body")?;
+    if body.kind() != "statement_block" {
+        // The body may be another function.
+        return body.prev_sibling();
+    }
     let first = body.named_children(&mut body.walk()).find(|child| !child.is_extra());
     let first_loop = first.filter(|first| first.kind() == "for_in_statement");
-    first_loop.and_then(|first| first.child_by_field_name("operator")).unwrap_or(body)
+    Some(first_loop.and_then(|first| first.child_by_field_name("operator")).unwrap_or(body))
+}
+
+/// The statement that the last of `path` is in, within its function.
+pub(super) fn statement_in<'t>(path: &[Node<'t>]) -> Option<Node<'t>> {
+    path.iter()
+        .copied()
+        .rev()
+        .take_while(|node| !is_function(*node))
+        .find(|node| is_statement(*node))
+}
+
+pub(super) fn is_statement(node: Node<'_>) -> bool {
+    node.kind().ends_with("_statement")
+        || node.kind().ends_with("_declaration")
+        || node.kind() == "statement_block"
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Tokens;
+    use serde_json::json;
+
+    use super::super::scripts::Script;
+    use super::*;
 
     const SOURCE: &str = "import fs, { join as j } from 'x'; const { a } = require('a'), b = 1;
 function add(a = f()) { return `${add({})} add() {` + /add() {['/]/; } // add() {
@@ -345,22 +379,26 @@ const shop = { add: async (n) => n };
 Till.prototype.add = function () {};
 if (add(1)) { add(2); }";
 
+    /// The line of each function of that name.
+    fn lines(source: &str, name: &str) -> Vec<usize> {
+        let (script, code) = (Script::of(&json!({}), None), Code::of(source));
+        let found = Names { script: &script, code: &code }.definitions(name, &["file"]);
+        found.iter().map(|one| one.function.start_position().row).collect()
+    }
+
     #[test]
     fn definitions_are_told_from_calls_and_text() {
-        let lines = |name| {
-            let bodies = Tokens::of(SOURCE).bodies(name, "file");
-            bodies.into_iter().map(|(line, _)| line).collect::<Vec<_>>()
-        };
+        let lines = |name| lines(SOURCE, name);
         assert_eq!([lines("add"), lines("file.add")], [[1, 2, 3, 4]; 2]);
         assert_eq!([lines("Cart.add"), lines("shop.add"), lines("Till.add")], [[2], [3], [4]]);
     }
 
     #[test]
-    fn imports_are_found_and_any_cut_of_a_script_is_read() {
-        assert_eq!(Tokens::of(SOURCE).imports(), ["fs", "join", "as", "j", "from", "a"]);
+    fn any_cut_of_a_script_is_read() {
         for cut in 0..SOURCE.len() {
-            for tokens in [Tokens::of(&SOURCE[..cut]), Tokens::of(&SOURCE[cut..])] {
-                let _ = (tokens.bodies("Cart.add", ""), tokens.imports());
+            for source in [&SOURCE[..cut], &SOURCE[cut..]] {
+                assert!(lines(source, "Cart.add").len() < 2);
+                assert!(Code::of(source).bindings_at(source.len() / 2).len() < 12);
             }
         }
     }
@@ -376,33 +414,34 @@ if (add(1)) { add(2); }";
             "shop.Cart = { add: /* @__PURE__ */ __name((n) => n, 'add') }",
             "if (a) /[{]/.test(b); class Cart { add() {} }",
             "let = = 1;\nclass Cart { add() {} }",
+            "const Cart = { add: retry(3, memo((n) => n)) }",
         ] {
-            let tokens = Tokens::of(source);
-            assert_eq!(tokens.bodies("Cart.add", "").len(), 1, "{source}");
-            assert_eq!(tokens.bodies("Till.add", ""), [], "{source}");
+            assert_eq!(lines(source, "Cart.add").len(), 1, "{source}");
+            assert!(lines(source, "Till.add").is_empty(), "{source}");
         }
+        assert!(lines("const add = rows.map((n) => n)", "add").is_empty());
     }
 
     #[test]
-    fn keywords_are_told_from_properties_and_columns_are_utf16() {
-        let tokens = Tokens::of("'🦀'; async function f() { p.catch('await'); await p }");
-        assert_eq!(tokens.bodies("f", ""), [(0, 25)]);
-        assert!(tokens.is_async((0, 22)));
-        assert!(!tokens.has_between("catch", (0, 22), (1, 0)));
-        assert!(!tokens.has_between("await", (0, 22), (0, 44)));
-        assert!(tokens.has_between("await", (0, 22), (0, 45)));
+    fn an_async_function_is_found_in_the_generator_that_it_was_compiled_to() {
+        for source in [
+            "function add(n) {\nreturn __awaiter(this, void 0, void 0, function* () {}); }",
+            "function add(_x) { return _add.apply(this, arguments); }\nfunction _add() { _add = _asyncToGenerator(function* (n) {}); }",
+        ] {
+            assert_eq!(lines(source, "add"), [1], "{source}");
+        }
     }
 
     #[test]
     fn only_a_try_block_of_the_same_function_catches() {
         let source = "try {\na();\nf(() =>\nb());\n} catch {\nc();\n}\ntry {\nd();\n} finally {}";
-        let caught = [1, 3, 5, 8].map(|line| Tokens::of(source).catches_at((line, 0)));
+        let caught = [1, 3, 5, 8].map(|line| Code::of(source).catches_at((line, 0)));
         assert_eq!(caught, [true, false, false, false]);
     }
 
     #[test]
     fn deep_nesting_does_not_overflow_the_stack() {
         let source = format!("x = {}{{ f() {{}} }}{}", "[".repeat(50_000), "]".repeat(50_000));
-        assert_eq!(Tokens::of(&source).bodies("f", "").len(), 1);
+        assert_eq!(lines(&source, "f").len(), 1);
     }
 }

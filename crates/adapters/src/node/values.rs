@@ -1,15 +1,15 @@
-//! Scopes, variables and expressions. `values.js` does the rendering inside the program, so that a
+//! Scopes, variables and expressions. `values.cjs` does the rendering inside the program, so that a
 //! huge value never crosses the connection.
 
 use in_target::protocol::Message;
 use serde_json::{Value, json};
 
-use super::scripts::position;
-use super::syntax::Tokens;
-use super::testing::STATE;
+use super::names::Names;
+use super::scripts::{Script, position};
 use super::{Result, Session, items, number, text};
 
-/// References below this are a frame's locals, by the frame's id. The helper's start above it.
+/// References below this are a frame's locals, by the frame's id. The helper's start above it,
+/// as `values.cjs` knows.
 const GLOBALS: u32 = 1_000_000;
 
 /// The inspector's objects in this group are released when the program resumes.
@@ -55,7 +55,13 @@ impl Session {
                 let frame = self.frame(id)?.ok_or(
                     "this call was suspended or has returned, so its variables are out of reach",
                 )?;
-                self.run_in_frame(&frame, expression).await?
+                let expression = match self.scripts.at(&frame["location"]).cloned() {
+                    Some(script) if script.is_mapped() || frame.get("returnValue").is_some() => {
+                        self.names(&script).await.of_frame(&frame).translate(expression)
+                    }
+                    _ => expression.to_owned(),
+                };
+                self.run_in_frame(&frame, &expression).await?
             }
         };
         let (kind, context) = (text(&result["type"]), text(&arguments["context"]));
@@ -88,23 +94,19 @@ impl Session {
         described.unwrap_or_else(|_| json!({"exceptionId": "Error", "description": summary(error)}))
     }
 
-    /// An error as `Type: message`.
-    pub(super) async fn error_line(&mut self, error: &Value) -> String {
-        let line = self.ask("errorLine", vec![argument(error)]).await.unwrap_or_default();
-        line.as_str().map_or_else(|| summary(error), str::to_owned)
-    }
-
-    /// A value on one line, as a variable that holds it is shown.
-    pub(super) async fn render(&mut self, value: &Value) -> Option<String> {
-        if matches!(text(&value["type"]), "undefined" | "boolean" | "number") {
-            return Some(summary(value));
+    /// A script with its text, which is fetched once.
+    pub(super) async fn names<'a>(&mut self, script: &'a Script) -> Names<'a> {
+        if let Some(code) = script.code() {
+            return Names { script, code };
         }
-        let shown = self.ask("show", vec![argument(value)]).await.ok()?;
-        shown.as_str().map(str::to_owned)
+        let fetched =
+            self.inspector.call("Debugger.getScriptSource", json!({"scriptId": script.id})).await;
+        let source = text(&fetched.unwrap_or_default()["scriptSource"]).to_owned();
+        Names { script, code: script.set_source(source) }
     }
 
     pub(super) async fn forget_values(&mut self) {
-        if let Some(helper) = &self.helper {
+        if let Some(helper) = self.helpers.values().next() {
             let call =
                 json!({"objectId": helper, "functionDeclaration": "function () { this.forget() }"});
             self.inspector.post("Runtime.callFunctionOn", call).await;
@@ -119,15 +121,11 @@ impl Session {
     }
 
     pub(super) async fn run_in_frame(&mut self, frame: &Value, expression: &str) -> Result<Value> {
-        if frame["keptFrom"].is_number() {
-            let scopes: Vec<_> = items(&frame["scopeChain"])
-                .iter()
-                .map(|scope| argument(&scope["object"]))
-                .collect();
-            let arguments = [plain(expression), argument(&frame["this"])];
-            self.ask("prepare", arguments.into_iter().chain(scopes).collect()).await?;
+        if frame["kept"].is_number() {
             // In a pause, V8 keeps to a time limit only in a frame.
-            let call = json!({"expression": format!("{STATE}.evaluate()"), "callFrameId": frame["hostFrameId"]});
+            let expression =
+                format!("__casebook.evaluateKept({}, {})", frame["kept"], Value::from(expression));
+            let call = json!({"expression": expression, "callFrameId": frame["hostFrameId"]});
             return self.run_with_limit("Debugger.evaluateOnCallFrame", call).await;
         }
         let call = json!({"expression": expression, "callFrameId": frame["callFrameId"]});
@@ -148,39 +146,36 @@ impl Session {
     /// `None` for a frame of the async stack, or one that has ended and was not kept.
     fn frame(&self, id: u32) -> Result<Option<Value>> {
         let frame = self.paused()?.frames.get((id as usize).wrapping_sub(1));
-        Ok(frame
-            .filter(|one| one["callFrameId"].is_string() || one["keptFrom"].is_number())
-            .cloned())
+        Ok(frame.filter(|one| one["callFrameId"].is_string() || one["kept"].is_number()).cloned())
     }
 
-    async fn locals(&mut self, frame: u32) -> Result<Value> {
-        match self.frame(frame)? {
-            Some(frame) => self.ask_of_scopes("locals", &frame).await,
-            None => Ok(json!([])),
-        }
-    }
-
-    /// Calls a method of the helper that lists the variables of a frame.
-    pub(super) async fn ask_of_scopes(&mut self, method: &str, frame: &Value) -> Result<Value> {
-        let script = self.scripts.at(&frame["location"]).cloned();
-        if let Some(script) = script.as_ref().filter(|script| script.imports.get().is_none()) {
-            let _ = script.imports.set(Tokens::of(&self.source(script).await).imports());
+    pub(super) async fn locals(&mut self, frame: u32) -> Result<Value> {
+        let Some(frame) = self.frame(frame)? else { return Ok(json!([])) };
+        let mut shown_names = json!({});
+        let mut has_blocks = false;
+        if let Some(script) = self.scripts.at(&frame["location"]).cloned() {
+            let scope = self.names(&script).await.of_frame(&frame);
+            shown_names = scope.shown_names();
+            has_blocks = scope.ended().next().is_some();
         }
         let scopes = items(&frame["scopeChain"]).iter().filter(|scope| scope["type"] != "global");
         let is_top_level = |scope: &Value| {
             let start = &scope["startLocation"];
             matches!(text(&scope["type"]), "module" | "script")
                 || position(start) == (0, 0)
+                || scope["name"] == "Object.<anonymous>"
                 // A compiler's own wrapper has no place in the source.
                 || (scope["name"].is_null() && self.scripts.original(start).is_none())
         };
-        let mut arguments = vec![
-            plain(json!(script.as_ref().and_then(|script| script.imports.get()))),
-            plain(scopes.clone().map(is_top_level).collect::<Vec<_>>()),
-            argument(&frame["this"]),
-        ];
+        let mut arguments =
+            vec![plain(shown_names), plain(scopes.clone().map(is_top_level).collect::<Vec<_>>())];
+        if frame["kept"].is_number() {
+            arguments.push(plain(frame["kept"].clone()));
+            return self.ask("keptLocals", arguments).await;
+        }
+        arguments.push(argument(&frame["this"]));
         arguments.extend(scopes.map(|scope| argument(&scope["object"])));
-        self.ask(method, arguments).await
+        self.ask(if has_blocks { "restoredLocals" } else { "locals" }, arguments).await
     }
 
     /// Only the inspector can see a field such as `#count`.
@@ -208,21 +203,50 @@ impl Session {
         arguments: Vec<Value>,
         by_value: bool,
     ) -> Result<Value> {
-        if self.helper.is_none() {
-            // The console's `require` exists in ES modules too.
-            let expression =
-                format!("({})(require('util'), {GLOBALS})", in_target::scripts::NODE_VALUES);
-            let call =
-                json!({"expression": expression, "includeCommandLineAPI": true, "silent": true});
-            let helper = outcome(self.inspector.call("Runtime.evaluate", call).await)?;
-            self.helper = Some(helper["objectId"].clone());
-        }
+        // V8 takes an object only from the context of the one whose method is called. Its id is
+        // `ISOLATE.CONTEXT.NUMBER`.
+        let context = arguments
+            .iter()
+            .find_map(|one| one["objectId"].as_str()?.split('.').nth(1)?.parse().ok());
+        let helper = self.helper(context.unwrap_or(0)).await?;
         let call = json!({
-            "objectId": self.helper, "arguments": arguments, "returnByValue": by_value,
+            "objectId": helper, "arguments": arguments, "returnByValue": by_value,
             "functionDeclaration": format!("function (...all) {{ return this.{method}(...all) }}"),
             "objectGroup": GROUP, "silent": true,
         });
         outcome(self.inspector.call("Runtime.callFunctionOn", call).await)
+    }
+
+    /// The inspector's id for the object of `values.cjs`, as seen from a context or, with 0, from
+    /// the main one. The context knows it as `__casebook` from then on.
+    pub(super) async fn helper(&mut self, context: u32) -> Result<Value> {
+        if let Some(helper) = self.helpers.get(&context) {
+            return Ok(helper.clone());
+        }
+        let call = |expression: &str| {
+            // The console's `require` exists in ES modules and in other contexts too.
+            let mut call = json!({"expression": expression, "includeCommandLineAPI": true, "silent": true, "disableBreaks": true});
+            if context > 0 {
+                call["contextId"] = context.into();
+            }
+            call
+        };
+        if !self.is_hooked() {
+            let module = Value::from(format!(
+                "((module) => {{ {}\nreturn module.exports }})({{}})",
+                in_target::scripts::NODE_VALUES
+            ));
+            let declaration = format!(
+                "const __casebook = require('inspector')[Symbol.for('casebook')] ??= require('vm').runInThisContext({module}, {{ filename: '' }})(require('util'))"
+            );
+            // An earlier debugger may have declared it.
+            self.inspector.post("Runtime.evaluate", call(&declaration)).await;
+        }
+        let helper =
+            outcome(self.inspector.call("Runtime.evaluate", call("__casebook")).await)?["objectId"]
+                .take();
+        self.helpers.insert(context, helper.clone());
+        Ok(helper)
     }
 }
 

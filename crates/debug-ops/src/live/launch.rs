@@ -22,13 +22,12 @@ use super::control::{Control, optional};
 use super::host::{RunHost, process_for};
 use super::peer::{Peer, Signal};
 use crate::investigations::binary_age;
-use crate::listener::{self, Listener};
+use crate::listener::{self, EMBEDDED_BUFFER_BYTES, Listener};
 use crate::{Breakpoint, Error, Recipe, Result, RunSpec, SourceHash, Stream, output, shell_lines};
 
 /// Loading a large binary's symbols takes far longer than any later request.
 const START_PATIENCE: u32 = 6;
 const DIAL_INTERVAL: Duration = Duration::from_millis(5);
-const EMBEDDED_BUFFER_BYTES: usize = 256 << 10;
 const QUEUED_SIGNALS: usize = 4096;
 const FAILURE_OUTPUT_BYTES: usize = 3000;
 
@@ -99,6 +98,8 @@ pub(super) async fn admit(
     let notify = |message: &str| shared.note(message);
     let host = RunHost { settings: &spec.settings, scratch: &spec.folder, notify: &notify };
     let mut request = spec.recipe.request(&shared.state.borrow().breakpoints);
+    request.watch.clone_from(&spec.watch);
+    request.stop_on_entry &= hello.thread == 0;
     request.stop_on_entry &= peer.process.as_ref().is_none_or(|process| !process.is_child);
     let hook = peer
         .policy

@@ -45,9 +45,10 @@ impl Peer {
         hello: Option<&Hello>,
     ) -> Arc<Self> {
         let (index, process) = shared.decoder().join(hello, &shared.masker);
-        if let Some(process) = &process {
-            shared.record(observe::Event::Process(process.clone()));
+        if let Some(process) = process {
+            shared.record(observe::Event::Process(process));
         }
+        let process = shared.decoder().process(index);
         let resumptions = AtomicU64::new(0);
         let is_holding = AtomicBool::new(false);
         Arc::new(Self {

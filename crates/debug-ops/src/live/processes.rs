@@ -21,7 +21,7 @@ use super::control::Control;
 use super::launch;
 use super::peer::{Peer, Signal};
 use super::{Live, Shared};
-use crate::listener::{self, Listener};
+use crate::listener::{self, Doorbells, EMBEDDED_BUFFER_BYTES, Listener};
 use crate::observe::{Escapes, POLL_INTERVAL, STRAGGLER_LIMIT};
 use crate::{Command, End, Error, Motion, Reply, Result, Status};
 
@@ -185,7 +185,8 @@ impl Live {
                         connected += 1;
                         has_had_process = true;
                         let peer = Peer::join(shared, policy, Some(&hello));
-                        tasks.spawn(converse(shared.clone(), peer, (hello, stream), own, sender.clone()));
+                        let caller = (hello, stream, listener.doorbells.clone());
+                        tasks.spawn(converse(shared.clone(), peer, caller, own, sender.clone()));
                     }
                 }
                 status = child.wait(), if exit.is_none() => {
@@ -253,7 +254,7 @@ impl Live {
 async fn converse(
     shared: Arc<Shared>,
     peer: Arc<Peer>,
-    (hello, mut stream): (Hello, TcpStream),
+    (hello, mut stream, doorbells): (Hello, TcpStream, Doorbells),
     own: Option<Plan>,
     news: mpsc::Sender<News>,
 ) {
@@ -270,7 +271,13 @@ async fn converse(
             Err(error) => return Err(error),
         };
         listener::welcome(&mut stream, &Welcome::Debug(folder)).await.map_err(|_| Error::gone())?;
-        let streams = launch::split(PromptStream::new(stream));
+        let streams = if peer.policy.hook().is_some_and(|hook| hook.lends_inspector()) {
+            let (ours, theirs) = tokio::io::duplex(EMBEDDED_BUFFER_BYTES);
+            tasks.spawn(doorbells.connection(&hello, stream).serve(theirs));
+            launch::split(ours)
+        } else {
+            launch::split(PromptStream::new(stream))
+        };
         let (control, mut signals) =
             launch::open(&shared, peer.clone(), streams, &plan, &mut tasks).await?;
         let _ = news.send(News::Joined(Box::new(control))).await;

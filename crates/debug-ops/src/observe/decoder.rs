@@ -67,12 +67,23 @@ impl Decoder {
         }
     }
 
-    /// Adds a process, or with no hello an adapter. Returns its index, and the process.
+    /// Adds a process, or with no hello an adapter. Returns its index, and the process if that is
+    /// new. A worker thread joins by itself, as part of its process.
     pub(crate) fn join(
         &mut self,
         hello: Option<&Hello>,
         masker: &Masker,
     ) -> (usize, Option<Process>) {
+        let is_own = |sender: &&Sender| {
+            hello
+                .zip(sender.process.as_ref())
+                .is_some_and(|(hello, known)| hello.thread > 0 && hello.pid == known.pid)
+        };
+        if let Some(main) = self.senders.iter().rfind(is_own) {
+            let (process, command) = (main.process.clone(), main.command.clone());
+            self.senders.push(Sender { process, command, ..Sender::default() });
+            return (self.senders.len() - 1, None);
+        }
         let process = hello.map(|hello| Process {
             is_child: !self.senders.is_empty(),
             ..Process::new(hello.pid, &hello.command, masker)
@@ -80,6 +91,10 @@ impl Decoder {
         let command = hello.map(|hello| hello.command.clone()).unwrap_or_default();
         self.senders.push(Sender { process: process.clone(), command, ..Sender::default() });
         (self.senders.len() - 1, process)
+    }
+
+    pub(crate) fn process(&self, index: usize) -> Option<Process> {
+        self.senders.get(index)?.process.clone()
     }
 
     /// The event for a message of the process at `index`. Results of tests and loaded files go
@@ -188,7 +203,7 @@ impl Decoder {
             },
             exception,
             failed_test: scene.failed_test.map(|test| context.text("", &test)),
-            process: self.senders.get(index).and_then(|sender| sender.process.clone()),
+            process: self.process(index),
             thread: Thread {
                 id: scene.thread,
                 name: context.text("", &scene.thread_name),

@@ -6,21 +6,21 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use in_target::protocol::{Hello, Message, Welcome};
+use in_target::protocol::{Hello, Message, Place, Watch, Welcome};
 use policies::{CommandLine, Plan, Policy, Transport};
 use process_tree::ProcessTree;
 use process_tree::os::{self, UserSignal};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 use tokio::process::Child;
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout, timeout_at};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::{
     Context, Decoder, Escapes, Event, Outcome, POLL_INTERVAL, STRAGGLER_LIMIT, Sink, Subject,
 };
-use crate::listener::{self, Listener};
+use crate::listener::{self, EMBEDDED_BUFFER_BYTES, Listener};
 use crate::live::{RunHost, Sources, process_for};
 use crate::output::OutputLog;
 use crate::test_recorder::TestRecorder;
@@ -36,7 +36,7 @@ const LAST_WORDS_LIMIT: Duration = Duration::from_secs(2);
 const LATE_START_LIMIT: Duration = Duration::from_millis(200);
 
 const NO_ANSWER: &str = "the program did not say where it was, so its last steps may be missing: \
-    it is inside native code or handles SIGUSR2 itself; `debug` may see more";
+    it is inside native code or a blocking call, or handles SIGUSR2 itself; `debug` may see more";
 
 /// What a connection has to tell: a message, or with `None` that it has closed.
 type Arrival = (usize, Option<Result<Message>>);
@@ -58,6 +58,7 @@ struct Tracer<'a, 'b> {
     threads: Vec<Stop>,
     /// The last hit has come, and so have the counts that include it.
     is_done: bool,
+    search: adapters::Search,
 }
 
 struct Connected {
@@ -96,6 +97,7 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
         tests,
         threads: Vec::new(),
         is_done: false,
+        search: adapters::Search::default(),
     };
     let child = tracer.spawn(&command, &output).map_err(|error| {
         Error::Launch(format!("cannot start {}: {error}", command.program.display()))
@@ -222,16 +224,26 @@ impl Tracer<'_, '_> {
 
     /// Has each process send what it holds and where its threads are. Returns whether all did.
     async fn ask_every_process(&mut self) -> Result<bool> {
+        let mut rung = std::collections::BTreeSet::new();
         for process in self.processes.iter_mut().filter(|process| process.connections > 0) {
             // A process in another container has a number that means nothing here.
             let is_ours = || self.tree.programs().iter().any(|one| one.pid == process.pid);
-            process.owes_answer = is_ours() && os::signal(process.pid, UserSignal::Second).is_ok();
+            let has_doorbell = process.policy.hook().is_some_and(|hook| hook.lends_inspector());
+            rung.extend(has_doorbell.then_some(process.pid));
+            process.owes_answer =
+                has_doorbell || (is_ours() && os::signal(process.pid, UserSignal::Second).is_ok());
+        }
+        for pid in rung {
+            self.listener.doorbells.ring(pid);
         }
         let limit = Instant::now() + LAST_WORDS_LIMIT;
         while self.processes.iter().any(|process| process.owes_answer) {
-            match timeout_at(limit, self.arrivals.1.recv()).await {
-                Ok(Some(arrival)) => self.take(arrival)?,
-                _ => return Ok(false),
+            tokio::select! {
+                biased;
+                () = sleep_until(limit) => return Ok(false),
+                Some(arrival) = self.arrivals.1.recv() => self.take(arrival)?,
+                // A doorbell may have yet to connect.
+                (hello, stream) = self.listener.accept() => self.admit(&hello, stream)?,
             }
         }
         Ok(true)
@@ -283,6 +295,11 @@ impl Tracer<'_, '_> {
 
     fn report_gaps(&mut self) -> Result<()> {
         self.poll_processes();
+        for message in self.search.explain() {
+            if let Message::Unseen(reason) = message {
+                self.sink.take(Event::Unseen(self.subject.masker.text(&reason).into_owned()))?;
+            }
+        }
         let Some(escapes) = &self.escapes else { return Ok(()) };
         let mut gaps: Vec<_> = escapes.first().map(str::to_owned).into_iter().collect();
         if self.processes.is_empty() {
@@ -304,7 +321,7 @@ impl Tracer<'_, '_> {
         }
     }
 
-    fn admit(&mut self, hello: &Hello, stream: TcpStream) -> Result<()> {
+    fn admit(&mut self, hello: &Hello, mut stream: TcpStream) -> Result<()> {
         let Ok(policy) = self.subject.debugger.policies().named(&hello.language) else {
             return Ok(());
         };
@@ -319,7 +336,7 @@ impl Tracer<'_, '_> {
                 let pid = hello.pid;
                 let connected = Connected {
                     pid,
-                    policy,
+                    policy: policy.clone(),
                     connections: 0,
                     is_holding: false,
                     owes_answer: false,
@@ -333,9 +350,35 @@ impl Tracer<'_, '_> {
         };
         self.processes[index].connections += 1;
         while self.tasks.try_join_next().is_some() {}
-        let welcome = Welcome::Watch(Box::new(self.subject.watch.clone()));
-        self.tasks.spawn(read_messages(index, stream, welcome, self.arrivals.0.clone()));
+        let (watch, arrivals) = (self.watch_for(&*policy), self.arrivals.0.clone());
+        let lends_inspector = policy.hook().is_some_and(|hook| hook.lends_inspector());
+        let (doorbells, search, hello) =
+            (self.listener.doorbells.clone(), self.search.clone(), hello.clone());
+        self.tasks.spawn(async move {
+            // A process that has gone is noticed when its messages end.
+            let _ = listener::welcome(&mut stream, &Welcome::Watch(Box::new(watch.clone()))).await;
+            if !lends_inspector {
+                return read_messages(index, stream, arrivals).await;
+            }
+            let (ours, theirs) = tokio::io::duplex(EMBEDDED_BUFFER_BYTES);
+            let adapter = doorbells.connection(&hello, stream).observe(watch, theirs, search);
+            tokio::join!(adapter, read_messages(index, ours, arrivals));
+        });
         Ok(())
+    }
+
+    /// A question about another language would not even parse in this one.
+    fn watch_for(&self, policy: &dyn Policy) -> Watch {
+        let mut watch = self.subject.watch.clone();
+        let is_foreign =
+            |file: &std::path::Path| self.subject.debugger.policies().is_foreign(policy, file);
+        watch.hits.take_if(|hits| {
+            hits.places
+                .iter()
+                .all(|place| matches!(place, Place::Line(file, _) if is_foreign(file)))
+        });
+        watch.calls.take_if(|calls| calls.file.as_deref().is_some_and(is_foreign));
+        watch
     }
 
     fn take(&mut self, (index, message): Arrival) -> Result<()> {
@@ -380,11 +423,10 @@ impl Tracer<'_, '_> {
 
 async fn read_messages(
     index: usize,
-    mut stream: TcpStream,
-    welcome: Welcome,
+    stream: impl AsyncRead + Unpin,
     arrivals: mpsc::Sender<Arrival>,
 ) {
-    let mut is_open = listener::welcome(&mut stream, &welcome).await.is_ok();
+    let mut is_open = true;
     let mut stream = BufReader::new(stream);
     let mut line = Vec::new();
     while is_open {

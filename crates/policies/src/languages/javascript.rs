@@ -1,6 +1,7 @@
 //! JavaScript and TypeScript, on the built-in adapter for Node's inspector.
 
 mod conditions;
+mod hook;
 mod typescript;
 
 use std::path::{Path, PathBuf};
@@ -9,12 +10,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
+pub(crate) use self::hook::scripts;
 use crate::host::{chosen_runtime, version_of, which};
 use crate::policy::{has_extension, shebang};
 use crate::runners;
 use crate::{
-    Chatter, Detail, Error, Host, LaunchRequest, Plan, Policy, Result, Subject, Support, Target,
-    Toolchain, Transport, Workarounds, binary,
+    Chatter, CommandLine, Detail, Error, Hook, Host, LaunchRequest, Plan, Policy, Result, Subject,
+    Support, Target, Toolchain, Transport, Workarounds, binary,
 };
 
 const INSTALL: &str = "sudo apt-get install nodejs";
@@ -105,22 +107,15 @@ impl Policy for Node {
         toolchain: &Toolchain,
     ) -> Result<Plan> {
         let (target, adapter) = (&request.target, Transport::Embedded("node".into()));
-        let launch = |args: Option<&Vec<String>>, later_tests: Option<&[Vec<String>]>| {
-            let cwd = target.cwd.clone().unwrap_or_else(|| host.project());
-            json!({
-                "runtime": toolchain.executable.to_string_lossy(), "args": args,
-                "splitOutput": request.target.split_output,
-                "cwd": cwd.to_string_lossy(), "env": target.env, "stdin": target.stdin,
-                "stopOnEntry": request.stop_on_entry, "laterTests": later_tests,
-                "runsAllTests": request.runs_all_tests,
-                "watch": request.watch,
-            })
+        let attach = |arguments| {
+            let mut plan = Plan::attach(adapter.clone(), arguments);
+            plan.offered_filters = request.exceptions;
+            Ok(plan)
         };
-        let mut plan = match &target.subject {
-            Subject::Process(pid) => Plan::attach(adapter, json!({"pid": pid})),
-            Subject::Remote { host, port } => {
-                Plan::attach(adapter, json!({"host": host, "port": port}))
-            }
+        let mut test_events = Vec::new();
+        let command = match &target.subject {
+            Subject::Process(pid) => return attach(json!({"pid": pid})),
+            Subject::Remote { host, port } => return attach(json!({"host": host, "port": port})),
             Subject::Program(program) => {
                 let script =
                     if program.is_dir() { entry_of(program) } else { Some(program.clone()) };
@@ -131,22 +126,33 @@ impl Policy for Node {
                         program.display()
                     ))
                 })?;
-                let args =
-                    [script_arguments(&script, &toolchain.version)?, target.args.clone()].concat();
-                Plan::launch(adapter, launch(Some(&args), None))
+                let node = CommandLine::new(&toolchain.executable).like(target);
+                node.args(script_arguments(&script, &toolchain.version)?).args(&target.args)
             }
             Subject::Test { .. } => {
-                let suite = runners::suite(host, "javascript", request, toolchain).await?;
-                let runs: Vec<_> =
-                    suite.commands.into_iter().map(|(command, _)| command.args).collect();
-                let mut plan = Plan::launch(adapter, launch(runs.first(), runs.get(1..)));
-                plan.test_events = suite.events;
-                plan
+                let mut suite = runners::suite(host, "javascript", request, toolchain).await?;
+                test_events = suite.events;
+                suite.commands.pop().ok_or_else(|| Error::unsupported(self, &target.subject))?.0
             }
             subject => return Err(Error::unsupported(self, subject)),
         };
-        plan.offered_filters = request.exceptions;
+        let mut plan = hook::plan(command.clone(), request);
+        plan.test_events = test_events;
+        if !request.takes_hooks {
+            let cwd = command.cwd.unwrap_or_else(|| host.project());
+            let arguments = json!({
+                "runtime": command.program.to_string_lossy(), "args": command.args,
+                "cwd": cwd.to_string_lossy(), "env": command.env, "stdin": target.stdin,
+                "splitOutput": target.split_output, "stopOnEntry": request.stop_on_entry,
+            });
+            plan =
+                Plan { offered_filters: plan.offered_filters, ..Plan::launch(adapter, arguments) };
+        }
         Ok(plan)
+    }
+
+    fn hook(&self) -> Option<&dyn Hook> {
+        Some(self)
     }
 
     fn chatter(&self, category: &str, text: &str) -> Chatter {
@@ -195,7 +201,7 @@ impl Policy for Node {
         test: &str,
     ) -> Option<String> {
         let (condition, counter) = (condition.unwrap_or("true"), Value::from(counter));
-        let counts = "globalThis[Symbol.for('casebook.hits')] ??= {}";
+        let counts = "__casebook.hits ??= {}";
         Some(format!(
             "({condition}\n) && ((hits) => hits[{counter}] = (hits[{counter}] ?? 0) + 1)({counts}) {test}"
         ))

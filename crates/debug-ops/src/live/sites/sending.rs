@@ -24,6 +24,9 @@ impl Control {
                     spec.at
                 )));
             }
+            if file.as_ref().is_some_and(|file| self.is_foreign(file)) {
+                continue;
+            }
             let logged = spec.log_pieces()?.into_iter().filter_map(|(_, expression)| expression);
             let conditions =
                 spec.condition.iter().map(|condition| ("condition", condition.clone()));
@@ -38,6 +41,11 @@ impl Control {
             }
         }
         Ok(())
+    }
+
+    /// Whether `file` is for the run's processes of another language.
+    fn is_foreign(&self, file: &Path) -> bool {
+        self.peer.process.is_some() && self.shared.policies.is_foreign(&*self.peer.policy, file)
     }
 
     fn does_not_parse(
@@ -60,6 +68,9 @@ impl Control {
         let breakpoints = self.breakpoints();
         self.sites.sent.clone_from(&breakpoints);
         for file in files {
+            if file.as_ref().is_some_and(|file| self.is_foreign(file)) {
+                continue;
+            }
             let own = breakpoints.iter().filter(|breakpoint| breakpoint.file == file);
             let (mut sites, mut answers) = match &file {
                 Some(path) => self.send_lines(path, own).await?,

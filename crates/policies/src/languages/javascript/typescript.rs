@@ -15,7 +15,7 @@ pub(super) fn arguments(script: &Path, node_version: &str) -> Result<Vec<String>
     let mut loaders =
         script.ancestors().map(|folder| folder.join("node_modules/tsx/dist/loader.mjs"));
     if let Some(loader) = loaders.find(|loader| loader.is_file()) {
-        // The `tsx` command would run the program in a child, out of the debugger's reach.
+        // The `tsx` command would only start a second process.
         let has_hooks = version >= (20, 6) || ((18, 19)..(19, 0)).contains(&version);
         let flag = if has_hooks { "--import" } else { "--loader" };
         return Ok(vec![flag.into(), file_url(&loader), name(script)]);

@@ -7,6 +7,8 @@ use in_target::protocol::{ADDRESS_VARIABLE, Hello, Spawn};
 use in_target::scripts::PYTHON;
 
 use super::{Python, launch};
+use crate::hook::{prefix_assignments, variable_in};
+use crate::policy::has_extension;
 use crate::{CommandLine, Hook, Host, LaunchRequest, Plan, Result, assets};
 
 const PATH_VARIABLE: &str = "PYTHONPATH";
@@ -20,7 +22,7 @@ impl Hook for Python {
     fn install(&self, host: &dyn Host, command: &mut CommandLine) -> Result<()> {
         let folder = assets::unpack(host, PYTHON)?.to_string_lossy().into_owned();
         if let Some(line) = command.shell_line_mut() {
-            *line = keep_on_path(line, &crate::host::quoted(&folder));
+            *line = prefix_assignments(line, PATH_VARIABLE, &crate::host::quoted(&folder), ":");
         }
         let own = command.env.get(PATH_VARIABLE).cloned().or_else(|| host.var(PATH_VARIABLE));
         let path = match own {
@@ -36,9 +38,7 @@ impl Hook for Python {
     }
 
     fn is_in(&self, environment: &[String]) -> bool {
-        let value = |name: &str| {
-            environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
-        };
+        let value = |name| variable_in(environment, name);
         let has = |folder: &str, file: &str| Path::new(folder).join(file).is_file();
         // Python imports only the first.
         let first = value(PATH_VARIABLE)
@@ -49,6 +49,10 @@ impl Hook for Python {
 
     fn is_runtime(&self, program: &str) -> bool {
         version_in_name(program).is_some()
+    }
+
+    fn is_source(&self, file: &Path) -> bool {
+        has_extension(file, &["py", "pyw"])
     }
 
     fn escape(&self, spawn: &Spawn, parent: &[String]) -> Option<&'static str> {
@@ -130,31 +134,6 @@ impl Options {
     }
 }
 
-/// Puts `folder` into each `PYTHONPATH=…` that starts a command of a shell line.
-fn keep_on_path(line: &str, folder: &str) -> String {
-    let assignment = format!("{PATH_VARIABLE}=");
-    let mut pieces = line.split(&assignment);
-    let mut kept = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let is_quoted = ['\'', '"'].iter().any(|quote| kept.matches(*quote).count() % 2 == 1);
-        let before = kept.rsplit([';', '&', '|', '(', '\n']).next().unwrap_or_default();
-        let is_first = before.chars().last().is_none_or(char::is_whitespace)
-            && before
-                .split_whitespace()
-                .all(|one| one.contains('=') || ["env", "export"].contains(&one));
-        kept += &assignment;
-        if is_first && !is_quoted {
-            kept += folder;
-            // An empty entry would stand for the working folder.
-            if !piece.starts_with(char::is_whitespace) {
-                kept.push(':');
-            }
-        }
-        kept += piece;
-    }
-    kept
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -200,7 +179,7 @@ mod tests {
             ("echo '; PYTHONPATH=a'", "echo '; PYTHONPATH=a'"),
             ("MYPYTHONPATH=a x", "MYPYTHONPATH=a x"),
         ] {
-            assert_eq!(keep_on_path(line, "H"), kept);
+            assert_eq!(prefix_assignments(line, PATH_VARIABLE, "H", ":"), kept);
         }
     }
 }

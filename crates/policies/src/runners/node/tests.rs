@@ -177,3 +177,18 @@ async fn a_runner_that_is_not_installed_is_an_error() {
     let error = line(&files, "a.test.js").await;
     assert!(error.starts_with("jest is not installed") && error.contains("npm install"), "{error}");
 }
+
+#[tokio::test]
+async fn node_test_has_the_options_of_the_script_and_one_command_for_several_files() {
+    let script =
+        with_script("TZ=UTC node --import ./kit.js --test --test-reporter dot --watch test");
+    let code = "import test from 'node:test';";
+    let files = [("package.json", &*script), ("test/a.js", code), ("test/b.js", code)];
+    assert_eq!(
+        line(&files, "test/a.js::cart > a/b").await,
+        r"@: TZ=UTC --import ./kit.js --test-reporter=spec --test-name-pattern=cart > a\/b --test-name-pattern=cart @/test/a.js"
+    );
+    let several = line(&files, "test").await;
+    let end = r#"run_node_test.cjs all ["--import","./kit.js","--test-reporter=spec"] ["@/test/a.js"] ["@/test/b.js"]"#;
+    assert!(several.ends_with(end), "{several}");
+}

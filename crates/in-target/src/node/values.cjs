@@ -1,9 +1,12 @@
 // Runs inside the debugged program and describes its values as DAP variables. It calls no getter,
 // proxy trap or custom inspector of the program's, unless CASEBOOK_RUN_REPR asks for inspectors.
-(util, firstReference) => {
-  const { types, inspect } = util;
+'use strict';
+
+/** @param {typeof import('node:util')} util */
+module.exports = (util) => {
+  const { types, inspect, stripVTControlCharacters } = util;
   // A test may mock these.
-  const { Object, Reflect, Array, Map, Set, WeakMap, Math, Number, String, RegExp, Promise, Error } = globalThis;
+  const { Object, Reflect, Array, Map, Set, WeakMap, Math, Number, String, RegExp, Error } = globalThis;
   const { getTime, toISOString } = Date.prototype;
   const sourceOf = Function.prototype.toString;
   const [mapEntries, setEntries] = [Map.prototype.entries, Set.prototype.entries];
@@ -12,6 +15,8 @@
   // These keep their contents where only Node finds them, and hold nothing of the program's.
   const PURE = [Buffer, URL, URLSearchParams, ArrayBuffer, DataView, Number, String, Boolean].map((type) => type.prototype);
   const RUNS_INSPECT = process.env.CASEBOOK_RUN_REPR === '1';
+  // The adapter's own references are below this.
+  const FIRST_REFERENCE = 1_000_000;
   const MAX_CAUSES = 3;
   const MAX_OBJECTS = 500;
   const MAX_CHILDREN = 1000;
@@ -24,7 +29,7 @@
   };
   let held = [];
   let lastError = held;
-  const marks = new Map();
+  const remembered = new Map();
 
   const isObject = (value) => Object(value) === value;
   const isList = (value) => Array.isArray(value) || types.isTypedArray(value);
@@ -139,7 +144,6 @@
     const inner = [];
     const includes = (one) => one !== value && (inner.includes(one) || inner.push(one) > 0);
     function stylize(text) {
-      'use strict';
       if (this?.seen) this.seen.includes = includes;
       return text;
     }
@@ -161,7 +165,7 @@
     const type = typeOf(value);
     const show = (item) => draw(item, [...outer, value], room);
     if (types.isProxy(value) || types.isPromise(value)) {
-      const isPlain = types.isProxy(value) || Object.getPrototypeOf(value) === Promise.prototype;
+      const isPlain = types.isProxy(value) || type === 'Promise';
       return isPlain && outer.length <= STYLE.depth ? peek(value, show) : `[${type}]`;
     }
     const text = builtIn(value, type);
@@ -177,6 +181,7 @@
   };
 
   const render = (value) => {
+    if (typeof value === 'number' && value !== 0) return String(value);
     if (typeof value === 'string') return inspect(value, { ...STYLE, maxStringLength: MAX_PREVIEW });
     const text = RUNS_INSPECT ? inspect(value, { ...STYLE, customInspect: true }) : draw(value, [], { objects: MAX_OBJECTS, cycles: [] });
     const line = text.replace(/\n\s+(at |\.\.\. \d+ lines matching).*?( \{|,)?$/gm, '$2').replace(/\n\s*/g, ' ');
@@ -188,7 +193,7 @@
     try {
       variable.type = typeOf(value);
       if (typeof value === 'object' && value !== null && !types.isProxy(value)) {
-        variable.variablesReference = firstReference + held.push(value);
+        variable.variablesReference = FIRST_REFERENCE + held.push(value);
         if (isList(value) || isCollection(value)) variable.indexedVariables = sizeOf(value);
         else {
           const count = Reflect.ownKeys(value).length;
@@ -196,8 +201,8 @@
         }
       }
       variable.value = render(value);
-    } catch {
-      variable.value = '<unreadable>';
+    } catch (error) {
+      variable.value = `<unreadable: ${lineOf(error)}>`;
     }
     return variable;
   };
@@ -215,29 +220,26 @@
     }
   };
 
-  const isCode = (scope, name) => {
+  const valueIn = (scope, name) => {
     try {
-      return typeof own(scope, name).value === 'function';
+      return own(scope, name).value;
     } catch {
-      return false;
+      return undefined;
     }
   };
 
-  const tests = () => globalThis[Symbol.for('casebook.tests')];
-  const thrown = () => tests().thrown;
+  const isNoise = (name, value, isTopLevel) => {
+    if (name !== 'this') return Boolean(isTopLevel) && (typeof value === 'function' || WRAPPER.includes(name));
+    if (!isObject(value) || types.isProxy(value)) return !isObject(value);
+    const isGlobal = own(value, 'globalThis') !== undefined || own(value, '__esModule') !== undefined;
+    return isGlobal || ['Timeout', 'Immediate'].includes(typeOf(value)) || (typeOf(value) === 'Object' && (isTopLevel || !Object.keys(value).length));
+  };
 
-  const bindings = (self, scopes) => {
-    const all = new Map([['this', token(self)]]);
-    for (const scope of scopes) {
-      for (const name of Object.keys(scope)) {
-        try {
-          if (!all.has(name)) all.set(name, token(scope[name]));
-        } catch {
-          // It has not been initialised.
-        }
-      }
-    }
-    return all;
+  // A runner prints these two, but its error's message may not have them.
+  const comparison = (error, message) => {
+    const [actual, expected] = [own(error, 'actual'), own(error, 'expected')];
+    if (!actual || !expected || inherited(error, 'generatedMessage') || /^\s*(- )?Expected/m.test(message)) return [];
+    return actual.value === undefined && expected.value === undefined ? [] : [`expected: ${render(expected.value)}`, `received: ${render(actual.value)}`];
   };
 
   // What led to an error: its cause, or the first of the errors that it gathers.
@@ -253,9 +255,9 @@
   const describeError = (error, isFatal) => {
     if (!isError(error)) return { exceptionId: typeOf(error), description: render(error) };
     const [exceptionId, message] = headline(error, isFatal || RUNS_INSPECT);
-    const lines = [message];
+    const lines = [stripVTControlCharacters(message), ...comparison(error, message)];
     const seen = [error];
-    for (let cause = originOf(error); cause !== undefined && !seen.includes(cause) && lines.length <= MAX_CAUSES; ) {
+    for (let cause = originOf(error); cause !== undefined && !seen.includes(cause) && seen.length <= MAX_CAUSES; ) {
       lines.push(`caused by ${lineOf(cause)}`);
       seen.push(cause);
       cause = isError(cause) ? originOf(cause) : undefined;
@@ -266,34 +268,62 @@
 
   return {
     describe,
-    held: (reference) => held[reference - firstReference - 1],
+    held: (reference) => held[reference - FIRST_REFERENCE - 1],
     forget() { held = []; },
     globals: () => Object.keys(globalThis).slice(0, MAX_CHILDREN).map((key) => member(globalThis, key)),
 
-    // Scopes come innermost first, so the first of a name is the one in force.
-    locals(imports, topLevel, self, ...scopes) {
+    // Scopes come innermost first, so the first of a name is the one in force. `names` has the
+    // source's name for a variable, or null if the source has no such variable.
+    locals(names, topLevel, self, ...scopes) {
       const variables = new Map();
       scopes.forEach((scope, index) => {
-        for (const name of Object.keys(scope)) {
-          const isNoise = topLevel[index] &&
-            (WRAPPER.includes(name) || imports?.includes(name) || isCode(scope, name));
-          if (!isNoise && !variables.has(name) && variables.size < MAX_CHILDREN) {
-            variables.set(name, member(scope, name));
-          }
+        for (const key of Object.keys(scope)) {
+          const name = Object.hasOwn(names, key) ? names[key] : key;
+          if (name === null || key === '__casebook' || variables.has(name) || variables.size === MAX_CHILDREN) continue;
+          const isHidden = valueIn(scope, key) === this.gone || isNoise(name, valueIn(scope, key), topLevel[index]);
+          variables.set(name, isHidden ? null : { ...member(scope, key), name });
         }
       });
-      const isTelling = isObject(self) && self !== globalThis && typeOf(self) !== 'Timeout' &&
-        (typeOf(self) !== 'Object' || (!topLevel[0] && Object.keys(self).length > 0));
-      return [...variables.values(), ...(isTelling ? [describe('this', self)] : [])];
+      const isTelling = !isNoise('this', self, topLevel[0]);
+      return [...variables.values(), isTelling && describe('this', self)].filter(Boolean);
+    },
+    keptLocals(names, topLevel, frame) {
+      return this.locals(names, topLevel, ...this.failure.scopes[frame]);
     },
 
-    // These two are for a trace, which never asks for a value's parts, so nothing is held.
-    snapshot(...all) {
-      const variables = this.locals(...all);
-      this.forget();
-      return variables;
+    // Runs an expression among the variables that were kept of a frame.
+    evaluateKept(frame, expression) {
+      const [self, ...scopes] = this.failure.scopes[frame];
+      const heads = scopes.map((_, index) => `with (arguments[${scopes.length - index}])`);
+      return new Function(`${heads.join(' ')} return eval(arguments[0])`).call(self, expression, ...scopes);
     },
+
+    // At a return V8 has let go of the variables of blocks. These two bring them back, from the
+    // statement before and from the result.
+    gone: Symbol('gone'),
+    remember(height, ...scopes) {
+      remembered.set(height, Object.assign({}, ...scopes.reverse()));
+    },
+    restore(height, names, unchanged, returned, result) {
+      const before = remembered.get(height) ?? {};
+      remembered.delete(height);
+      this.blocks = { __proto__: null };
+      for (const name of names) this.blocks[name] = unchanged.includes(name) && name in before ? before[name] : this.gone;
+      if (returned) this.blocks[returned] = result;
+    },
+    restored(name) {
+      if (this.blocks[name] === this.gone) throw new ReferenceError(`${name} has no value any more, as its block has ended`);
+      return this.blocks[name];
+    },
+    restoredLocals(names, topLevel, self, ...scopes) {
+      return this.locals(names, [false, ...topLevel], self, this.blocks, ...scopes);
+    },
+
     show: (value) => render(value),
+    typeOf,
+    token,
+    inherited,
+    isNoise,
 
     children(reference, start, count) {
       const value = this.held(reference);
@@ -320,49 +350,16 @@
       return { variables: keys.slice(start, end).map((key) => member(value, key)), isInstance };
     },
 
-    // The scopes of an error's first throw, after the adapter's number for it.
-    keep(error, number, limit, ...objects) {
-      if (thrown().has(error)) return false;
-      thrown().set(error, [number, ...objects]);
-      if (thrown().size > limit) thrown().delete(thrown().keys().next().value);
-      return true;
-    },
-    kept: (error) => thrown().get(error),
-
-    // Readies an expression in kept scopes, innermost first. The adapter runs it, under a time limit.
-    prepare(expression, self, ...scopes) {
-      const heads = scopes.map((_, index) => `with (arguments[${scopes.length - index}])`);
-      const run = new Function(`${heads.join(' ')} return eval(arguments[0])`);
-      tests().evaluate = () => run.call(self, expression, ...scopes);
-    },
-
-    // Remembers the variables of a traced call that may be suspended.
-    mark(call, open, self, ...scopes) {
-      marks.set(call, bindings(self, scopes));
-      for (const known of marks.keys()) if (!open.includes(known)) marks.delete(known);
-    },
-
-    // The calls that have the most in common with a frame, which is one of them or one that they called.
-    likeliest(calls, isOwn, self, ...scopes) {
-      const now = bindings(self, scopes);
-      const values = [...now.values()];
-      const isShared = ([name, value]) =>
-        value !== undefined && (isOwn ? Object.is(now.get(name), value) : values.includes(value));
-      const isChanged = (entry) => isOwn && entry[1] !== undefined && !isShared(entry);
-      const scores = calls.map((call) => {
-        const before = [...(marks.get(call) ?? [])];
-        return before.filter(isShared).length - before.filter(isChanged).length;
-      });
-      const best = Math.max(...scores);
-      return calls.filter((_, index) => scores[index] === best);
-    },
-
     error(error, isFatal) {
       const isRepeated = Object.is(token(error), lastError);
       lastError = token(error);
       return { ...describeError(error, isFatal), isRepeated };
     },
 
-    errorLine: (error) => lineOf(error),
+    describeFailure() {
+      return this.error(this.failure.error, true);
+    },
+
+    errorLine: (error) => stripVTControlCharacters(lineOf(error)),
   };
-}
+};

@@ -1,0 +1,80 @@
+// The line to casebook. It blocks, since a thread must be able to talk while it is paused.
+'use strict';
+
+const { readSync, writeSync } = require('node:fs');
+const { Socket } = require('node:net');
+
+// A test may mock these.
+const { parse, stringify } = JSON;
+const { concat, from: bytesOf } = Buffer;
+
+const NEWLINE = 10;
+
+class Channel {
+  #socket;
+  #chunk = Buffer.allocUnsafeSlow(1 << 16);
+  #unread = Buffer.alloc(0);
+  isOpen = true;
+
+  /** @param {number} port */
+  constructor(port) {
+    const socket = new Socket().on('error', () => {}).pause();
+    // With an address in place of a name, Node would not connect until the next tick.
+    const lookup = (_name, _options, answer) => answer(null, '127.0.0.1', 4);
+    socket.connect({ host: 'casebook', port, lookup, autoSelectFamily: false }).unref();
+    socket._handle.setBlocking(true);
+    socket._handle.setNoDelay(true);
+    this.#socket = socket;
+  }
+
+  /** @param {...object} messages */
+  send(...messages) {
+    let text = '';
+    for (const message of messages) text += `${stringify(message)}\n`;
+    const bytes = bytesOf(text);
+    try {
+      for (let sent = 0; sent < bytes.length && this.isOpen; ) sent += writeSync(this.#socket._handle.fd, bytes, sent);
+    } catch {
+      this.isOpen = false;
+    }
+  }
+
+  /** @returns {any} The next message, or null if casebook has gone. */
+  receive() {
+    for (let end; this.isOpen; ) {
+      if ((end = this.#unread.indexOf(NEWLINE)) >= 0) {
+        const line = this.#unread.toString('utf8', 0, end);
+        this.#unread = this.#unread.subarray(end + 1);
+        return parse(line);
+      }
+      try {
+        const count = readSync(this.#socket._handle.fd, this.#chunk, 0, this.#chunk.length, null);
+        this.#unread = concat([this.#unread, this.#chunk.subarray(0, count)]);
+        this.isOpen = count > 0;
+      } catch {
+        this.isOpen = false;
+      }
+    }
+    return null;
+  }
+}
+
+/**
+ * @param {string} address `PORT:TOKEN`
+ * @param {number} thread
+ * @returns {Channel | null} A channel that casebook has welcomed.
+ */
+exports.dial = (address, thread) => {
+  const [port, token] = address.split(':');
+  const command = [process.argv0, ...process.execArgv, ...process.argv.slice(1)];
+  const channel = new Channel(Number(port));
+  channel.send({
+    token,
+    language: 'javascript',
+    pid: process.pid,
+    thread,
+    executable: process.execPath,
+    command: command.slice(0, 20).map((word) => word.slice(0, 200)),
+  });
+  return channel.receive() && channel;
+};

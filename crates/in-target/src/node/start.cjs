@@ -1,0 +1,78 @@
+// Connects a thread to casebook, and puts together what watches it.
+'use strict';
+
+const { realpathSync } = require('node:fs');
+const { isMainThread, threadId, Worker } = require('node:worker_threads');
+const { dial } = require('./channel.cjs');
+const children = require('./children.cjs');
+
+const PACKAGE_MANAGER = /\/(npm-cli\.js|npx-cli\.js|pnp[mx]\.[cm]?js|yarn(-[\d.]+)?\.c?js|corepack\/dist\/\w+\.js)$/;
+
+// Such a process only starts others. That of `node --test` has no inspector either.
+function runsOthers() {
+  if (process.execArgv.includes('--test') && !process.env.NODE_TEST_CONTEXT) return !process.execArgv.some((one) => /test-isolation=none/.test(one));
+  try {
+    return process.execArgv.includes('--watch') || PACKAGE_MANAGER.test(realpathSync(process.argv[1]));
+  } catch {
+    return false;
+  }
+}
+
+function watch(address, channel) {
+  const { Tunnel } = require('./tunnel.cjs');
+  const { Throws } = require('./throws.cjs');
+  const tunnel = new Tunnel(channel);
+  tunnel.pauseTakers.push(require('./passes.cjs').takePause);
+  let calls = null;
+  let canPause = false;
+  const throws = new Throws(tunnel, () => reporter.isLoading);
+  const show = (error, test, place) => tunnel.guarded(() => {
+    calls?.settle();
+    throws.show(error, test, place);
+  });
+  const reporter = require('./reporting.cjs').install({
+    send: (message) => tunnel.report(message),
+    began(test) {
+      throws.beginTest();
+      tunnel.report({ in_test: test });
+    },
+    ended() {
+      calls?.settle();
+      tunnel.report({ in_test: null });
+    },
+    failed: show,
+    get canPause() { return canPause; },
+  });
+  if (reporter.current) tunnel.report({ in_test: reporter.current });
+  tunnel.methods.hits = (hits) => void new (require('./hits.cjs').Hits)(tunnel, reporter, hits);
+  tunnel.methods.calls = ({ calls: wanted }) => {
+    calls = new (require('./calls.cjs').Calls)(tunnel, throws, reporter, wanted);
+    process.on('exit', () => tunnel.guarded(() => calls.settle()));
+  };
+  tunnel.methods.debug = () => {
+    canPause = true;
+    // Output that Node queues for a full pipe would be missing at a stop.
+    if (isMainThread) for (const stream of [process.stdout, process.stderr]) stream._handle?.setBlocking?.(true);
+  };
+  process.on('uncaughtExceptionMonitor', (error) => {
+    if (!process.listenerCount('uncaughtException') && !process.hasUncaughtExceptionCaptureCallback()) show(error, null);
+  });
+  children.follow(address, reporter, (message) => tunnel.report(message));
+  tunnel.attend();
+}
+
+function start() {
+  const { address, test } = isMainThread ? { address: process.env.CASEBOOK_HOOK } : children.inherit() ?? {};
+  if (!address) return;
+  if (isMainThread && runsOthers()) return children.follow(address, { current: null }, () => {});
+  if (test) process.env.CASEBOOK_TEST ??= test;
+  const channel = dial(address, threadId);
+  if (!channel) return;
+  if (isMainThread) {
+    const options = { workerData: address, env: {}, execArgv: [], stdout: true, stderr: true };
+    new Worker(`${__dirname}/doorbell.cjs`, options).on('error', () => {}).unref();
+  }
+  watch(address, channel);
+}
+
+start();
