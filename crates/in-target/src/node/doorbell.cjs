@@ -18,6 +18,8 @@ function ring() {
   session.connectToMainThread();
   session.on('NodeWorker.attachedToWorker', ({ params: { sessionId } }) => {
     RING.forEach((call, id) => session.post('NodeWorker.sendMessageToWorker', { sessionId, message: JSON.stringify({ id, ...call }) }));
+    // Node would keep a worker's session after ours has ended.
+    session.post('NodeWorker.detach', { sessionId });
   });
   session.post('NodeWorker.enable', { waitForDebuggerOnStart: false }, () => {
     session.post('NodeWorker.disable');
