@@ -1,6 +1,7 @@
 //! The rows of JavaScript and TypeScript, and what is particular to Node.
 
 pub(crate) mod investigations;
+mod runners;
 
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
