@@ -1,7 +1,7 @@
 //! What the runners of JavaScript share: which of them some tests are for, and where it is set up.
 
 pub(super) mod imports;
-pub(super) mod launch;
+pub(crate) mod launch;
 pub(super) mod script;
 
 use std::path::{Path, PathBuf};

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::{JAVASCRIPT, Node, TYPESCRIPT};
 use crate::hook::{prefix_assignments, variable_in};
 use crate::policy::has_extension;
+use crate::runners::node::launch::{ROOT_VARIABLE, real};
 use crate::{CommandLine, Hook, Host, LaunchRequest, Plan, Result, Transport, assets};
 
 const OPTIONS_VARIABLE: &str = "NODE_OPTIONS";
@@ -32,6 +33,9 @@ pub(super) fn plan(command: CommandLine, request: &LaunchRequest) -> Plan {
 #[async_trait]
 impl Hook for Node {
     fn install(&self, host: &dyn Host, command: &mut CommandLine) -> Result<()> {
+        // A script may change folder, and the id of a test must still work as `test`.
+        let root = real(&command.cwd.clone().unwrap_or_else(|| host.project()));
+        command.env.entry(ROOT_VARIABLE.into()).or_insert(root.to_string_lossy().into_owned());
         // Node reads the quotes and backslashes of this variable as JSON has them.
         let option =
             format!("--require {}", Value::from(scripts(host)?.join(SCRIPT).to_string_lossy()));

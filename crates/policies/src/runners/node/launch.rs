@@ -11,7 +11,7 @@ use crate::runners::{Selection, Suite, survey};
 use crate::{CommandLine, Error, Host, Result};
 
 /// The folder that the files in ids are relative to. `reporting.cjs` reads these two.
-const PROJECT_VARIABLE: &str = "CASEBOOK_TEST_ROOT";
+pub(crate) const ROOT_VARIABLE: &str = "CASEBOOK_TEST_ROOT";
 /// The selected file or folder, for a runner whose arguments cannot say just that.
 pub(in crate::runners) const SELECTION_VARIABLE: &str = "CASEBOOK_TEST_PATH";
 
@@ -73,7 +73,7 @@ pub(in crate::runners) fn node(
     let target = &selection.request.target;
     let project = target.cwd.clone().unwrap_or_else(|| host.project());
     let mut command = CommandLine::new(&selection.toolchain.executable).like(target);
-    command.env.insert(PROJECT_VARIABLE.into(), real(&project).to_string_lossy().into_owned());
+    command.env.insert(ROOT_VARIABLE.into(), real(&project).to_string_lossy().into_owned());
     for (name, value) in call.env.iter().rev() {
         if let ("NODE_OPTIONS", Some(own)) = (name.as_str(), command.env.get_mut(name)) {
             own.insert_str(0, &format!("{value} "));
@@ -109,7 +109,7 @@ pub(in crate::runners) fn name_pattern(name: &str) -> String {
     format!("(?:{})", escaped(name).replace(" > ", " (?:> )?"))
 }
 
-fn real(path: &Path) -> PathBuf {
+pub(crate) fn real(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.to_owned())
 }
 

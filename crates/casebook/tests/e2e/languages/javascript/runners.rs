@@ -474,3 +474,18 @@ async fn time_at_a_breakpoint_is_no_part_of_a_timeout() {
         assert_eq!(stop["test"], format!("{file}::hangs"), "{stop}");
     }
 }
+
+#[tokio::test]
+async fn an_id_from_a_workspaces_script_works_as_test() {
+    let row = Row { script: "cd apps/shop && npm test", settings: &[], ..MOCHA };
+    let project =
+        row.package(&[("apps/shop/test/a", "it('fails', () => equal(1, 2));\nit('b', () => {});")]);
+    project.write("apps/shop/package.json", r#"{"scripts": {"test": "mocha"}}"#);
+    let server = project.serve().await;
+    let id = "apps/shop/test/a.js::fails";
+    assert_has(
+        ask(&server, "probe", json!({"command": "npm test"})).await,
+        &format!("{id} failed, 1 passed"),
+    );
+    assert_counts(&ask(&server, "probe", json!({"test": id})).await, [0, 1, 0]);
+}
