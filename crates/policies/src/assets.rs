@@ -1,9 +1,12 @@
 //! Files that policies keep in the tools folder. Several processes may make one at the same time.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
+use in_target::scripts::Script;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
@@ -20,12 +23,21 @@ pub(crate) fn fingerprint(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> 
 }
 
 /// The folder that holds these embedded files, each a name and its text, written on first need.
-pub(crate) fn unpack(host: &dyn Host, files: &[(&str, &str)]) -> Result<PathBuf> {
+pub(crate) fn unpack(host: &dyn Host, files: &[Script]) -> Result<PathBuf> {
     unpack_under(&host.tools(), files)
 }
 
-pub(crate) fn unpack_under(parent: &Path, files: &[(&str, &str)]) -> Result<PathBuf> {
-    let version = fingerprint(files.iter().flat_map(|(name, text)| [name, text]));
+pub(crate) fn unpack_under(parent: &Path, files: &[Script]) -> Result<PathBuf> {
+    // Every launch asks, and the text never changes.
+    static VERSIONS: Mutex<BTreeMap<Vec<usize>, String>> = Mutex::new(BTreeMap::new());
+    let key = files.iter().map(|(_, text)| text.as_ptr().addr()).collect();
+    let hash = || fingerprint(files.iter().flat_map(|(name, text)| [name, text]));
+    let version = VERSIONS
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .entry(key)
+        .or_insert_with(hash)
+        .clone();
     let folder = parent.join(format!("scripts-{version}"));
     if !folder.is_dir() {
         let draft = draft_of(&folder)?;

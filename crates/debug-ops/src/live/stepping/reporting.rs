@@ -31,7 +31,17 @@ impl Control {
         if self.breakpoints().iter().any(|breakpoint| breakpoint.id == UNTIL) {
             optional(self.edit_breakpoints(Vec::new(), &[UNTIL]).await)?;
         }
-        let threads = optional(self.thread_names().await)?.unwrap_or_default();
+        let stack = list(&halt.frames, 0, false);
+        let left = journey
+            .step
+            .filter(|step| step.thread == halt.thread && halt.frames.len() < step.depth);
+        let (returned, result) = left.map(|step| (step.origin.function, step.result)).unzip();
+        // Asked together, since most of a request's time is its way there and back.
+        let (threads, locals) = tokio::join!(biased; self.thread_names(), async {
+            let Some(frame) = stack.frames.first() else { return Ok(None) };
+            optional(self.locals(frame, Window::default(), returned.as_deref()).await)
+        });
+        let threads = optional(threads)?.unwrap_or_default();
         let thread = threads.iter().find(|thread| thread.id == halt.thread).cloned();
         let mut stop = Stop {
             number: self.shared.next_stop_number(),
@@ -45,19 +55,14 @@ impl Control {
             exception: halt.exception.clone(),
             thread: thread.unwrap_or(crate::Thread { id: halt.thread, ..Default::default() }),
             thread_count: threads.len(),
-            stack: list(&halt.frames, 0, false),
+            stack,
             sources: self.hashes(&halt.frames),
             ..Stop::default()
         };
         note_old_binary(&self.shared, &stop.sources);
         if let Some(frame) = stop.stack.frames.first().cloned() {
             stop.source = self.excerpt(&frame, None, SOURCE_LINES);
-            let left = journey
-                .step
-                .filter(|step| step.thread == halt.thread && halt.frames.len() < step.depth);
-            let (returned, result) = left.map(|step| (step.origin.function, step.result)).unzip();
-            let locals = self.locals(&frame, Window::default(), returned.as_deref()).await;
-            stop.locals = optional(locals)?.unwrap_or_default();
+            stop.locals = locals?.unwrap_or_default();
             if let Some(result) = result.flatten().or_else(|| halt.result.clone()) {
                 stop.locals.children.insert(0, result);
                 stop.locals.length = stop.locals.length.map(|length| length + 1);
