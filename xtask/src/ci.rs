@@ -56,9 +56,9 @@ fn test(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "cargo test {EVERYTHING...} --no-fail-fast").run()?)
 }
 
-/// The adapter hooks into Node's test runner, whose internals differ between versions.
+/// Node's test runner, and what V8 does at a throw, differ between versions.
 fn test_on_recent_node(sh: &Shell) -> Result<()> {
-    let tests = cmd!(sh, "cargo test {EVERYTHING...} --test e2e -- node_test");
+    let tests = cmd!(sh, "cargo test {EVERYTHING...} --test e2e -- node_test javascript::names traces_follow");
     Ok(tests.env("PATH", node::path_with_recent(sh)?).run()?)
 }
 

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::path::Path;
 
-use policies::Policy;
+use policies::{Policies, Policy};
 use serde::{Deserialize, Serialize};
 
 use crate::test_recorder::TestRecorder;
 use crate::{Error, Look, Result, Target, TestResult, TestStatus, output};
 
-/// How much of the end of the output a policy that has no runner is shown.
+/// How much of the end of the output is shown to a hook, or to a policy that has no runner.
 const TEST_OUTPUT_BYTES: usize = 256 << 10;
 
 /// How much of it explains why nothing ran.
@@ -83,6 +83,7 @@ impl End {
     /// Adds what the runners reported, and from the output in `folder` why nothing ran.
     pub(crate) fn complete(
         &mut self,
+        policies: &Policies,
         target: &Target,
         tests: &TestRecorder,
         folder: &Path,
@@ -90,6 +91,13 @@ impl End {
     ) {
         if self.cause != EndCause::Exited {
             return;
+        }
+        if self.exit_code != Some(0) {
+            let printed = output::tail(folder, length, 0, TEST_OUTPUT_BYTES).text;
+            if let Some(reason) = policies.hooks().find_map(|(_, hook)| hook.accident(&printed)) {
+                *self = Self::failed(reason);
+                return;
+            }
         }
         self.tests = tests.finish(self.exit_code);
         let complaint = || output::tail(folder, length, 0, COMPLAINT_BYTES).text;

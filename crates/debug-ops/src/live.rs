@@ -501,7 +501,13 @@ impl Shared {
         end.detail =
             end.detail.map(|text| shorten(&self.masker.text(&text), MAX_FAILURE_BYTES).into());
         let (length, _) = self.output.sync(false);
-        end.complete(&self.spec.recipe.target, &self.tests, &self.spec.folder, length);
+        end.complete(
+            &self.policies,
+            &self.spec.recipe.target,
+            &self.tests,
+            &self.spec.folder,
+            length,
+        );
         end.read_tests(&*self.policy, &self.spec.recipe.target, &self.spec.folder, length);
         let events = std::mem::take(&mut *self.events());
         let mut sources = self.sources().hashes_so_far(&*self.policy);

@@ -193,6 +193,8 @@ pub struct Scene {
     pub frames: Vec<Frame>,
     /// The variables of the first frame that is the user's.
     pub locals: Vec<Value>,
+    /// Those could not be read.
+    pub are_locals_unknown: bool,
 }
 
 /// One pass through a watched place.

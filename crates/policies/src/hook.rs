@@ -31,6 +31,11 @@ pub trait Hook: Send + Sync {
         false
     }
 
+    /// Why a run that printed `output` says nothing of its program, if the hook has wrecked it.
+    fn accident(&self, _output: &str) -> Option<&'static str> {
+        None
+    }
+
     /// Why `spawn`, which `parent` started, may run the project's code unwatched.
     fn escape(&self, spawn: &Spawn, parent: &[String]) -> Option<&'static str>;
 

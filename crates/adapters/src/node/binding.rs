@@ -142,7 +142,7 @@ impl Session {
         Site { position: asked, guard }: Site,
     ) {
         let script = names.script;
-        let Some(location) = self.resolve(script, asked).await else { return };
+        let Some(location) = self.resolve(names, asked).await else { return };
         let scope =
             names.at(names.code.offset_of(position(&location)), location["type"] == "return");
         let own = match self.breakpoints.all[index].role {
@@ -210,7 +210,11 @@ impl Session {
     }
 
     /// The place where V8 puts a breakpoint that is asked for at a position, with its `type`.
-    async fn resolve(&mut self, script: &Script, (line, column): Position) -> Option<Value> {
+    async fn resolve(
+        &mut self,
+        Names { script, code }: Names<'_>,
+        (line, column): Position,
+    ) -> Option<Value> {
         let at = |(line, column): Position| json!({"scriptId": script.id, "lineNumber": line, "columnNumber": column});
         let mut location = match self
             .inspector
@@ -227,8 +231,7 @@ impl Session {
             Err(_) => return None,
         };
         let (line, column) = position(&location);
-        let range =
-            json!({"start": at((line, column)), "end": at((line, column.saturating_add(1)))});
+        let range = json!({"start": at((line, column)), "end": at(code.position_of(code.source.ceil_char_boundary(code.offset_of((line, column)) + 1)))});
         let found =
             self.inspector.call("Debugger.getPossibleBreakpoints", range).await.unwrap_or_default();
         location["type"] = items(&found["locations"])

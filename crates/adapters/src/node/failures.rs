@@ -62,14 +62,15 @@ impl Session {
     /// positions are those of the sources.
     pub(super) fn frames_in_stack(&self, stack: &str, is_mapped: bool) -> Vec<Value> {
         let frame = |line: &str| {
-            let call = line.trim().strip_prefix("at ")?.trim_start_matches("async ");
+            let call = line.trim().strip_prefix("at ")?;
+            let (has_returned, call) =
+                call.strip_prefix("async ").map_or((true, call), |call| (false, call));
             let (name, place) = call.split_once(" (").unwrap_or(("", call));
             let mut parts = place.trim_end_matches(')').rsplitn(3, ':');
             let mut next = || parts.next()?.parse::<u32>().ok()?.checked_sub(1);
             let (column, line) = (next()?, next()?);
             let file = parts.next()?;
-            let mut frame =
-                json!({"functionName": name, "lineNumber": line, "columnNumber": column});
+            let mut frame = json!({"functionName": name, "hasReturned": has_returned, "lineNumber": line, "columnNumber": column});
             match self.scripts.named(file) {
                 Some(script) if !is_mapped => {
                     frame["scriptId"] =

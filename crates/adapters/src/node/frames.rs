@@ -36,9 +36,10 @@ impl Session {
     pub(super) fn listed_frames(&self) -> Vec<Listed> {
         let Some(pause) = &self.pause else { return Vec::new() };
         let live = pause.frames.iter().map(|frame| (self.name_of(frame), &frame["location"]));
-        let earlier = pause.earlier.iter().map(|frame| match text(&frame["functionName"]) {
-            "" => ("<anonymous> (async)".to_owned(), frame),
-            name => (format!("{name} (async)"), frame),
+        let earlier = pause.earlier.iter().map(|frame| {
+            let name = Some(text(&frame["functionName"])).filter(|name| !name.is_empty());
+            let mark = if frame["hasReturned"] == true { "" } else { " (async)" };
+            (format!("{}{mark}", name.unwrap_or("<anonymous>")), frame)
         });
         let list = |(name, location): (String, &Value)| match self.scripts.original(location) {
             Some((file, position)) => {

@@ -28,7 +28,11 @@ impl<'a> Names<'a> {
     pub(super) fn at(self, offset: usize, is_returning: bool) -> Scope<'a> {
         // A function returns just past the end of its statement.
         let offset = offset.saturating_sub(usize::from(is_returning));
-        let written = |binding: Binding<'a>| (binding, self.written(binding.name));
+        // The outer of two variables is hidden in the source, even if a compiler has renamed one.
+        let mut seen = std::collections::HashSet::new();
+        let written = |binding: Binding<'a>| {
+            (binding, self.written(binding.name).filter(|name| seen.insert(name.clone())))
+        };
         let bindings = self.code.bindings_at(offset).into_iter().map(written).collect();
         Scope { names: self, offset, bindings, is_returning }
     }

@@ -98,6 +98,7 @@ impl Session {
             Some(index) => self.locals(index as u32 + 1).await.unwrap_or_default(),
             None => Value::Null,
         };
+        scene.are_locals_unknown = locals.is_null();
         for local in items(&locals) {
             let mut value = protocol::Value::default();
             value.name = text(&local["name"]).to_owned();

@@ -15,6 +15,9 @@ const GLOBALS: u32 = 1_000_000;
 /// The inspector's objects in this group are released when the program resumes.
 const GROUP: &str = "casebook";
 
+const OUT_OF_REACH: &str =
+    "this call was suspended or has returned, so its variables are out of reach";
+
 const EVALUATION_LIMIT_MS: u32 = 3000;
 const PREVIEW_CHARS: usize = 2000;
 const FULL_CHARS: usize = 16_000_000;
@@ -52,9 +55,7 @@ impl Session {
         let result = match number(&arguments["frameId"]) {
             0 => self.run_script(expression).await?,
             id => {
-                let frame = self.frame(id)?.ok_or(
-                    "this call was suspended or has returned, so its variables are out of reach",
-                )?;
+                let frame = self.frame(id)?.ok_or(OUT_OF_REACH)?;
                 let expression = match self.scripts.at(&frame["location"]).cloned() {
                     Some(script) if script.is_mapped() || frame.get("returnValue").is_some() => {
                         self.names(&script).await.of_frame(&frame).translate(expression)
@@ -150,7 +151,7 @@ impl Session {
     }
 
     pub(super) async fn locals(&mut self, frame: u32) -> Result<Value> {
-        let Some(frame) = self.frame(frame)? else { return Ok(json!([])) };
+        let frame = self.frame(frame)?.ok_or(OUT_OF_REACH)?;
         let mut shown_names = json!({});
         let mut has_blocks = false;
         if let Some(script) = self.scripts.at(&frame["location"]).cloned() {

@@ -30,6 +30,8 @@ pub(super) struct StopView {
     /// Locals of a program that has gone, so that no call can fetch them.
     #[serde(skip_serializing_if = "Option::is_none")]
     unlisted_locals: Option<usize>,
+    #[serde(skip_serializing_if = "super::is_false")]
+    locals_unknown: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     watch: Vec<ValueView>,
     #[serde(flatten)]
@@ -82,6 +84,7 @@ impl StopView {
             locals: Vec::new(),
             more_locals: None,
             unlisted_locals: None,
+            locals_unknown: stop.locals.length.is_none() && stop.locals.children.is_empty(),
             watch: stop
                 .watches
                 .iter()
@@ -128,7 +131,10 @@ impl StopView {
             return;
         }
         code::write_lines(text, &self.source);
-        values::write_all(text, "locals", &self.locals, self.more_locals.as_ref());
+        match self.locals_unknown {
+            true => text.line(0, "locals: not known"),
+            false => values::write_all(text, "locals", &self.locals, self.more_locals.as_ref()),
+        }
         self.unlisted_locals.inspect(|count| text.line(2, format!("… {count} more")));
         if !self.watch.is_empty() {
             values::write_all(text, "watch", &self.watch, None);

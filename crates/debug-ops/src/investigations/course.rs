@@ -77,11 +77,17 @@ impl Course {
     /// Why the whole run was not seen, if it was not.
     pub(crate) fn why_partial(&self) -> Option<&str> {
         let ran_out = |end: &End| end.cause == EndCause::Exited && end.detail.is_none();
+        let failure = self
+            .end
+            .as_ref()
+            .filter(|end| end.cause == EndCause::Failed)
+            .and_then(|end| end.detail.as_deref());
         match (self.cut, self.gaps.first()) {
             (Some(Cut::MaxHits), _) => Some("the run was cut short by `max_hits`"),
             (Some(Cut::TimeUp), _) => Some("the run was cut short when time ran out"),
             (None, Some(gap)) => Some(gap),
             _ if self.end.as_ref().is_some_and(ran_out) => None,
+            _ if failure.is_some() => failure,
             _ => Some("the run was cut short"),
         }
     }

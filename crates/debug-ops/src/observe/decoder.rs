@@ -212,7 +212,7 @@ impl Decoder {
             source: top.and_then(|top| context.sources.excerpt(context.masker, top, None, 7)),
             stack,
             locals: Variable {
-                length: Some(locals.len() as u64),
+                length: (!scene.are_locals_unknown).then_some(locals.len() as u64),
                 children: locals,
                 ..Variable::default()
             },

@@ -107,8 +107,8 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
     let (length, _) = output.sync(false);
     let mut outcome = outcome?;
     if let Some(end) = &mut outcome.end {
-        let Subject { run, folder, .. } = &*tracer.subject;
-        end.complete(&run.recipe.target, &tracer.tests, folder, length);
+        let Subject { debugger, run, folder, .. } = &*tracer.subject;
+        end.complete(debugger.policies(), &run.recipe.target, &tracer.tests, folder, length);
     }
     let policy = tracer.subject.debugger.policy_of(&tracer.subject.run)?;
     outcome.sources = tracer.sources.hashes_so_far(&*policy);

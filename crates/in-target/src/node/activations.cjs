@@ -11,7 +11,8 @@ const { shared, call: inspect, callSites, isOurs, stateOf } = require('./session
 // Past this the oldest suspended call is forgotten. A generator that is dropped never ends.
 const MAX_SUSPENDED = 2000;
 
-const keyOf = (site) => `${site.getFileName()}:${site.getEnclosingLineNumber()}:${site.getEnclosingColumnNumber()}`;
+// The name tells a function at the very start of a file from the module around it.
+const keyOf = (site) => `${site.getFunctionName()} ${site.getFileName()}:${site.getEnclosingLineNumber()}:${site.getEnclosingColumnNumber()}`;
 
 class Activations {
   /** Those that may be on the stack, outermost first. */

@@ -7,6 +7,9 @@ const { call, shared, resolve, callSites } = require('./session.cjs');
 const uptime = process.uptime.bind(process);
 const { prepareStackTrace: nodesOwn } = Error;
 
+// V8 aborts if it tells us of certain stack overflows, so listening can be turned off.
+const IS_DEAF = process.env.CASEBOOK_NODE_ERRORS === '0';
+
 // A throw costs about a millisecond, so only so many are kept: at once, and then each second.
 const BURST = 300;
 const RATE = 50;
@@ -121,7 +124,7 @@ class Throws {
 
   #apply() {
     const wantsAll = this.#forwards || this.#listener || (this.#depth && this.#allowance > 0);
-    const state = wantsAll ? 'all' : this.#depth ? 'uncaught' : 'none';
+    const state = IS_DEAF ? 'none' : wantsAll ? 'all' : this.#depth ? 'uncaught' : 'none';
     if (state !== this.#state) call('Debugger.setPauseOnExceptions', { state });
     this.#state = state;
   }

@@ -302,7 +302,8 @@ module.exports = (util) => {
     // statement before and from the result.
     gone: Symbol('gone'),
     remember(height, ...scopes) {
-      remembered.set(height, Object.assign({}, ...scopes.reverse()));
+      const entries = scopes.reverse().flatMap((scope) => Object.keys(scope).map((name) => [name, valueIn(scope, name)]));
+      remembered.set(height, Object.fromEntries(entries));
     },
     restore(height, names, unchanged, returned, result) {
       const before = remembered.get(height) ?? {};

@@ -1,6 +1,8 @@
 //! The rows of JavaScript and TypeScript, and what is particular to Node.
 
 pub(crate) mod investigations;
+mod names;
+mod processes;
 mod runners;
 
 use std::path::{Path, PathBuf};
@@ -68,21 +70,18 @@ mod tsc {
     super::scenario!(super::TSC);
 }
 
-/// A `node_modules` with TypeScript and tsx, installed once.
+const PACKAGES: [&str; 5] =
+    ["typescript@5.6.3", "tsx@4.19.2", "express@5.1.0", "pnpm@9.15.9", "yarn@1.22.22"];
+
+/// A `node_modules` with those, installed once.
 fn packages() -> &'static Path {
     static FOLDER: OnceLock<PathBuf> = OnceLock::new();
     FOLDER.get_or_init(|| {
-        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("typescript-5.6.3-tsx-4.19.2");
+        let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(PACKAGES.join("-"));
         if !folder.join("installed").exists() {
             std::fs::create_dir_all(&folder).unwrap();
             let mut npm = std::process::Command::new("npm");
-            npm.args([
-                "install",
-                "--ignore-scripts",
-                "--no-audit",
-                "typescript@5.6.3",
-                "tsx@4.19.2",
-            ]);
+            npm.args(["install", "--ignore-scripts", "--no-audit"]).args(PACKAGES);
             let ran = npm.arg("--prefix").arg(&folder).output().unwrap();
             assert!(ran.status.success(), "{}", String::from_utf8_lossy(&ran.stderr));
             std::fs::write(folder.join("installed"), "").unwrap();
@@ -201,7 +200,7 @@ async fn an_idle_program_can_be_paused() {
 }
 
 #[tokio::test]
-async fn children_and_workers_run_free_and_a_signal_is_the_exit_code() {
+async fn children_and_workers_run_as_ever_and_a_signal_is_the_exit_code() {
     let main = "#!/usr/bin/env node
 const { Worker, isMainThread } = require('worker_threads');
 if (process.send) console.log('child');

@@ -83,6 +83,18 @@ impl Hook for Node {
         }
     }
 
+    /// V8 forbids JavaScript while it throws for a full stack, and yet tells the hook of the throw.
+    fn accident(&self, output: &str) -> Option<&'static str> {
+        let marks = [
+            "# Check failed: AllowJavascriptExecution",
+            "# Invoke in DisallowJavascriptExecutionScope",
+        ];
+        marks.iter().any(|mark| output.contains(mark)).then_some(
+            "Node aborted, because its stack overflowed while casebook was listening for errors, as it \
+             does with a huge `f(...list)`; run again with CASEBOOK_NODE_ERRORS=0 in `env`",
+        )
+    }
+
     fn lends_inspector(&self) -> bool {
         true
     }
