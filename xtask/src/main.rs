@@ -46,8 +46,8 @@ usage: cargo xtask JOB
   compare [BINARY] send the same calls to it and to the servers that it stands in for (needs Node 22)
   torture          kill servers, and break their storage, adapters and clients
                    [--short] [--seed N] [--binary PATH] [TRIAL...]
-  fidelity         check that watching real Python test suites changes nothing and counts right
-                   [--short] [--seed N] [--runs N] [--only RUN] [--binary PATH]
+  fidelity         check that watching real test suites changes nothing and counts right
+                   [--short] [--seed N] [--runs N] [--only RUN] [--binary PATH] [python|node]
   load             make 50,000 calls from 64 HTTP clients [--binary PATH]
   arithmetic FILE  score the arithmetic check on pairs of true and false lines
   fuzz [SECONDS]   fuzz each parser for that long, 30 by default

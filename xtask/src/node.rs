@@ -1,7 +1,7 @@
-//! Newer versions of Node than Debian has.
+//! Newer versions of Node than Debian has, and packages from npm.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
@@ -23,6 +23,21 @@ pub(crate) fn path_with_recent(sh: &Shell) -> Result<OsString> {
     let inherited = sh.var_os("PATH").unwrap_or_default();
     let folders = std::iter::once(install_recent(sh)?).chain(std::env::split_paths(&inherited));
     Ok(std::env::join_paths(folders)?)
+}
+
+/// A `node_modules` in `prefix` that holds the `pinned` packages.
+pub(crate) fn install_packages(sh: &Shell, prefix: &Path, pinned: &[&str]) -> Result<PathBuf> {
+    // Written last, so that an interrupted install is redone.
+    let stamp = prefix.join("installed");
+    let wanted = pinned.join(" ");
+    if sh.read_file(&stamp).ok().as_ref() != Some(&wanted) {
+        sh.remove_path(prefix)?;
+        sh.create_dir(prefix)?;
+        cmd!(sh, "npm install --no-audit --no-fund --ignore-scripts --prefix {prefix} {pinned...}")
+            .run()?;
+        sh.write_file(&stamp, wanted)?;
+    }
+    Ok(prefix.join("node_modules"))
 }
 
 pub(crate) fn install_recent(sh: &Shell) -> Result<PathBuf> {

@@ -27,7 +27,9 @@ pub(super) struct Baseline {
     /// In the form of a result's `tests`.
     pub(super) tests: Value,
     pub(super) is_oldest_python: bool,
-    counts: Vec<Count>,
+    /// Takes out of an output what differs from one run to the next.
+    pub(super) normalise: fn(&str) -> Result<String>,
+    pub(super) counts: Vec<Count>,
 }
 
 #[derive(Clone)]
@@ -57,21 +59,11 @@ impl Baseline {
         };
         // A watched program has more variables, so a loop over them has no one true count.
         let (first, second) = (count(None)?, count(Some("ONE_MORE_VARIABLE"))?);
-        let counts = sources.places.iter().enumerate().map(|(number, place)| Count {
-            place: place.clone(),
-            times: first.get(&number).copied().unwrap_or(0),
-            is_steady: first.get(&number) == second.get(&number),
-        });
+        let counts = Count::of_two_runs(&sources.places, &first, &second);
         let env = environment(&sources.plain);
         let target = json!({"test": test, "runtime": python.executable, "args": args, "env": env});
         let is_oldest_python = python.version.starts_with("3.9.");
-        Ok(Self {
-            target,
-            output: normalise(&output)?,
-            tests,
-            is_oldest_python,
-            counts: counts.collect(),
-        })
+        Ok(Self { target, output: normalise(&output)?, tests, is_oldest_python, normalise, counts })
     }
 
     /// A statement that starts from once to `most` times. Every kind is as likely as another.
@@ -112,13 +104,27 @@ impl Baseline {
 }
 
 impl Count {
+    /// Each run has the times by the number of the counter.
+    pub(super) fn of_two_runs(
+        places: &[Place],
+        first: &HashMap<usize, u64>,
+        second: &HashMap<usize, u64>,
+    ) -> Vec<Self> {
+        let counts = places.iter().enumerate().map(|(number, place)| Self {
+            place: place.clone(),
+            times: first.get(&number).copied().unwrap_or(0),
+            is_steady: first.get(&number) == second.get(&number),
+        });
+        counts.collect()
+    }
+
     pub(super) fn at(&self) -> String {
         format!("{}:{}", self.place.file, self.place.line)
     }
 }
 
 /// Blanks the time in the runner's line of totals and the address in a `repr`, and nothing else.
-pub(super) fn normalise(output: &str) -> Result<String> {
+fn normalise(output: &str) -> Result<String> {
     let time = Regex::new(r"(?m)^(Ran \d+ tests?|\d+ passed.*) in \d+\.\d+s$")?;
     let address = Regex::new(r" at 0x[0-9a-f]+>")?;
     Ok(address.replace_all(&time.replace_all(output, "$1 in TIME"), " at ADDRESS>").into_owned())

@@ -8,9 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
-use super::baseline::{Baseline, Count, normalise};
+use super::baseline::{Baseline, Count};
 use super::pythons::Python;
-use super::suites::Sources;
 use crate::random::Random;
 use crate::rig::{Rig, Server, Site};
 
@@ -75,12 +74,12 @@ impl<'a> Watched<'a> {
     pub(super) fn new(
         rig: &Rig,
         home: &Path,
-        sources: &Sources,
+        project: &Path,
         baseline: &'a Baseline,
     ) -> Result<Self> {
         let site = rig.site(Some("memory:".into()))?;
         let mut command = site.command(Server::ARGUMENTS);
-        command.current_dir(&sources.plain).env("CASEBOOK_PROJECT", &sources.plain);
+        command.current_dir(project).env("CASEBOOK_PROJECT", project);
         command.env("CASEBOOK_HOME", home).env("TMPDIR", &site.state);
         // The whole output must fit in the twentieth of a result that a passed probe gives it.
         command.env("CASEBOOK_REPLY_BYTES", "80000");
@@ -207,7 +206,7 @@ impl<'a> Watched<'a> {
     fn compare_ending(&mut self, result: &Value, output: &str) -> Result<()> {
         self.compare("the exit code", &result["exit_code"], 0);
         self.compare("the tests", &result["tests"], self.baseline.tests.clone());
-        let (watched, plain) = (normalise(output)?, &self.baseline.output);
+        let (watched, plain) = ((self.baseline.normalise)(output)?, &self.baseline.output);
         if watched != *plain {
             let pairs = watched.split_inclusive('\n').zip(plain.split_inclusive('\n'));
             let same: usize = pairs.take_while(|(a, b)| a == b).map(|(line, _)| line.len()).sum();

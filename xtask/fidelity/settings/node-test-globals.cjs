@@ -1,0 +1,1 @@
+globalThis.it = require('node:test').it;

@@ -1,0 +1,1 @@
+module.exports = { test: globalThis.test, expect: globalThis.expect };
