@@ -264,6 +264,8 @@ impl Code {
                 "parenthesized_expression" | "arguments" => continue,
                 // esbuild wraps functions to keep their names.
                 "call_expression" if self.text(*parent).starts_with("__name(") => continue,
+                // Istanbul counts a statement just before its value.
+                "sequence_expression" if self.text(*parent).starts_with("cov_") => continue,
                 _ => return None,
             };
             return Some(self.name(parent.child_by_field_name(field)?, above.len()));
@@ -412,6 +414,7 @@ if (add(1)) { add(2); }";
             "function Cart() { this.add = function add() {} }",
             "Cart.prototype = { 'add': function () {} }",
             "shop.Cart = { add: /* @__PURE__ */ __name((n) => n, 'add') }",
+            "class Cart { static add = /* ignore */ (cov_1c().s[6]++, (n) => n) }",
             "if (a) /[{]/.test(b); class Cart { add() {} }",
             "let = = 1;\nclass Cart { add() {} }",
             "const Cart = { add: retry(3, memo((n) => n)) }",
