@@ -56,6 +56,8 @@ class TestFile {
   // The first error of each test's latest attempt, until it is known to be the last attempt.
   #held = new Map();
   #failedSetUp = null;
+  // The test whose turn has come, until it starts or is skipped.
+  #announced = null;
 
   constructor(reporter, path, global, startsConcurrentEarly) {
     this.#reporter = reporter;
@@ -75,10 +77,16 @@ class TestFile {
           for (const one of early) this.#begin(one);
         }
         break;
+      case 'test_start':
+        this.#announced = test;
+        break;
       case 'test_started':
-        this.#begin(test);
-        this.#held.delete(test);
-        if (test.errors.length > 0) this.#inheritFailure(test);
+        this.#start(test);
+        break;
+      // An older Jest has no `test_started`, and sends `test_start` for skipped tests too.
+      case 'hook_start':
+      case 'test_fn_start':
+        if (this.#announced) this.#start(this.#announced);
         break;
       case 'hook_failure':
         if (test) this.#fail(test, error, hook);
@@ -93,6 +101,7 @@ class TestFile {
         else for (const one of this.#running) if (one.errors.includes(error)) this.#fail(one, error, one);
         break;
       case 'test_done':
+        if (this.#announced === test) this.#start(test);
         if (test.errors.length > 0) this.#fail(test, thrownOf(test.errors[0]), test);
         this.#end(test);
         break;
@@ -134,12 +143,20 @@ class TestFile {
     }
   }
 
+  #start(test) {
+    if (this.#announced === test) this.#announced = null;
+    this.#begin(test);
+    this.#held.delete(test);
+    if (test.errors.length > 0) this.#inheritFailure(test);
+  }
+
   #begin(test) {
     this.#running.add(test);
     this.#reporter.begin(test, this.path, namesOf(test));
   }
 
   #end(test) {
+    if (this.#announced === test) this.#announced = null;
     this.#running.delete(test);
     this.#reporter.end(test);
   }
@@ -293,6 +310,9 @@ function loading(module, reporter) {
       watchResults(module, reporter);
     } else if (is(/testWorker\.js$/)) {
       reporter.isLoading = true;
+    } else if (typeof module.exports === 'function') {
+      // Jest 27 exports the adapter itself.
+      module.exports = wrapAdapter(module.exports, reporter, true);
     } else {
       replaceExport(module, 'default', (own) => wrapAdapter(own, reporter, is(/jestAdapter\.js$/)));
     }

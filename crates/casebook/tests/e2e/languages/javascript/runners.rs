@@ -38,6 +38,8 @@ static OLD: Install = Install {
     folder: OnceLock::new(),
 };
 
+static OLDEST: Install = Install { packages: &["jest@27.5.1"], folder: OnceLock::new() };
+
 impl Install {
     fn modules(&self) -> &Path {
         self.folder.get_or_init(|| {
@@ -101,6 +103,12 @@ const JEST_29: Row = Row {
         "jest.config.json",
         r#"{"cacheDirectory": ".cache", "workerThreads": true, "projects": [{"testEnvironment": "jsdom", "cacheDirectory": ".cache"}]}"#,
     )],
+    ..JEST
+};
+
+const JEST_27: Row = Row {
+    install: &OLDEST,
+    settings: &[("jest.config.json", r#"{"cacheDirectory": ".cache"}"#)],
     ..JEST
 };
 
@@ -294,6 +302,7 @@ rows! {
     jest: JEST,
     ts_jest: TS_JEST,
     jest_29: JEST_29,
+    jest_27: JEST_27,
     vitest: VITEST,
     vitest_threads: VITEST_THREADS,
     vitest_3: VITEST_3,
