@@ -58,7 +58,10 @@ fn test(sh: &Shell) -> Result<()> {
 
 /// Node's test runner, and what V8 does at a throw, differ between versions.
 fn test_on_recent_node(sh: &Shell) -> Result<()> {
-    let tests = cmd!(sh, "cargo test {EVERYTHING...} --test e2e -- node_test javascript::names traces_follow");
+    let tests = cmd!(
+        sh,
+        "cargo test {EVERYTHING...} --test e2e -- node_test javascript::names traces_follow"
+    );
     Ok(tests.env("PATH", node::path_with_recent(sh)?).run()?)
 }
 

@@ -31,6 +31,7 @@
 //! | `Casebook.debug` | casebook | Stops may be long |
 //! | `Casebook.holdFor` | casebook | Also listen after the libraries whose URLs match `patterns` |
 //! | `Casebook.errors` | casebook | At each throw keep `depth` frames, and with `forwards` pause |
+//! | `Casebook.spareErrors` | casebook | Keep no frames after all, since a getter of an error is watched |
 //! | `Casebook.hits`, `Casebook.site` | casebook | The [`HitWatch`], and one place of it that has been bound |
 //! | `Casebook.calls`, `Casebook.follow` | casebook | The [`CallWatch`], and the places of one function |
 //!

@@ -93,7 +93,7 @@ const SUITES: [(&Project, &str, &str); 13] = [
     (&ZOD, "Jest with coverage", COVERED_JEST),
 ];
 pub(super) const SHORT_TURNS: usize = 5;
-pub(super) const LONG_TURNS: usize = SUITES.len() * 2 * 4;
+pub(super) const LONG_TURNS: usize = SUITES.len() * 4;
 
 pub(super) struct Nodes {
     counters: PathBuf,

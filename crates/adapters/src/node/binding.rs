@@ -36,6 +36,7 @@ impl Session {
                 Place::Line(file, line) if script.is_users() || self.is_hooked() => {
                     let Some(start) = script.generated(&file, line) else { continue };
                     let names = self.names(script).await;
+                    self.spare_errors(names, start).await;
                     self.bind_line(index, names, start).await;
                     is_of_use = true;
                 }
@@ -55,7 +56,21 @@ impl Session {
     async fn bind_line(&mut self, index: usize, names: Names<'_>, start: Position) {
         let begun = format!("{BEGUN}['{}-{}']", self.breakpoints.all[index].id, names.script.id);
         let plain = |position| Site { position, guard: None };
-        let sites = match names.code.rounds_at(start) {
+        // For ES5, Babel takes the items of a `for … of` in a statement before the loop.
+        let lowered = || {
+            let mut heads = names.script.heads_of_line(start).into_iter();
+            heads
+                .find_map(|head| names.code.rounds_at(head))
+                .filter(|rounds| matches!(rounds, Rounds::Repeats(_)))
+        };
+        if names.script.is_mapped() && names.code.is_in_state_machine(start) {
+            let doubt = "a place is in an async function or a generator that was compiled for ES5, so its hits may be miscounted; compile for ES2015 or later";
+            match self.breakpoints.all[index].role {
+                Role::Record(_) => self.client.report(Message::Gap(doubt.into())).await,
+                _ => self.tell(doubt).await,
+            }
+        }
+        let sites = match names.code.rounds_at(start).or_else(lowered) {
             None => vec![plain(start)],
             Some(Rounds::Only(round)) => vec![plain(round)],
             Some(Rounds::After(round)) => vec![plain(start), plain(round)],
@@ -69,6 +84,17 @@ impl Session {
         };
         for site in sites {
             self.bind_at(index, names, site).await;
+        }
+    }
+
+    /// To pause at a throw V8 reads the error's stack, and runs its getters with breakpoints off.
+    async fn spare_errors(&mut self, names: Names<'_>, place: Position) {
+        if self.is_hooked()
+            && names.code.is_in_error_getter(place)
+            && self.inspector.call("Casebook.spareErrors", json!({})).await.is_ok()
+        {
+            self.tell("a getter of an error is watched, so a failure is shown without its locals")
+                .await;
         }
     }
 
@@ -112,6 +138,7 @@ impl Session {
                 ))
                 .await;
             }
+            self.spare_errors(names, position(entry)).await;
             let mut site = Site { position: position(entry), guard: None };
             if self.breakpoints.all[index].role == Role::Follow {
                 match self.follow(&survey).await {

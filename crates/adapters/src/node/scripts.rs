@@ -182,6 +182,17 @@ impl Script {
         }
     }
 
+    /// All the code that stands for the first thing on the line of the source that `start` is from.
+    pub(super) fn heads_of_line(&self, (line, column): Position) -> Vec<Position> {
+        let Some(map) = self.map() else { return Vec::new() };
+        let Some(own) = map.tokens.lookup_token(line, column) else { return Vec::new() };
+        let line_of = |token: &Token<'_>| (token.get_src_id(), token.get_src_line());
+        let tokens: Vec<_> =
+            map.tokens.tokens().filter(|one| line_of(one) == line_of(&own)).collect();
+        let first = tokens.iter().map(Token::get_src_col).min();
+        tokens.iter().filter(|one| Some(one.get_src_col()) == first).map(Token::get_dst).collect()
+    }
+
     /// The word of the source that the code at exactly `position` stands for, and whether the map
     /// says that it is a name.
     pub(super) fn word_at(&self, (line, column): Position) -> Option<(String, bool)> {

@@ -11,6 +11,9 @@ use super::scripts::Position;
 const ASYNC_HELPERS: [&str; 4] =
     ["__awaiter", "__async", "_asyncToGenerator", "_async_to_generator"];
 
+/// With these, they write a generator as a `switch` in a function that is called for each step.
+const GENERATOR_HELPERS: [&str; 3] = ["__generator", "_ts_generator", "_regenerator"];
+
 const ARRAY_METHODS: [&str; 12] = [
     "catch",
     "every",
@@ -177,6 +180,31 @@ impl Code {
             },
             _ => None,
         }
+    }
+
+    /// Whether a compiler has taken apart the statements of the function at `position`.
+    pub(super) fn is_in_state_machine(&self, position: Position) -> bool {
+        let path = self.path_to(self.offset_of(position));
+        let Some(at) = path.iter().rposition(|node| is_function(*node)) else { return false };
+        let [.., call, _arguments] = path[..at] else { return false };
+        call.child_by_field_name("function").is_some_and(|callee| {
+            let callee = self.text(callee);
+            callee.starts_with("regeneratorRuntime.")
+                || GENERATOR_HELPERS.iter().any(|helper| callee.contains(helper))
+        })
+    }
+
+    /// Whether `position` is in a getter that the first line of an error's stack is made from.
+    pub(super) fn is_in_error_getter(&self, position: Position) -> bool {
+        self.path_to(self.offset_of(position)).windows(3).any(|nodes| {
+            let [class, body, member] = *nodes else { return false };
+            let is_read = member.child_by_field_name("name").is_some_and(|name| {
+                ["message", "name", "stack"].contains(&self.text(name))
+                    && name.prev_sibling().is_some_and(|word| word.kind() == "get")
+            });
+            let head = self.source.get(class.start_byte()..body.start_byte()).unwrap_or_default();
+            is_read && (head.contains("Error") || head.contains("Exception"))
+        })
     }
 
     /// Where the first statement that does something starts, outside any function.

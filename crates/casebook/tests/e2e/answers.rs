@@ -2,6 +2,7 @@
 
 mod compiled;
 mod javascript;
+mod node_counts;
 mod ruby;
 mod statements;
 

@@ -50,14 +50,17 @@ class Activations {
   at(place, variables) {
     this.#checkSettled();
     const { owner } = place;
-    if (!owner.isSeen) this.#functions.set(keyOf(callSites(30).find((site) => !isOurs(site) && site.getFileName())), owner);
-    owner.isSeen = true;
+    // Code that runs to format the stack of an error is given no stack of its own.
+    const own = !owner.isSeen && callSites(30).find((site) => !isOurs(site) && site.getFileName());
+    if (own) this.#functions.set(keyOf(own), owner);
+    owner.isSeen ||= Boolean(own);
     const top = this.#running.at(-1);
     const mayBeNew = place.isEntry && owner.startsWithLoop;
     let call = place.isEntry ? undefined : top;
     const mayHaveLeft = top && (top.place.suspends || top.isLeaving || (place.isEntry && top.owner.mayLeaveUnseen));
-    if (top && (this.#isUnsure || mayBeNew || mayHaveLeft || (call && top.owner !== owner))) {
-      const sites = callSites().filter((site) => !site.isAsync());
+    const mustCheck = top && (this.#isUnsure || mayBeNew || mayHaveLeft || (call && top.owner !== owner));
+    const sites = mustCheck ? callSites().filter((site) => !site.isAsync()) : [];
+    if (sites.length) {
       const height = sites.filter((site) => this.#functions.has(keyOf(site))).length;
       this.#unwindTo(height);
       call = this.#running[height - 1];

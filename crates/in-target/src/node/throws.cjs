@@ -22,6 +22,8 @@ class Throws {
   #forwards = false;
   /** A trace needs to hear of them. */
   #listener = null;
+  /** A pause at a throw would run watched code unseen. */
+  #spares = false;
   #allowance = BURST;
   #refilled = 0;
   #state = 'none';
@@ -39,6 +41,10 @@ class Throws {
     tunnel.methods.errors = ({ depth, forwards }) => {
       this.#depth = depth;
       this.#forwards = forwards;
+      this.#apply();
+    };
+    tunnel.methods.spareErrors = () => {
+      this.#spares = true;
       this.#apply();
     };
     tunnel.pauseTakers.push((pause) => {
@@ -123,8 +129,9 @@ class Throws {
   }
 
   #apply() {
-    const wantsAll = this.#forwards || this.#listener || (this.#depth && this.#allowance > 0);
-    const state = IS_DEAF ? 'none' : wantsAll ? 'all' : this.#depth ? 'uncaught' : 'none';
+    const keeps = this.#depth && !this.#spares;
+    const wantsAll = this.#forwards || this.#listener || (keeps && this.#allowance > 0);
+    const state = IS_DEAF ? 'none' : wantsAll ? 'all' : keeps ? 'uncaught' : 'none';
     if (state !== this.#state) call('Debugger.setPauseOnExceptions', { state });
     this.#state = state;
   }
