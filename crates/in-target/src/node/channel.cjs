@@ -8,12 +8,14 @@ const { Socket } = require('node:net');
 const { parse, stringify } = JSON;
 const { concat, from: bytesOf } = Buffer;
 
+const MAX_DEFERRED = 1 << 15;
 const NEWLINE = 10;
 
 class Channel {
   #socket;
   #chunk = Buffer.allocUnsafeSlow(1 << 16);
   #unread = Buffer.alloc(0);
+  #deferred = '';
   isOpen = true;
 
   /** @param {number} port */
@@ -27,9 +29,19 @@ class Channel {
     this.#socket = socket;
   }
 
+  /**
+   * Sends it with the next message, since each write wakes casebook.
+   * @param {object} message
+   */
+  defer(message) {
+    this.#deferred += `${stringify(message)}\n`;
+    if (this.#deferred.length > MAX_DEFERRED) this.send();
+  }
+
   /** @param {...object} messages */
   send(...messages) {
-    let text = '';
+    let text = this.#deferred;
+    this.#deferred = '';
     for (const message of messages) text += `${stringify(message)}\n`;
     const bytes = bytesOf(text);
     try {

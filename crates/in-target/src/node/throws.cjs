@@ -13,6 +13,8 @@ const IS_DEAF = process.env.CASEBOOK_NODE_ERRORS === '0';
 // A throw costs about a millisecond, so only so many are kept: at once, and then each second.
 const BURST = 300;
 const RATE = 50;
+// A runner throws thousands of times as it looks for modules, and its deep stacks make that slow.
+const MAX_FOREIGN = 5;
 const MAX_FRAMES = 2000;
 
 class Throws {
@@ -24,6 +26,9 @@ class Throws {
   #listener = null;
   /** A pause at a throw would run watched code unseen. */
   #spares = false;
+  /** Throws in a row that were outside the user's code, while that was yet to run. */
+  #foreign = 0;
+  #hasUsersCode = false;
   #allowance = BURST;
   #refilled = 0;
   #state = 'none';
@@ -47,6 +52,11 @@ class Throws {
       this.#spares = true;
       this.#apply();
     };
+    tunnel.onUsersScript = () => {
+      this.#hasUsersCode = true;
+      this.#foreign = 0;
+      this.#apply();
+    };
     tunnel.pauseTakers.push((pause) => {
       if (pause.reason !== 'exception' && pause.reason !== 'promiseRejection') return false;
       const isUsers = pause.callFrames.some((frame) => tunnel.isUsers(frame));
@@ -56,7 +66,8 @@ class Throws {
         this.#listener?.(error, pause);
         if (isUsers && this.#depth) this.#keep(error, pause);
       }
-      if (this.#allowance <= 0) this.refill();
+      this.#foreign = !isUsers && (isLoading() || !this.#hasUsersCode) ? this.#foreign + 1 : 0;
+      if (this.#allowance <= 0 || this.#foreign >= MAX_FOREIGN) this.refill();
       pause.isWanted = this.#forwards && isUsers && !isLoading();
       return !pause.isWanted && !tunnel.isStepping;
     });
@@ -77,6 +88,7 @@ class Throws {
   }
 
   beginTest() {
+    this.#foreign = 0;
     this.#lastPrimitive = null;
     this.#byError = new WeakMap();
     this.refill(this.#depth > 1 ? BURST : 2);
@@ -130,7 +142,7 @@ class Throws {
 
   #apply() {
     const keeps = this.#depth && !this.#spares;
-    const wantsAll = this.#forwards || this.#listener || (keeps && this.#allowance > 0);
+    const wantsAll = this.#forwards || this.#listener || (keeps && this.#allowance > 0 && this.#foreign < MAX_FOREIGN);
     const state = IS_DEAF ? 'none' : wantsAll ? 'all' : keeps ? 'uncaught' : 'none';
     if (state !== this.#state) call('Debugger.setPauseOnExceptions', { state });
     this.#state = state;

@@ -18,6 +18,9 @@ class Tunnel {
   /** Each is given a pause, and returns true if that needs no more attention. */
   pauseTakers = [];
 
+  /** Called before a script of the user's runs. */
+  onUsersScript = () => {};
+
   /** V8 forgets a step at any pause, so casebook must then hear of all. */
   isStepping = false;
 
@@ -38,6 +41,7 @@ class Tunnel {
   constructor(channel) {
     this.#channel = channel;
     session.on('Debugger.scriptParsed', ({ params }) => params.url && this.guarded(() => this.#onScript(params)));
+    process.on('exit', () => channel.send());
     session.on('Debugger.paused', ({ params }) => this.guarded(() => this.#onPause(params)));
     session.on('Debugger.breakpointResolved', (event) => channel.send(event));
   }
@@ -91,15 +95,16 @@ class Tunnel {
     const { scriptId, url, executionContextId, hash } = script;
     if (url === 'casebook:ring') return this.attend();
     this.#urls.set(scriptId, url);
-    if (url.startsWith('node:')) return this.#channel.send({ method: 'Debugger.scriptParsed', params: { scriptId, url, executionContextId } });
+    if (url.startsWith('node:')) return this.#channel.defer({ method: 'Debugger.scriptParsed', params: { scriptId, url, executionContextId } });
     script.isUnreachable = !enter(executionContextId);
     const isUsers = this.isUsers({ location: script });
+    if (isUsers) this.onUsersScript();
     const key = `${hash} ${url}`;
     script.original = isUsers ? this.#originals.get(key) : undefined;
     if (isUsers && !script.original) this.#originals.set(key, scriptId);
     else script.sourceMapURL = '';
     const isWanted = isUsers ? !this.#ignored.has(key) : this.#libraries.some((pattern) => pattern.test(url));
-    if (!isWanted || this.#isServing) return this.#channel.send({ method: 'Debugger.scriptParsed', params: script });
+    if (!isWanted || this.#isServing) return this.#channel.defer({ method: 'Debugger.scriptParsed', params: script });
     if (this.#serve('Debugger.scriptParsed', { ...script, isHeld: true }).params?.ignores) this.#ignored.add(key);
   }
 
