@@ -107,7 +107,7 @@ class Inserter {
 
   #countStarts(node) {
     const { ts } = this;
-    const counter = this.#add(node, this.#kindOf(node), { is_drawn: true });
+    const counter = this.#add(node, this.#kindOf(node), { is_drawn: true, value_line: this.#valueLine(node) });
     const hit = `process.counterHit(${counter})`;
     if (ts.isForStatement(node) || ts.isWhileStatement(node)) {
       return this.#edit(node.condition ?? node.expression, { before: `(${hit}, `, after: ')' });
@@ -119,6 +119,12 @@ class Inserter {
     }
     const whole = ts.isLabeledStatement(node.parent) ? node.parent : node;
     this.#edit(whole, whole.parent.statements ? { before: `;${hit};` } : { before: `{${hit};`, after: '}' });
+  }
+
+  // V8 stops for a declaration where its value starts.
+  #valueLine(node) {
+    const value = node.declarationList?.declarations[0].initializer;
+    return value && this.source.getLineAndCharacterOfPosition(value.getStart()).line + 1;
   }
 
   // Places are drawn by kind, so that the rare shapes come up as often as the common ones.

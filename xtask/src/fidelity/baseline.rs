@@ -118,6 +118,12 @@ impl Count {
         counts.collect()
     }
 
+    /// Whether casebook means this statement by `FILE:LINE`.
+    pub(super) fn is_at(&self, at: &str) -> bool {
+        let Place { file, line, value_line, .. } = &self.place;
+        [line].into_iter().chain(value_line).any(|line| at == format!("{file}:{line}"))
+    }
+
     pub(super) fn at(&self) -> String {
         format!("{}:{}", self.place.file, self.place.line)
     }

@@ -96,6 +96,8 @@ pub(super) struct Place {
     /// Whether casebook may take the line for a later one, if it says so.
     #[serde(default)]
     pub(super) may_move: bool,
+    /// Of a declaration in JavaScript. casebook may name it in the place of the first line.
+    pub(super) value_line: Option<u64>,
 }
 
 impl Suite {

@@ -166,7 +166,9 @@ impl<'a> Watched<'a> {
             if result["reason"] == "breakpoint" {
                 let location = &result["location"];
                 let at = format!("{}:{}", text(&location["file"]), location["line"]);
-                self.compare("the place of a stop", &at.into(), stopping.at());
+                if !stopping.is_at(&at) {
+                    self.compare("the place of a stop", &at.into(), stopping.at());
+                }
                 self.call("inspect", json!({"view": "locals", "depth": 2}))?;
                 action = ["over", "over", "into", "out"][random.below(4)];
             } else {
@@ -196,7 +198,7 @@ impl<'a> Watched<'a> {
     /// The statement that casebook says it watched.
     fn settled(&self, asked: &'a Count, reported: &Value) -> Result<&'a Count> {
         let at = text(&reported["at"]);
-        if at == asked.at() {
+        if asked.is_at(&at) {
             return Ok(asked);
         }
         let moved = self.baseline.statement_at(&at).filter(|_| asked.place.may_move);

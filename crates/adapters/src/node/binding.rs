@@ -70,7 +70,8 @@ impl Session {
                 _ => self.tell(doubt).await,
             }
         }
-        let sites = match names.code.rounds_at(start).or_else(lowered) {
+        let rounds = names.code.rounds_at(start).or_else(lowered);
+        let mut sites = match rounds {
             None => vec![plain(start)],
             Some(Rounds::Only(round)) => vec![plain(round)],
             Some(Rounds::After(round)) => vec![plain(start), plain(round)],
@@ -82,9 +83,24 @@ impl Session {
                 },
             ],
         };
+        if rounds.is_some()
+            && let Some(round) = sites.last_mut()
+        {
+            round.position = self.next_place(names.script, round.position).await;
+        }
         for site in sites {
             self.bind_at(index, names, site).await;
         }
+    }
+
+    /// The first place from `from` on in the text. V8 would take the first in its own code, where
+    /// the step of a loop comes before the test if a closure has the loop's variable.
+    async fn next_place(&mut self, script: &Script, from: Position) -> Position {
+        let start = json!({"scriptId": script.id, "lineNumber": from.0, "columnNumber": from.1});
+        let range = json!({"start": start, "restrictToFunction": true});
+        let found =
+            self.inspector.call("Debugger.getPossibleBreakpoints", range).await.unwrap_or_default();
+        items(&found["locations"]).first().map_or(from, position)
     }
 
     /// To pause at a throw V8 reads the error's stack, and runs its getters with breakpoints off.

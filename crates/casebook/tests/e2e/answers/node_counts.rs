@@ -43,6 +43,16 @@ for (each.s(); !(step = each.n()).done;) {
 }
 
 #[tokio::test]
+async fn a_loop_whose_variable_is_captured_has_a_hit_for_each_test() {
+    let source =
+        "const xs = [5, 6];\nfor (let i = 0; i < xs.length; i++) {\n  xs.map(() => i);\n}\n";
+    let project = Project::new(&[("a.js", source)]);
+    let server = project.serve().await;
+    let ask = json!({"program": "a.js", "at": "a.js:2", "expect": "i < 2"});
+    assert_has(&server.call("probe", ask).await["summary"], "at 1 of 3 hits, first at hit 3");
+}
+
+#[tokio::test]
 async fn hits_in_a_state_machine_prove_nothing() {
     let source = "(function* () {\n  console.log(1);\n})().next();\n";
     let code = "\
