@@ -13,6 +13,7 @@ mod install;
 mod layers;
 mod load;
 mod local_tool;
+mod locate;
 mod node;
 mod packages;
 mod peers;
@@ -48,6 +49,7 @@ usage: cargo xtask JOB
                    [--short] [--seed N] [--binary PATH] [TRIAL...]
   fidelity         check that watching real test suites changes nothing and counts right
                    [--short] [--seed N] [--runs N] [--only RUN] [--binary PATH] [python|node]
+  locate FILE      measure how often `why` finds the faulty function of real bugs [--binary PATH]
   load             make 50,000 calls from 64 HTTP clients [--binary PATH]
   arithmetic FILE  score the arithmetic check on pairs of true and false lines
   fuzz [SECONDS]   fuzz each parser for that long, 30 by default
@@ -89,6 +91,7 @@ fn run() -> Result<()> {
         ["conformance", "--binary", binary] => conformance::run(&sh, Some(binary)),
         ["torture", arguments @ ..] => torture::run(&sh, arguments),
         ["fidelity", arguments @ ..] => fidelity::run(&sh, arguments),
+        ["locate", arguments @ ..] => locate::run(&sh, arguments),
         ["load", arguments @ ..] => load::run(&sh, arguments),
         ["install", options @ ..] if matches!(options, [] | ["--debug"]) => {
             install::run(&sh, options)

@@ -21,7 +21,7 @@ struct Relayed(Result<(String, bool), String>);
 /// Whether a call may end with `state: running`. Without `wait_ms`, a command waits for the result.
 pub(crate) fn is_needed(tool: &Definition, arguments: &Value, call: &Call) -> bool {
     let has = |name| arguments.get(name).is_some_and(|value| !value.is_null());
-    matches!(tool.about.name, "probe" | "trace")
+    matches!(tool.about.name, "probe" | "trace" | "why")
         && has("wait_ms")
         && (has("timeout_ms") || has("recheck"))
         && call.app.is_durable()

@@ -43,8 +43,8 @@ const LAST_CALLS_LIMIT: Duration = Duration::from_secs(1);
 const INSTRUCTIONS: &str = "casebook is a real debugger with a memory that survives a crash or a \
     compaction. Call `resume` when you start on work that may have been begun before, and after a \
     compaction. `note` the goal, the plan and each correction by the user as they come.\n\
-    Use it instead of print statements; each of these answers in one call. A crash, a failing test \
-    or a hang: `debug`, with no breakpoints. A wrong result: `trace` the function, or `probe` a \
+    Use it instead of print statements; each of these answers in one call. A failing test or a crash: \
+    `why`. A hang: `debug`, with no breakpoints. A wrong result: `trace` the function, or `probe` a \
     line with `expect`. After a fix: `probe` with `recheck`.\n\
     What is seen is stored as evidence (e1). Cite it in `think`, which checks it. `chain` with \
     fix-bug enforces reproduce, diagnose, fix. `recall` reads back or searches anything stored.";

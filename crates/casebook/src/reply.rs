@@ -60,6 +60,11 @@ pub(crate) trait View: Serialize {
     fn has_failed(&self) -> bool {
         false
     }
+
+    /// A limit of its own, which is below that of all results.
+    fn most_bytes(&self) -> usize {
+        usize::MAX
+    }
 }
 
 /// What a view may use. If the result is too large, the view is made again with less.
@@ -179,7 +184,7 @@ pub(crate) fn fit<V: View>(app: &App, session: Option<&str>, view: impl Fn(&Room
             Format::Text => as_text(&view, session, is_last_try.then_some(limit)),
             Format::Json => as_json(&view, session, is_last_try.then_some(limit)),
         };
-        if body.len() <= limit || is_last_try {
+        if body.len() <= limit.min(view.most_bytes()) || is_last_try {
             return Reply {
                 body,
                 format: app.format,

@@ -14,6 +14,7 @@ mod shared;
 mod step;
 mod think;
 mod trace;
+mod why;
 
 use crate::arguments::suggestion;
 use crate::failure::{Failure, Outcome};
@@ -28,6 +29,7 @@ pub(crate) fn all() -> Vec<Definition> {
         Definition::of::<breakpoints::Breakpoints>(),
         Definition::of::<probe::Probe>(),
         Definition::of::<trace::Trace>(),
+        Definition::of::<why::Why>(),
         Definition::of::<think::Think>(),
         Definition::of::<chain::Chain>(),
         Definition::of::<note::Note>(),

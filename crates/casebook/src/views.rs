@@ -19,6 +19,7 @@ mod tests;
 mod thought;
 mod trace;
 mod values;
+mod why;
 
 pub(crate) use breakpoints::{BreakpointsView, DryRunView};
 pub(crate) use catalog::{CatalogView, RunStatsView};

@@ -6,8 +6,8 @@ steps:
   - name: reproduce
     prompt: |
       Reproduce the bug{% if args.bug %}: {{ args.bug }}{% else %}.{% endif %}
-      Do not fix it yet. Call `probe` with a `test` or a `command` that fails, with `timeout_ms` for a hang, or with
-      `at` and an `expect` that says what should be true there.
+      Do not fix it yet. Call `why` with a `test` or a `command` that fails. Or call `probe`, with `timeout_ms` for a hang,
+      or with `at` and an `expect` that says what should be true there.
       The verdict must be `failed`, and the same call must pass once the bug is fixed.
       Then call `chain` `submit` with the symptom as `output` and that id, such as `e1`, as `evidence`.
     gates:

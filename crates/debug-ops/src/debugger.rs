@@ -124,6 +124,11 @@ impl Wait {
         self.cancel.cancel();
     }
 
+    /// The same wait, with another limit.
+    pub(crate) fn within(&self, limit: Duration) -> Self {
+        Self { limit, ..self.clone() }
+    }
+
     pub(crate) fn deadline(&self) -> Instant {
         Instant::now() + self.limit.min(MAX_WAIT)
     }

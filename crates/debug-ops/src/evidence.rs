@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::inputs::TestSet;
 use crate::project_files::{self, Before, Folders};
 use crate::{
-    End, EvidenceId, Look, Pending, Probed, Recipe, RunId, Settings, SourceHash, Stop, TestResult,
-    Traced,
+    End, EvidenceId, Explained, Look, Pending, Probed, Recipe, RunId, Settings, SourceHash, Stop,
+    TestResult, Traced,
 };
 
 /// An observation that can be cited. It never changes once it has its result.
@@ -59,6 +59,8 @@ pub enum Observation {
     Probe(Box<Probed>),
     /// A trace ran.
     Trace(Box<Traced>),
+    /// It was asked why the target fails.
+    Why(Box<Explained>),
     /// A probe or trace has no result yet.
     Pending(Pending),
     /// Something that a later version stored. It proves nothing here.
@@ -76,6 +78,7 @@ impl Observation {
             Self::Probe(_) => "probe",
             Self::Trace(_) | Self::Pending(Pending { is_trace: true, .. }) => "trace",
             Self::Pending(_) => "probe",
+            Self::Why(_) => "why",
             Self::Unknown => "unknown",
         }
     }
@@ -97,6 +100,7 @@ impl Evidence {
             Observation::Exit(end) => end,
             Observation::Probe(probed) => probed.course.end.as_ref()?,
             Observation::Trace(traced) => traced.course.end.as_ref()?,
+            Observation::Why(explained) => explained.course.end.as_ref()?,
             _ => return None,
         };
         end.tests.as_ref()

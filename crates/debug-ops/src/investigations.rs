@@ -1,4 +1,4 @@
-//! Questions that one call answers: a probe of a place, or the trace of a function.
+//! Questions that one call answers: a probe of a place, the trace of a function, or why it fails.
 //!
 //! An [`Investigation`] says what to watch, and folds the events of the run into a finding. It
 //! starts no process and knows no observer, so it is tested on lists of events.
@@ -12,6 +12,7 @@ mod series;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod why;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -30,6 +31,7 @@ use self::probe::Probing;
 pub use self::probe::{Hit, Probe, Probed};
 use self::trace::Tracing;
 pub use self::trace::{Call, CallEnd, Line, Trace, Traced};
+pub use self::why::{Explained, Suspect, SuspectLine};
 use crate::debugger::Debugger;
 use crate::observe::{self, Event, Sink};
 use crate::project_files::Before;
@@ -94,6 +96,19 @@ struct Fold {
     unseen: Option<String>,
 }
 
+/// What is asked of a target.
+enum Question {
+    /// One run answers it.
+    Once(Box<Fold>),
+    Why,
+}
+
+impl From<Fold> for Question {
+    fn from(fold: Fold) -> Self {
+        Self::Once(Box::new(fold))
+    }
+}
+
 impl Sink for Fold {
     fn take(&mut self, event: Event) -> Result<()> {
         match self.investigation.take(event) {
@@ -140,7 +155,7 @@ impl Debugger {
         probe: Probe,
         wait: &Wait,
     ) -> Result<Evidence> {
-        self.investigate(session, target, Fold::of(Probing::new(probe)?), wait).await
+        self.investigate(session, target, Fold::of(Probing::new(probe)?).into(), wait).await
     }
 
     /// Runs `target` to its end, follows the calls of one function, and stores the result.
@@ -151,7 +166,13 @@ impl Debugger {
         trace: Trace,
         wait: &Wait,
     ) -> Result<Evidence> {
-        self.investigate(session, target, Fold::of(Tracing::new(trace)?), wait).await
+        self.investigate(session, target, Fold::of(Tracing::new(trace)?).into(), wait).await
+    }
+
+    /// Runs `target`, and if it fails ranks the functions that may be at fault. The other tests of a
+    /// named test's file are run too, to compare with. The result is stored.
+    pub async fn why(&self, session: &Session, target: Target, wait: &Wait) -> Result<Evidence> {
+        self.investigate(session, target, Question::Why, wait).await
     }
 
     /// Asks the question of stored evidence again, of today's code. Places are found again after
@@ -175,6 +196,10 @@ impl Debugger {
             )));
         }
         recipe.check_unmasked(&id, "recheck")?;
+        // A probe can judge tests and commands with less work.
+        if matches!(before.observation, Observation::Why(_)) && !self.can_judge(&recipe.target) {
+            return Ok(Recheck { after: self.why(session, recipe.target, wait).await?, before });
+        }
         let mut notes = Vec::new();
         let probing = |probe| Probing::new(probe).map(Fold::of);
         let mut fold = match &before.observation {
@@ -196,14 +221,17 @@ impl Debugger {
             )));
         }
         fold.course.notes = notes;
-        Ok(Recheck { after: self.investigate(session, recipe.target, fold, wait).await?, before })
+        Ok(Recheck {
+            after: self.investigate(session, recipe.target, fold.into(), wait).await?,
+            before,
+        })
     }
 
     async fn investigate(
         &self,
         session: &Session,
         target: Target,
-        fold: Fold,
+        question: Question,
         wait: &Wait,
     ) -> Result<Evidence> {
         if target.subject.is_attach() || target.core.is_some() {
@@ -215,10 +243,14 @@ impl Debugger {
         }
         let mut launch = Launch::new(target);
         launch.recipe.runs_all_tests = true;
-        fold.investigation.prepare(&mut launch);
+        if let Question::Once(fold) = &question {
+            fold.investigation.prepare(&mut launch);
+        }
         match launch.recipe.target.timeout_ms {
-            Some(ms) => self.outlast(session, launch, fold, Duration::from_millis(ms), wait).await,
-            None => self.store_evidence(session, self.gather(launch, fold, wait).await?).await,
+            Some(ms) => {
+                self.outlast(session, launch, question, Duration::from_millis(ms), wait).await
+            }
+            None => self.store_evidence(session, self.answer(launch, question, wait).await?).await,
         }
     }
 
@@ -228,14 +260,14 @@ impl Debugger {
         &self,
         session: &Session,
         launch: Launch,
-        fold: Fold,
+        question: Question,
         limit: Duration,
         wait: &Wait,
     ) -> Result<Evidence> {
         let mut whole = Wait::up_to(limit.saturating_add(TIMEOUT_ALLOWANCE));
         whole.on_progress.clone_from(&wait.on_progress);
         let recipe = launch.recipe.clone().masked(&self.settings().masker(&launch.recipe.target));
-        let mut gathering = pin!(self.gather(launch, fold, &whole));
+        let mut gathering = pin!(self.answer(launch, question, &whole));
         let on_running = tokio::select! {
             biased;
             evidence = &mut gathering => return self.store_evidence(session, evidence?).await,
@@ -268,6 +300,13 @@ impl Debugger {
                 self.resolve_evidence(session, pending).await?;
                 Err(error)
             }
+        }
+    }
+
+    async fn answer(&self, launch: Launch, question: Question, wait: &Wait) -> Result<Evidence> {
+        match question {
+            Question::Once(fold) => self.gather(launch, *fold, wait).await,
+            Question::Why => Box::pin(self.explain(launch, wait)).await,
         }
     }
 

@@ -55,7 +55,8 @@ pub use error::{Error, Result};
 pub use evidence::{Evidence, Observation};
 pub use ids::{BreakpointId, EvidenceId, RunId};
 pub use investigations::{
-    Call, CallEnd, Course, Cut, Hit, Line, Pending, Probe, Probed, Recheck, Trace, Traced,
+    Call, CallEnd, Course, Cut, Explained, Hit, Line, Pending, Probe, Probed, Recheck, Suspect,
+    SuspectLine, Trace, Traced,
 };
 pub use location::Location;
 pub use look::{Group, Look};

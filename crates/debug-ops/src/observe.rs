@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use core_store::mask::Masker;
-use in_target::protocol::{CallWatch, Watch};
+use in_target::protocol::{CallWatch, Ran, Watch};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::decoder::{Context, Decoder};
@@ -43,6 +43,8 @@ pub(crate) enum Event {
     Line(u64, Line),
     /// The call of this number ended.
     Leave(u64, CallEnd),
+    /// A test has ended or failed.
+    Covered(Box<Covered>),
     /// The totals so far, with the hits and calls that were left out.
     Counts {
         total: u64,
@@ -58,6 +60,15 @@ pub(crate) enum Event {
     Note(String),
     /// The watch is wrong, and the run has no result.
     Refused(String),
+}
+
+/// What one test, or a program that crashed, has run of the user's code.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Covered {
+    pub(crate) test: Option<String>,
+    /// Where it failed, if it did.
+    pub(crate) failure: Option<Stop>,
+    pub(crate) functions: Vec<Ran>,
 }
 
 /// Where an observer puts its events.

@@ -84,6 +84,7 @@ fn search_text(settings: &Settings, evidence: &Evidence) -> String {
         Observation::Stop(stop) => Some(stop),
         Observation::Probe(probed) => probed.course.crash.as_ref(),
         Observation::Trace(traced) => traced.course.crash.as_ref(),
+        Observation::Why(explained) => explained.course.crash.as_ref(),
         _ => None,
     };
     let output = &evidence.output;

@@ -45,6 +45,7 @@
 //!
 //! On `SIGUSR2`, or in Node at its doorbell, a process that was told to watch sends what it holds, then [`Message::Threads`].
 
+mod coverage;
 mod testing;
 mod watch;
 
@@ -52,6 +53,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::coverage::{Coverage, CoverageWatch, Ran, StoryWatch};
 pub use self::testing::{TestCase, TestEvent, TestOutcome};
 pub use self::watch::{CallWatch, HitWatch, LinesOf, Place, Watch};
 
@@ -112,6 +114,8 @@ pub enum Message {
     Line(Line),
     /// A call ended.
     Leave(Leave),
+    /// A test has ended or failed, having run this.
+    Covered(Box<Coverage>),
     /// Its totals so far.
     Counts(Counts),
     /// An exception ended a thread or failed a test.

@@ -16,6 +16,7 @@ pub const PYTHON: &[Script] = scripts!("python":
     "casebook_channel.py",
     "casebook_children.py",
     "casebook_copies.py",
+    "casebook_coverage.py",
     "casebook_debug.py",
     "casebook_direct.py",
     "casebook_elided.py",

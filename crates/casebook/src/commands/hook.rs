@@ -165,7 +165,7 @@ fn tool_call(event: &Value, project: &Path) -> ToolCall {
 /// The session that one of casebook's own tools has just written to.
 fn session_in_result(event: &Value) -> Option<String> {
     let tool = event["tool_name"].as_str().filter(|name| name.contains("casebook"))?;
-    let writes = ["debug", "probe", "trace", "think", "note", "resume"]
+    let writes = ["debug", "probe", "trace", "why", "think", "note", "resume"]
         .iter()
         .any(|own| tool.ends_with(own));
     let response = Some(&event["tool_response"]).filter(|_| writes)?;

@@ -62,7 +62,12 @@ fn step(reading: &Reading) -> Value {
 fn exhibit(Exhibit { evidence, changed_files, .. }: &Exhibit, settings: &Settings) -> Value {
     let mut seen = json!(evidence.observation);
     // The page shows how many tests passed, and a suite's list of them can be megabytes.
-    for tests in ["/exit/tests", "/probe/course/end/tests", "/trace/course/end/tests"] {
+    for tests in [
+        "/exit/tests",
+        "/probe/course/end/tests",
+        "/trace/course/end/tests",
+        "/why/course/end/tests",
+    ] {
         if let Some(Value::Object(tests)) = seen.pointer_mut(tests) {
             tests.remove("cases");
         }

@@ -42,7 +42,7 @@ function exhibit(one, isOpen) {
 
 function observation(kind, seen) {
   if (!seen) return undefined;
-  return { stop, exit: ending, look, probe, trace }[kind]?.(seen);
+  return { stop, exit: ending, look, probe, trace, why }[kind]?.(seen);
 }
 
 function stop(seen, values = []) {
@@ -241,6 +241,19 @@ function trace(seen) {
       batches(lines, seen.lines, 60, row),
     ],
     course(seen.course, true),
+  ];
+}
+
+function why(seen) {
+  const row = (line) => codeLine(line.line, line.text, line.is_only_failing, line.changes.map(pair).join(", "));
+  const suspect = (one, index) => {
+    const title = [el("span.name", one.function), " ", el("span.note", [place(one.file, one.line), ...one.reasons].join(" · "))];
+    const lines = () => listing("The lines that ran", el("div.lines", one.source.filter((line) => line.has_run).map(row)));
+    return el("li", one.source.length > 0 ? fold("details", title, lines, index === 0) : title);
+  };
+  return [
+    seen.suspects.length > 0 && [el("h4", "Suspects: a ranking, not a finding"), el("ol.values", seen.suspects.map(suspect))],
+    course(seen.course, false),
   ];
 }
 

@@ -13,9 +13,11 @@ use super::report::last_lines;
 use super::stop::{LookView, StopView};
 use super::tests::TestView;
 use super::trace::TraceView;
+use super::why::WhyView;
 use crate::reply::{More, Room, Text, View};
 
 const NAMED_FILES: usize = 5;
+const WHY_BYTES: usize = 4999;
 
 /// Why evidence is shown. The paths are the files that have changed since it, or since the
 /// evidence that it rechecks, was stored.
@@ -45,6 +47,8 @@ pub(crate) struct EvidenceView {
     probe: Option<ProbeView>,
     #[serde(flatten)]
     trace: Option<TraceView>,
+    #[serde(flatten)]
+    why: Option<WhyView>,
     /// Those that the rows name.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     processes: Vec<ProcessView>,
@@ -104,9 +108,15 @@ impl EvidenceView {
 
         // Stored evidence is a list of rows, tests and then output, so one offset pages through all.
         let (mut rows, mut shown) = view.add_rows(room, evidence, page);
+        // The runner's own words would tell the failure a second time.
+        let is_told = view.why.is_some() && view.stop.is_some() && page.is_none();
+        if let Some(first) = view.why.as_ref().and_then(WhyView::first).filter(|_| page.is_none()) {
+            view.next = view.next.take().map(|next| format!("check {first}; {next}"));
+        }
         if let Some(tests) = evidence.tests() {
             view.test_results =
                 match page.map(|offset| offset.saturating_add(shown).checked_sub(rows)) {
+                    None if is_told => Vec::new(),
                     None => TestView::failures(room, tests),
                     Some(Some(first)) => {
                         TestView::page(room, tests, first, if shown == 0 { 40 } else { 10 })
@@ -121,7 +131,11 @@ impl EvidenceView {
         let Some(offset) = page else {
             let output = last_lines(
                 &evidence.output,
-                room.percent(if view.verdict == Some(Verdict::Passed) { 5 } else { 15 }),
+                room.percent(match view.verdict {
+                    _ if is_told => 0,
+                    Some(Verdict::Passed) => 5,
+                    _ => 15,
+                }),
             );
             let earlier = (evidence.output.len() - output.len()) as u64;
             (view.output, view.earlier_output) =
@@ -156,6 +170,7 @@ impl EvidenceView {
             before: None,
             probe: None,
             trace: None,
+            why: None,
             processes: Vec::new(),
             test_results: Vec::new(),
             stop: None,
@@ -186,6 +201,10 @@ impl EvidenceView {
             Observation::Trace(traced) => {
                 let view = self.trace.insert(TraceView::new(room, &self.evidence, traced, page));
                 (traced.calls.len() + traced.lines.len(), view.shown(), &traced.course)
+            }
+            Observation::Why(explained) => {
+                self.why = is_first_page.then(|| WhyView::new(room, explained));
+                (0, 0, &explained.course)
             }
             Observation::Stop(stop) => {
                 let view = self.stop.insert(StopView::stored(room, stop, 50, page.unwrap_or(0)));
@@ -223,8 +242,11 @@ impl EvidenceView {
             _ => "was still running when time ran out, and was stopped".to_owned(),
         });
         // Beside a counter-example, a second whole stop would crowd out both.
-        let share =
-            if self.probe.as_ref().is_some_and(ProbeView::has_counter_example) { 0 } else { 15 };
+        let share = match &self.probe {
+            Some(probe) if probe.has_counter_example() => 0,
+            _ if self.why.is_some() => 6,
+            _ => 15,
+        };
         self.stop = course.crash.as_deref().map(|crash| StopView::stored(room, crash, share, 0));
         self.look = course.look.as_ref().map(|look| LookView::new(room, look));
         let gaps = course.gaps.iter().filter(|gap| !self.summary.contains(*gap));
@@ -240,6 +262,10 @@ impl EvidenceView {
 impl View for EvidenceView {
     fn has_failed(&self) -> bool {
         self.verdict == Some(Verdict::Failed)
+    }
+
+    fn most_bytes(&self) -> usize {
+        if self.why.is_some() { WHY_BYTES } else { usize::MAX }
     }
 
     fn write(&self, text: &mut Text) {
@@ -272,7 +298,11 @@ impl View for EvidenceView {
         if let Some(stop) = &self.stop {
             stop.write_titled(text, if self.program.is_some() { "raised at" } else { "at" });
         }
-        self.program.iter().for_each(|fate| text.line(0, format!("program {fate}")));
+        self.why.iter().for_each(|why| why.write(text));
+        self.program
+            .iter()
+            .filter(|_| self.why.is_none())
+            .for_each(|fate| text.line(0, format!("program {fate}")));
         self.look.iter().for_each(|look| look.write(text));
         if !self.output.is_empty() || self.earlier_output.is_some() {
             text.line(0, "output:");

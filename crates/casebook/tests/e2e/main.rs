@@ -32,3 +32,4 @@ mod support;
 mod team;
 mod terminal;
 mod thoughts;
+mod why;

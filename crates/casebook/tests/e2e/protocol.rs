@@ -70,7 +70,7 @@ async fn the_tool_list_is_small_and_flat() {
     wire.shake_hands("2025-11-25").await;
     let list = wire.ask("tools/list", json!({})).await["result"].take();
     let tools = list["tools"].as_array().unwrap();
-    assert!((5..=12).contains(&tools.len()) && list.to_string().len() <= 16_000);
+    assert!((5..=13).contains(&tools.len()) && list.to_string().len() <= 16_000);
     tools.iter().for_each(|tool| assert_flat(&tool["inputSchema"]));
 
     let refusal = wire.ask("tools/call", json!({"name": "debugg"})).await;
@@ -84,7 +84,7 @@ async fn tool_sets_can_be_picked() {
     let server = project.serve_with(&["--tools", "Debug"]).await;
     let tools = server.client.list_all_tools().await.unwrap();
     let names: Vec<_> = tools.iter().map(|tool| &*tool.name).collect();
-    let debug = ["debug", "step", "inspect", "breakpoints", "probe", "trace"];
+    let debug = ["debug", "step", "inspect", "breakpoints", "probe", "trace", "why"];
     assert_eq!(names, [&debug[..], &["recall", "sessions"]].concat());
     assert_has(project.cli_error(&["serve", "--tools", "debgu"]).await, "did you mean `debug`?");
 }

@@ -3,7 +3,7 @@
 mod hangs;
 mod launching;
 mod processes;
-mod runners;
+pub(crate) mod runners;
 mod threads;
 mod truth;
 

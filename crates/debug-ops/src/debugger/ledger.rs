@@ -305,6 +305,10 @@ impl Debugger {
             Observation::Trace(traced) => {
                 (traced.course.lateness().map(|_| Verdict::Failed), traced.summary())
             }
+            Observation::Why(explained) => {
+                let (verdict, reason) = explained.judge(&recipe.target);
+                (Some(verdict), reason)
+            }
             Observation::Pending(_) => {
                 let ms = recipe.target.timeout_ms.unwrap_or_default();
                 (None, format!("still running, with {ms} ms in all to end"))

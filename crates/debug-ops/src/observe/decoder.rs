@@ -6,7 +6,7 @@ use core_store::mask::Masker;
 use in_target::protocol::{self, Counts, Hello, Message, Scene, Watch};
 use policies::{Policies, Policy, Role};
 
-use super::{Event, escapes};
+use super::{Covered, Event, escapes};
 use crate::live::{Sources, list_frames};
 use crate::test_recorder::TestRecorder;
 use crate::{
@@ -162,6 +162,18 @@ impl Decoder {
                     None => CallEnd::Returned(leave.returned.map(text)),
                 };
                 Event::Leave(self.number(index, leave.call)?, end)
+            }
+            Message::Covered(mut covered) => {
+                covered.functions.retain_mut(|ran| {
+                    let file = context.file(ran.file.to_str()).file;
+                    ran.file = file.unwrap_or_default();
+                    ran.file.is_absolute() && context.policy.is_user_file(&ran.file)
+                });
+                Event::Covered(Box::new(Covered {
+                    test: covered.test.map(|test| context.text("", &test)),
+                    failure: covered.failure.map(|scene| self.stop(index, scene, context)),
+                    functions: covered.functions,
+                }))
             }
             Message::Counts(counts) => self.count(index, counts)?,
             Message::Raised(scene) => Event::Raised(Box::new(self.stop(index, *scene, context))),

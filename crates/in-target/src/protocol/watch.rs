@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::CoverageWatch;
+
 /// What to report on. Tests, crashes and loaded files are always reported.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -12,6 +14,9 @@ pub struct Watch {
     pub hits: Option<HitWatch>,
     /// A function whose every call is wanted.
     pub calls: Option<CallWatch>,
+    /// The lines that each test runs are wanted.
+    #[serde(default)]
+    pub coverage: Option<CoverageWatch>,
     /// How many items at the start of a series are kept.
     pub head: usize,
     /// How many at its end.
@@ -21,7 +26,7 @@ pub struct Watch {
 /// Nothing but what is always reported.
 impl Default for Watch {
     fn default() -> Self {
-        Self { hits: None, calls: None, head: 1000, tail: 100 }
+        Self { hits: None, calls: None, coverage: None, head: 1000, tail: 100 }
     }
 }
 

@@ -88,6 +88,18 @@ class Call:
         self.error: str | None = None
         self.is_enter_sent = self.is_leave_sent = False
 
+    def suspend(self, frame: FrameType, value: object) -> None:
+        flags = frame.f_code.co_flags
+        if flags & _IS_ASYNC_GENERATOR and type(value).__name__ == "async_generator_wrapped_value":
+            value = get_referents(value)[0]
+        elif not flags & _IS_GENERATOR:
+            return
+        self.yield_count += 1
+        if self.yield_count <= LISTED_YIELDS:
+            self.yields.append(freeze(value))
+        if self.lines:
+            self.lines.yielded = {_YIELDED: freeze(value)}
+
     def has_raised(self) -> bool:
         return self.error not in (None, "GeneratorExit")
 
@@ -227,18 +239,8 @@ class Calls(Watcher):
 
     def suspend(self, frame: FrameType, value: object) -> None:
         call = self.open.get(id(frame))
-        if call is None:
-            return
-        flags = frame.f_code.co_flags
-        if flags & _IS_ASYNC_GENERATOR and type(value).__name__ == "async_generator_wrapped_value":
-            value = get_referents(value)[0]
-        elif not flags & _IS_GENERATOR:
-            return
-        call.yield_count += 1
-        if call.yield_count <= LISTED_YIELDS:
-            call.yields.append(freeze(value))
-        if call.lines:
-            call.lines.yielded = {_YIELDED: freeze(value)}
+        if call:
+            call.suspend(frame, value)
 
     def end(self, frame: FrameType, value: object, error: str | None) -> None:
         call = self.open.pop(id(frame), None)

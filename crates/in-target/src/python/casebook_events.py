@@ -80,7 +80,7 @@ class Watcher:
         """The call returned `value`, or raised `error`."""
 
     def crash(self, error: BaseException) -> None:
-        """Nothing caught `error`."""
+        """Nothing caught `error`, or it has failed a test."""
 
     def unseen(self) -> list[Any]:
         """The places that have not been reached."""

@@ -128,4 +128,8 @@ def _watcher_for(channel: Channel, watch: Any) -> Watcher:
         from casebook_calls import Calls
 
         return Calls(channel, watch)
+    if watch["coverage"]:
+        from casebook_coverage import Coverage
+
+        return Coverage(channel, watch)
     return Watcher(channel, is_idle=True)

@@ -73,7 +73,7 @@ fn python_with(name: &str, packages: &[&str]) -> PathBuf {
     python
 }
 
-pub(super) fn with_pytest(mut arguments: Value) -> Value {
+pub(crate) fn with_pytest(mut arguments: Value) -> Value {
     static PYTHON: OnceLock<PathBuf> = OnceLock::new();
     let packages =
         ["pytest==9.2.0", "pytest-cov==7.1.0", "pytest-xdist==3.9.0", "pytest-rerunfailures==16.7"];

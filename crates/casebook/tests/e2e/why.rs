@@ -1,0 +1,146 @@
+//! From a failure to its suspects.
+
+use serde_json::{Value, json};
+
+use crate::python::runners::with_pytest;
+use crate::support::{Project, assert_has, place};
+
+const FEES: &str = "\
+class Bill:
+    def __init__(self, amount):
+        self.amount = amount
+
+    def __repr__(self):
+        return f'Bill({self.amount})'
+
+    def charge(self, weight):
+        self.amount += 5
+        if weight > 10:
+            self.amount += surcharge(weight)
+        return self
+
+
+def surcharge(weight):
+    if weight > 50:
+        return weight
+    over = weight - 11
+    return over * 2
+";
+
+const TESTS: &str = "\
+from fees import Bill
+import pytest
+
+@pytest.mark.parametrize('weight', range(60, 68))
+def test_freight(weight):
+    bill = Bill(0).charge(weight)
+    assert bill.amount == weight + 5
+
+def test_small_surcharge():
+    assert Bill(0).charge(70).amount == 75
+    bill = Bill(0).charge(12)
+    assert bill.amount == 9
+";
+
+fn shop() -> Project {
+    Project::new(&[("fees.py", FEES), ("test_fees.py", TESTS)])
+}
+
+fn functions(why: &Value) -> Vec<&str> {
+    why["suspects"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|one| one["function"].as_str().unwrap())
+        .collect()
+}
+
+#[tokio::test]
+async fn a_failing_test_leads_to_the_function_and_its_values() {
+    let project = shop();
+    let server = project.serve().await;
+    for target in
+        [json!({"test": "test_fees.py::test_small_surcharge"}), json!({"test": "test_fees.py"})]
+    {
+        let why = server.call("why", with_pytest(target)).await;
+        assert_eq!(
+            (&why["verdict"], place(&why["stop"])),
+            (&json!("failed"), "test_fees.py:12".into())
+        );
+        assert_eq!((functions(&why)[0], &why["neighbours"]), ("surcharge", &json!(8)));
+        assert!(!functions(&why).contains(&"Bill.__repr__"), "it only words the failure");
+        let first = &why["suspects"][0];
+        assert_eq!(
+            (&first["file"], &first["call"]),
+            (&json!("fees.py"), &json!("called with (weight=12) → 2"))
+        );
+        assert_eq!(
+            first["source"][1],
+            json!({"line": 17, "text": "  return weight", "not_run": true})
+        );
+        let wrong = json!({"line": 18, "text": "over = weight - 11", "changes": {"over": "1"}, "only_failing": true});
+        assert_eq!(first["source"][2], wrong);
+        assert_has(&why["suspects"], r#""self.amount":"7""#);
+    }
+}
+
+#[tokio::test]
+async fn unittest_has_suspects_too() {
+    let tests = "\
+import unittest
+from fees import Bill
+
+class T(unittest.TestCase):
+    def test_surcharge(self):
+        self.assertEqual(Bill(0).charge(12).amount, 9)
+
+for kilos in range(60, 68):
+    setattr(T, f'test_{kilos}', lambda self: self.assertEqual(Bill(0).charge(60).amount, 65))
+";
+    let project = Project::new(&[("fees.py", FEES), ("test_fees.py", tests)]);
+    let why = project
+        .serve()
+        .await
+        .call("why", json!({"test": "test_fees.py", "runner": "unittest"}))
+        .await;
+    assert_eq!(functions(&why)[0], "surcharge", "{why}");
+    assert_has(&why["suspects"], "called with (weight=12) → 2");
+}
+
+#[tokio::test]
+async fn its_evidence_reproduces_a_bug_and_is_rechecked() {
+    let project = shop();
+    let server = project.serve().await;
+    server.call("chain", json!({"action": "start", "name": "fix-bug"})).await;
+    let test = with_pytest(json!({"test": "test_fees.py::test_small_surcharge"}));
+    server.call("why", test.clone()).await;
+    let submitted = server
+        .call("chain", json!({"action": "submit", "output": "too low", "evidence": ["e1"]}))
+        .await;
+    assert_has(&submitted, "diagnose");
+    project.write("fees.py", FEES.replace("- 11", "- 10"));
+    assert_eq!(server.call("probe", json!({"recheck": "e1"})).await["verdict"], "passed");
+    let passed = server.call("why", test).await;
+    assert_eq!(
+        (&passed["summary"], &passed["suspects"]),
+        (&json!("nothing fails: 1 passed"), &json!([]))
+    );
+}
+
+#[tokio::test]
+async fn a_crash_has_suspects_and_other_languages_say_what_is_missing() {
+    let app =
+        "def mean(rows):\n    total = sum(rows)\n    return total / len(rows)\n\nprint(mean([]))\n";
+    let project =
+        Project::new(&[("app.py", app), ("app.js", "const rows = null;\nrows.length;\n")]);
+    let server = project.serve().await;
+    let why = server.call("why", json!({"program": "app.py"})).await;
+    assert_eq!((&why["verdict"], functions(&why)[0]), (&json!("failed"), "mean"));
+    assert_eq!(why["suspects"][0]["call"], "called with (rows=[]) raised ZeroDivisionError");
+    project.write("app.py", app.replace("[]", "[1]"));
+    assert_eq!(server.call("probe", json!({"recheck": "e1"})).await["verdict"], "passed");
+
+    let why = server.call("why", json!({"program": "app.js"})).await;
+    assert_eq!((&why["verdict"], place(&why["stop"])), (&json!("failed"), "app.js:2".into()));
+    assert_has(&why["notes"], "no suspects were ranked");
+}

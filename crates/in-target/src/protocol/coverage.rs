@@ -1,0 +1,65 @@
+//! Which lines a test has run.
+//!
+//! A step is one line of a function that the runner has called, such as the test or a fixture.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::Scene;
+
+/// Asks for the [`Coverage`] of each test, or of a program that crashes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CoverageWatch {
+    /// The functions of which one call is wanted, line by line, at the first failure.
+    pub stories: Vec<StoryWatch>,
+}
+
+/// A function of which the last call that ran `key_line` is wanted, or else its last call.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct StoryWatch {
+    /// Its file.
+    pub file: PathBuf,
+    /// As [`Ran::first_line`] gave it.
+    pub first_line: u32,
+    /// The line that matters most.
+    pub key_line: u32,
+}
+
+/// What one test ran of the user's code, up to its end or its failure.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The test, unless this is a whole program.
+    pub test: Option<String>,
+    /// Where it failed, if it did.
+    pub failure: Option<Scene>,
+    /// The functions that it called.
+    pub functions: Vec<Ran>,
+}
+
+/// What a test ran of one function. One that passed tells only `file` and `lines`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Ran {
+    /// Its file.
+    pub file: PathBuf,
+    /// The lines that ran, each with the step in which it first did.
+    pub lines: Vec<(u32, u64)>,
+    /// Its full name.
+    pub function: String,
+    /// Where its definition starts.
+    pub first_line: u32,
+    /// All its lines that have code, in order.
+    pub code_lines: Vec<u32>,
+    /// The last step in which it was called.
+    pub last_step: u64,
+    /// The runner called it.
+    pub is_entry: bool,
+    /// A function that the runner called has called it.
+    pub is_called_directly: bool,
+}
