@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::node::manifest_in;
 use crate::{CommandLine, Error};
 
 const NODE: &[&str] = &[".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"];
@@ -143,6 +144,13 @@ impl Found {
     }
 
     pub(crate) fn error(&self, path: &Path) -> Error {
+        let nearest = up_from(path).find_map(|folder| Some((folder, manifest_in(folder)?)));
+        if let Some((folder, Err(cause))) = nearest.filter(|_| self.runner.endings == NODE) {
+            return Error::Target(format!(
+                "{} is not valid JSON ({cause}), so its test runner is unknown; correct it",
+                folder.join(PACKAGE).display()
+            ));
+        }
         Error::Target(format!(
             "the tests in {} are for {}, which `test` cannot run; {}",
             path.display(),
@@ -250,9 +258,7 @@ pub(super) fn up_from(path: &Path) -> impl Iterator<Item = &Path> {
 }
 
 fn test_script(folder: &Path) -> Option<String> {
-    let package = std::fs::read(folder.join(PACKAGE)).ok()?;
-    let package: serde_json::Value = serde_json::from_slice(&package).ok()?;
-    package["scripts"]["test"].as_str().map(str::to_owned)
+    manifest_in(folder)?.ok()?["scripts"]["test"].as_str().map(str::to_owned)
 }
 
 /// Whether JavaScript declares a test with a function that it has not imported or defined.

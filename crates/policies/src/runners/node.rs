@@ -44,10 +44,7 @@ pub(super) struct Package {
 
 impl Package {
     pub(super) fn at(folder: &Path) -> Self {
-        let manifest = Some(folder.join("package.json")).filter(|file| file.is_file());
-        let manifest = manifest.and_then(|file| std::fs::read(file).ok()).unwrap_or_default();
-        let manifest = manifest.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&manifest);
-        let manifest: Value = serde_json::from_slice(manifest).unwrap_or_default();
+        let manifest = manifest_in(folder).and_then(Result::ok).unwrap_or_default();
         // Runners look for their settings beside the manifest.
         let entries = manifest.is_object().then(|| folder.read_dir().ok()).flatten();
         let names = entries.into_iter().flatten().flatten().map(|entry| entry.file_name());
@@ -95,6 +92,12 @@ impl Package {
         tools.retain(|tool| Some(self.sign(tool)) == plainest);
         tools
     }
+}
+
+pub(super) fn manifest_in(folder: &Path) -> Option<serde_json::Result<Value>> {
+    let file = Some(folder.join("package.json")).filter(|file| file.is_file())?;
+    let json = std::fs::read(file).ok()?;
+    Some(serde_json::from_slice(json.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&json)))
 }
 
 /// The runners of casebook's that a file with this `code` may be for. Several are a tie.

@@ -179,6 +179,14 @@ async fn a_runner_that_is_not_installed_is_an_error() {
 }
 
 #[tokio::test]
+async fn a_manifest_that_is_not_json_is_named() {
+    for manifest in ["", r#"{"jest": {},}"#, "// unit tests\n{\"jest\": {}}"] {
+        let error = line(&[("package.json", manifest), ("a.test.js", GLOBALS)], "a.test.js").await;
+        assert!(error.starts_with("@/package.json is not valid JSON"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn node_test_has_the_options_of_the_script_and_one_command_for_several_files() {
     let script =
         with_script("TZ=UTC node --import ./kit.js --test --test-reporter dot --watch test");
