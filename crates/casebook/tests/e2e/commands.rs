@@ -113,7 +113,7 @@ async fn what_cannot_run_is_an_error_and_stores_nothing() {
         }
     }
     let in_c = json!({"command": "true", "at": "sum.c:2"});
-    assert_has(server.error("probe", in_c).await, "only code in python can be watched");
+    assert_has(server.error("probe", in_c).await, "sum.c, give `program` or `test`");
     let quoted = json!({"command": "printf '[%s]'", "args": ["a b", "$HOME; exit 1", ""]});
     let quoted = server.call("probe", quoted).await;
     assert_eq!([&quoted["evidence"], &quoted["output"]], ["e1", "[a b][$HOME; exit 1][]"]);
