@@ -20,7 +20,7 @@ pub(super) struct Trace {
     /// Show the first call that starts with this true
     #[serde(rename = "if")]
     condition: Option<String>,
-    /// Or this call, from 1. Default: the one that raised, else the first
+    /// Or this call, from 1. Default: a failed test's last, else the one that raised, else the first
     call: Option<u64>,
     /// How long to let it run
     wait_ms: Option<u64>,

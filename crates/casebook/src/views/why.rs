@@ -5,8 +5,8 @@ use debug_ops::{CallEnd, Explained, Suspect, SuspectLine};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use super::is_false;
 use super::probe::{cells, plain};
+use super::{counted, is_false};
 use crate::reply::{Room, Text};
 
 /// The percent of the room for the lines of each suspect.
@@ -73,14 +73,12 @@ impl WhyView {
         if self.suspects.is_empty() {
             return;
         }
+        let functions = counted(self.ranked, "function");
         let beside = match self.neighbours {
             0 => String::new(),
             count => format!(", beside {count} passing"),
         };
-        text.line(
-            0,
-            format!("suspects (a ranking of {} functions{beside}; not a finding):", self.ranked),
-        );
+        text.line(0, format!("suspects (a ranking of {functions}{beside}; not a finding):"));
         for (suspect, rank) in self.suspects.iter().zip(1..) {
             let SuspectView { file, line, function, reasons, call, source } = suspect;
             let reasons = if reasons.is_empty() {

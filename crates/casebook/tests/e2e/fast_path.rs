@@ -82,6 +82,40 @@ fn column<'a>(result: &'a Value, name: &str) -> Vec<&'a str> {
 }
 
 #[tokio::test]
+async fn a_trace_shows_the_last_call_before_a_test_fails() {
+    let tests = "\
+import unittest
+
+def fee(n):
+    due = 100 // n
+    return due + fee(n + 1) if n == 20 else due
+
+WARM = fee(1)
+
+class T(unittest.TestCase):
+    def test_a_passes(self):
+        self.assertRaises(ZeroDivisionError, fee, 0)
+        for _ in range(CALLS):
+            fee(2)
+
+    def test_b_fails(self):
+        fee(5)
+        self.assertEqual(fee(20), 0)
+
+    def test_c_fails(self):
+        self.assertEqual(fee(50), 0)
+";
+    let [old, new] = pythons();
+    for (python, calls) in [(old, "1"), (new, "1"), (new, "1200")] {
+        let tests = tests.replace("CALLS", calls);
+        let bench = Bench::new(&[("test_fee.py", &tests)], python, "true").await;
+        let question = json!({"test": "test_fee.py", "runner": "unittest", "function": "fee"});
+        let traced = bench.server.call("trace", bench.aim(question)).await;
+        assert_eq!(traced["lines"][0]["changes"]["due"], "5", "{calls}: {traced}");
+    }
+}
+
+#[tokio::test]
 async fn both_paths_report_the_same_values() {
     let program = r#"import collections, dataclasses
 

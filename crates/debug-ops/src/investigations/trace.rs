@@ -13,7 +13,8 @@ use super::{Course, Investigation};
 use crate::breakpoint::find_file;
 use crate::observe::Event;
 use crate::{
-    Breakpoint, Error, Launch, Location, Observation, Result, Run, Settings, Variable, shorten,
+    Breakpoint, Error, Launch, Location, Observation, Result, Run, Settings, Stop, Variable,
+    shorten,
 };
 
 /// Deeper than any recursion but a runaway one, whose innermost calls are then not shown.
@@ -29,7 +30,8 @@ pub struct Trace {
     pub file: Option<PathBuf>,
     /// Show line by line the first call at whose start this is true.
     pub condition: Option<String>,
-    /// Or the call of this number, from 1. By default, the one that raised, else the first.
+    /// Or the call of this number, from 1. By default, the last in a test that failed, else the one
+    /// that raised, else the first.
     pub call: Option<u64>,
 }
 
@@ -133,8 +135,10 @@ pub(super) struct Tracing {
     head: Head,
     /// The calls that may yet be the one to show: those that have not ended, and the best so far.
     candidates: HashMap<u64, Candidate>,
-    /// The call to show has been found, and nothing can replace it.
+    /// The call that was asked for, or the first that raised, has been found.
     is_decided: bool,
+    /// By process, the outermost call that a test made last. Emptied for good when a test fails.
+    last_in_test: Option<HashMap<Option<u32>, u64>>,
 }
 
 #[derive(Default)]
@@ -157,6 +161,7 @@ impl Tracing {
                 head: Head::default(),
                 candidates: HashMap::new(),
                 is_decided: false,
+                last_in_test: Some(HashMap::new()),
             }),
         }
     }
@@ -206,9 +211,34 @@ impl Tracing {
             self.traced.shown = Some(number);
             self.is_decided = true;
         }
-        if self.traced.shown == Some(number) {
+        if self.note_last(&candidate.call) || self.traced.shown == Some(number) {
             candidate.call.end = end;
             self.candidates.insert(number, candidate);
+        }
+    }
+
+    /// Whether `call`, which has ended, is the one to show if its test now fails.
+    fn note_last(&mut self, call: &Call) -> bool {
+        let may_be_shown = call.test.is_some() && call.depth == 0 && !self.is_asked();
+        let Some(last) = self.last_in_test.as_mut().filter(|_| may_be_shown) else { return false };
+        let earlier = last.insert(call.process, call.number);
+        if let Some(earlier) = earlier.filter(|number| Some(*number) != self.traced.shown) {
+            self.candidates.remove(&earlier);
+        }
+        true
+    }
+
+    fn show_last_before(&mut self, failure: &Stop) {
+        let Some(last) = self.last_in_test.take_if(|_| failure.failed_test.is_some()) else {
+            return;
+        };
+        let is_in_test = |number: &u64| {
+            self.candidates.get(number).is_some_and(|one| one.call.test == failure.failed_test)
+        };
+        // A call that raised inside the last one has a higher number, and tells more.
+        if let Some(number) = last.into_values().chain(self.traced.shown).filter(is_in_test).max() {
+            self.traced.shown = Some(number);
+            self.is_decided = true;
         }
     }
 }
@@ -253,6 +283,10 @@ impl Investigation for Tracing {
             Event::Line(number, line) => self.line(number, line),
             Event::Leave(number, end) => self.leave(number, end),
             Event::Counts { total, .. } => self.traced.total = self.traced.total.max(total),
+            Event::Raised(stop) => {
+                self.show_last_before(&stop);
+                return Some(Event::Raised(stop));
+            }
             event => return Some(event),
         }
         None

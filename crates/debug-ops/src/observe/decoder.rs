@@ -51,6 +51,8 @@ struct Sender {
     counts: Counts,
     /// The function and the file of each call that has not ended.
     open: std::collections::BTreeMap<u64, (String, Option<String>)>,
+    /// The call that ended last and its file, since its lines follow if its test fails.
+    last_left: Option<(u64, Option<String>)>,
 }
 
 impl Decoder {
@@ -139,7 +141,9 @@ impl Decoder {
                 Event::Enter { call, file, is_asked_for: enter.is_asked_for }
             }
             Message::Line(line) => {
-                let (_, file) = self.senders.get(index)?.open.get(&line.call)?;
+                let Sender { open, last_left, .. } = self.senders.get(index)?;
+                let left = last_left.as_ref().filter(|(call, _)| *call == line.call);
+                let file = open.get(&line.call).map(|open| &open.1).or(left.map(|left| &left.1))?;
                 let frame = Frame { line: line.line, ..context.file(file.as_deref()) };
                 let excerpt = context.sources.excerpt(context.masker, &frame, Some(line.line), 1);
                 let text = excerpt.as_ref().and_then(|one| one.current_line()).unwrap_or_default();
@@ -153,8 +157,9 @@ impl Decoder {
                 Event::Line(self.number(index, line.call)?, decoded)
             }
             Message::Leave(leave) => {
-                let open = &mut self.senders.get_mut(index)?.open;
-                let (function, _) = open.remove(&leave.call).unwrap_or_default();
+                let sender = self.senders.get_mut(index)?;
+                let (function, file) = sender.open.remove(&leave.call).unwrap_or_default();
+                sender.last_left = Some((leave.call, file));
                 // What `get_password` returns is as secret as a variable of that name.
                 let text = |text: String| context.text(&function, &text);
                 let end = match leave.raised {

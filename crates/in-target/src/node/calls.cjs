@@ -9,7 +9,7 @@ const { call: inspect, shared, resolve, stateOf } = require('./session.cjs');
 
 const uptime = process.uptime.bind(process);
 
-// The lines of every call are recorded in case it raises, until there have been this many.
+// The lines of every call are recorded in case it is the one to show, up to this many in all.
 const SPECULATIVE_STEPS = 5000;
 
 // Some things can be had only in a pause, such as a result that is no variable. Those pauses may
@@ -23,6 +23,8 @@ class Calls {
   #pauseSeconds = 0;
   /** The call that was asked for, or the first that raises, is yet to come. */
   #isSearching = true;
+  /** The unsent lines of the outermost call that ended last, or null once a test has failed. */
+  #lastLines = [];
   /** What the next pause is for. */
   #reading = null;
   #activations;
@@ -55,6 +57,12 @@ class Calls {
 
   settle() {
     this.#activations.settle();
+  }
+
+  /** A test has failed, so its last call is the one to show. */
+  tellLast() {
+    this.#tunnel.report(...(this.#lastLines ?? []).map((line) => ({ line })));
+    this.#lastLines = null;
   }
 
   #follow(owner) {
@@ -92,7 +100,8 @@ class Calls {
   }
 
   #isSpeculating() {
-    return Boolean(this.#watch) && this.#isSearching && !this.#asked && this.#steps < SPECULATIVE_STEPS && this.#pauseSeconds < PAUSE_SECONDS / 2;
+    const mayBeShown = this.#isSearching || Boolean(this.#reporter.current && this.#lastLines);
+    return Boolean(this.#watch) && mayBeShown && !this.#asked && this.#steps < SPECULATIVE_STEPS && this.#pauseSeconds < PAUSE_SECONDS / 2;
   }
 
   // Returns whether to pause. Without a watch, the entry's answer is whether a call has begun.
@@ -253,6 +262,7 @@ class Calls {
       const isFirstToRaise = ending.raised && this.#isSearching && !this.#asked;
       const held = isFirstToRaise ? call.lines?.held ?? [] : [];
       this.#isSearching &&= !isFirstToRaise;
+      if (this.#lastLines && !call.depth) this.#lastLines = isFirstToRaise ? [] : call.lines?.held ?? [];
       this.#tunnel.report(...held.map((line) => ({ line })), { leave: { call: call.number, ...ending } });
     }
     this.#spareLines(call);

@@ -28,6 +28,7 @@ function watch(address, channel) {
   const throws = new Throws(tunnel, () => reporter.isLoading);
   const show = (error, test, place) => tunnel.guarded(() => {
     calls?.settle();
+    if (test) calls?.tellLast();
     throws.show(error, test, place);
   });
   const reporter = require('./reporting.cjs').install({

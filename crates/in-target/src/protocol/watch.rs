@@ -77,8 +77,9 @@ pub struct CallWatch {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum LinesOf {
-    /// The first call, and the first that ends by raising. For the second, every call's lines must
-    /// be recorded until then, which an observer gives up after a number of its own choosing.
+    /// The first call, the first that ends by raising, and the outermost that ended last when a
+    /// test fails. The lines of that one come after its end. So every call's lines must be
+    /// recorded, which an observer gives up after a number of its own choosing.
     #[default]
     FirstAndRaising,
     /// The call of this number.

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from casebook_channel import Channel
     from casebook_scenes import Message, Snapshot
 
-# The lines of every call are recorded in case it raises, until there have been this many.
+# The lines of every call are recorded in case it is the one to show, up to this many in all.
 SPECULATIVE_STEPS = 20_000
 
 # How many of a generator's values its result lists.
@@ -164,6 +164,9 @@ class Calls(Watcher):
         self.total = self.steps = 0
         # The call that was asked for, or the first that raises, is yet to come.
         self.is_searching = True
+        # The outermost call that a test made last, until a test has failed.
+        self.last: Call | None = None
+        self.has_failed = False
 
     def interest(self, code: CodeType) -> Interest | None:
         if not places.is_function(code, self.function, self.file):
@@ -221,7 +224,9 @@ class Calls(Watcher):
             self.wanted.append(call)
 
     def is_speculating(self) -> bool:
-        return self.is_searching and not self.is_asked and self.steps < SPECULATIVE_STEPS
+        if self.is_asked or self.steps >= SPECULATIVE_STEPS:
+            return False
+        return self.is_searching or (reporting.reporter.current is not None and not self.has_failed)
 
     def line(self, frame: FrameType, line: int) -> None:
         call = self.open.get(id(frame))
@@ -257,10 +262,14 @@ class Calls(Watcher):
                 self.is_searching = False
                 self.want(call)
             self.report(call)
-            call.lines = None
+            done: Call | None = call
+            if call.test and not call.depth:
+                done, self.last = self.last, call
+            if done:
+                done.lines = None
 
     def crash(self, error: BaseException) -> None:
-        """Ends the calls whose end was missed because a stack overflow had stopped the tracing."""
+        # A stack overflow stops the tracing, so the ends of these calls were missed.
         frames, trace = [], error.__traceback__
         while trace:
             frames.append(trace.tb_frame)
@@ -268,6 +277,14 @@ class Calls(Watcher):
         for frame in reversed(frames):
             if frame.f_trace is not None:
                 self.end(frame, None, scenes.describe(error))
+        test, last = reporting.reporter.current, self.last
+        if test and not self.has_failed and not self.is_asked:
+            self.has_failed = True
+            if last and last.test == test:
+                with self.channel.lock:
+                    self.want(last)
+                    self.flush()
+                    self.channel.send(*(last.lines.unsent(last.number) if last.lines else ()))
 
     def report(self, call: Call) -> None:
         if not self.is_holding:

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use serde_json::{Value, json};
 
-use super::investigations::outcomes;
+use super::investigations::{changes, outcomes};
 use crate::support::{Project, Server, assert_has, local, place};
 
 /// Packages that are installed together, once.
@@ -265,6 +265,9 @@ async fn a_folder_or_an_id_selects(row: &Row) {
     let traced = ask(&server, "trace", json!({"test": id, "function": "total"})).await;
     assert_counts(&traced, [1, 0, 0]);
     assert_eq!(outcomes(&traced), ["0:3"]);
+    let file = json!({"test": row.file("test/cart.test"), "function": "total"});
+    let traced = ask(&server, "trace", file).await;
+    assert_eq!(changes(&traced, "sum").last(), Some(&"7"), "the call of the failed test: {traced}");
 }
 
 async fn debug_stops_at_a_breakpoint_and_at_the_failure(row: &Row) {
