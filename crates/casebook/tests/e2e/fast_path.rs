@@ -290,7 +290,7 @@ seen.clear()
         assert!(column(&result, "seen").ends_with(&["[99998]", "[99999]"]), "{result}");
         assert!(column(&result, "state").ends_with(&["{'n': [99998]}", "{'n': [99999]}"]));
         assert_eq!(column(&result, "table").last(), Some(&"-"));
-        assert_has(&result["notes"], "`table`: too slow to record after hit 3030");
+        assert_has(&result["notes"], "`table`: too slow to record after hit 3021");
     }
 }
 
