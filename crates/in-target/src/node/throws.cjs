@@ -14,7 +14,9 @@ const IS_DEAF = process.env.CASEBOOK_NODE_ERRORS === '0';
 const BURST = 300;
 const RATE = 50;
 // A runner throws thousands of times as it looks for modules, and its deep stacks make that slow.
+// Throws with short stacks do not count: a module of the user's may be awaiting its imports.
 const MAX_FOREIGN = 5;
+const DEEP_STACK = 16;
 const MAX_FRAMES = 2000;
 
 class Throws {
@@ -66,7 +68,8 @@ class Throws {
         this.#listener?.(error, pause);
         if (isUsers && this.#depth) this.#keep(error, pause);
       }
-      this.#foreign = !isUsers && (isLoading() || !this.#hasUsersCode) ? this.#foreign + 1 : 0;
+      if (isUsers || (this.#hasUsersCode && !isLoading())) this.#foreign = 0;
+      else if (!this.#hasUsersCode || pause.callFrames.length > DEEP_STACK) this.#foreign += 1;
       if (this.#allowance <= 0 || this.#foreign >= MAX_FOREIGN) this.refill();
       pause.isWanted = this.#forwards && isUsers && !isLoading();
       return !pause.isWanted && !tunnel.isStepping;
