@@ -53,7 +53,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::coverage::{Coverage, CoverageWatch, Ran, StoryWatch};
+pub use self::coverage::{Aside, Coverage, CoverageWatch, Ran, StoryWatch};
 pub use self::testing::{TestCase, TestEvent, TestOutcome};
 pub use self::watch::{CallWatch, HitWatch, LinesOf, Place, Watch};
 

@@ -5,6 +5,7 @@
 
 mod edits;
 mod ranking;
+mod selection;
 mod words;
 
 use std::collections::{BTreeMap, HashMap};
@@ -182,7 +183,7 @@ impl Debugger {
         };
         let stories = match stories {
             None if !ranking.candidates.is_empty() && !rest().limit.is_zero() => {
-                let alone = ranking.test.as_deref().and_then(|id| alone(&target, id));
+                let alone = ranking.test.as_deref().and_then(|id| selection::alone(&target, id));
                 let again = alone.map_or_else(|| launch.clone(), with_subject);
                 let found =
                     self.survey(again, &ranking.candidates, Spectrum::default(), &rest()).await;
@@ -262,17 +263,6 @@ impl Debugger {
         })
         .await
     }
-}
-
-/// The selection of the one test with this id, among those of `target`.
-fn alone(target: &Target, id: &str) -> Option<Subject> {
-    let Subject::Test { path, .. } = &target.subject else { return None };
-    let (file, name) = id.split_once("::").unwrap_or(("", id));
-    let own = path
-        .ancestors()
-        .map(|folder| folder.join(file))
-        .find(|own| own.is_file() && own.starts_with(path));
-    Some(Subject::Test { path: own.unwrap_or_else(|| path.clone()), name: Some(name.to_owned()) })
 }
 
 impl Candidate {

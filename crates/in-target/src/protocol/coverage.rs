@@ -39,6 +39,27 @@ pub struct Coverage {
     pub failure: Option<Scene>,
     /// The functions that it called.
     pub functions: Vec<Ran>,
+    /// With a failure: the exceptions that the user's code caught on the way, where it caught them.
+    pub swallowed: Vec<Aside>,
+    /// With a failure: what was logged on the way, where it was logged.
+    pub logs: Vec<Aside>,
+    /// With a failure to raise: the call that should have, as `name(…) returned VALUE`.
+    pub returned: Option<String>,
+}
+
+/// Something that happened at one place on the way to a failure.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Aside {
+    /// The file.
+    pub file: PathBuf,
+    /// The line.
+    pub line: u32,
+    /// What happened there last, such as `KeyError: 'id'` or `WARNING no rate`.
+    pub text: String,
+    /// How often something did.
+    pub count: u64,
 }
 
 /// What a test ran of one function. One that passed tells only `file` and `lines`.

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use in_target::protocol::Ran;
 
-use super::SuspectLine;
 use super::edits::Edits;
 use super::words::{self, Words};
+use super::{SuspectLine, selection};
 use crate::observe::Covered;
 
 /// Of more failures, only the lines are counted.
@@ -100,13 +100,8 @@ impl Spectrum {
 
     /// The first failure of the test called `name`, or of any.
     pub(super) fn failure_of(&self, name: Option<&str>) -> Option<&Covered> {
-        let name = name.unwrap_or_default().replace("::", ".");
-        let id = |covered: &Covered| covered.test.as_deref().unwrap_or_default().replace("::", ".");
-        let exact = self
-            .failures
-            .iter()
-            .find(|one| !name.is_empty() && id(one).ends_with(&format!(".{name}")));
-        exact.or_else(|| self.failures.iter().find(|one| id(one).contains(&name)))
+        let ids = self.failures.iter().map(|one| one.test.as_deref().unwrap_or_default());
+        self.failures.get(selection::position(ids, name.unwrap_or_default())?)
     }
 
     pub(super) fn rank(
@@ -261,14 +256,8 @@ impl Spectrum {
 
 /// The project's own functions. Without any, those of the tests, and at last the test itself.
 fn suspectable<'a>(failing: &'a Covered, project: &Path) -> Vec<&'a Ran> {
-    let is_test_code = |ran: &Ran| {
-        let own = ran.file.strip_prefix(project).unwrap_or(&ran.file);
-        let stem = own.file_stem().unwrap_or_default().to_string_lossy();
-        own.iter().any(|part| part == "tests" || part == "test")
-            || stem.starts_with("test_")
-            || stem.ends_with("_test")
-            || ["conftest", "tests"].contains(&&*stem)
-    };
+    let is_test_code =
+        |ran: &Ran| selection::is_test_file(ran.file.strip_prefix(project).unwrap_or(&ran.file));
     let distance = |ran: &Ran| match failing.test {
         Some(_) => u8::from(is_test_code(ran)) * (1 + u8::from(ran.is_entry)),
         None => 0,
