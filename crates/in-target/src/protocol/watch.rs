@@ -57,7 +57,7 @@ pub enum Place {
     Function(String),
 }
 
-/// A function to follow.
+/// A function to follow, or with [`is_tree`](Self::is_tree) all of the user's.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct CallWatch {
@@ -70,6 +70,31 @@ pub struct CallWatch {
     /// With [`LinesOf::Number`], a file to which each process appends one byte a call, so that its
     /// length numbers the calls of the whole run.
     pub counter: Option<PathBuf>,
+    /// What to evaluate in each call whose lines are recorded, at its start and after each line.
+    ///
+    /// Each is reported like a variable whose name is the expression: after the arguments in
+    /// [`Enter`](super::Enter), and among the changes of each line after which it looks different.
+    /// One that cannot be evaluated is reported in the same way, as `failed`.
+    #[serde(default)]
+    pub expressions: Vec<String>,
+    /// The tree of calls is wanted, and `function` is empty.
+    ///
+    /// Every named function of the user's is followed. The calls are numbered as they begin, in the
+    /// same way whatever `lines_of` is, and `depth` counts the followed calls around each.
+    ///
+    /// - A tree is sent as [`Enter`](super::Enter) and [`Leave`](super::Leave), depth first: a call's
+    ///   caller is the last one before it that is less deep. Calls may be left out, but not the
+    ///   caller of one that is sent. At most [`Watch::head`] should be sent, among them the last ones.
+    /// - The tree of the first test that fails, or of a program that crashes, is sent before
+    ///   [`Message::Raised`](super::Message::Raised). Failing that, the tree of the last test or of
+    ///   the program is sent when the process ends or is looked at. A call that is sent again
+    ///   replaces itself and all that came after it.
+    /// - With [`LinesOf::Number`] the tree is that of this call, which is `is_asked_for` and has its
+    ///   lines sent. Otherwise no lines are sent. [`LinesOf::FirstWhere`] is never asked.
+    /// - [`Message::Counts`](super::Message::Counts) gives the number of calls. An observer that stops
+    ///   following a function, since it is called too often, says so in a note.
+    #[serde(default)]
+    pub is_tree: bool,
 }
 
 /// Which calls to report line by line.
