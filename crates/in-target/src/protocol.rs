@@ -46,6 +46,7 @@
 //! On `SIGUSR2`, or in Node at its doorbell, a process that was told to watch sends what it holds, then [`Message::Threads`].
 
 mod coverage;
+mod origin;
 mod testing;
 mod watch;
 
@@ -54,6 +55,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use self::coverage::{Aside, Coverage, CoverageWatch, Ran, StoryWatch};
+pub use self::origin::{Origin, OriginWatch, Write};
 pub use self::testing::{TestCase, TestEvent, TestOutcome};
 pub use self::watch::{CallWatch, HitWatch, LinesOf, Place, Watch};
 
@@ -116,6 +118,8 @@ pub enum Message {
     Leave(Leave),
     /// A test has ended or failed, having run this.
     Covered(Box<Coverage>),
+    /// Where the value of the watch came from.
+    Origin(Box<Origin>),
     /// Its totals so far.
     Counts(Counts),
     /// An exception ended a thread or failed a test.

@@ -14,9 +14,14 @@ use super::Scene;
 pub struct CoverageWatch {
     /// The functions of which one call is wanted, line by line, at the first failure.
     pub stories: Vec<StoryWatch>,
+    /// With stories: [`Coverage::compared`] of an earlier run, so that [`Ran::made`] can be told.
+    pub compared: Vec<String>,
+    /// What runs before the first test is of no interest.
+    pub skips_loading: bool,
 }
 
-/// A function of which the last call that ran `key_line` is wanted, or else its last call.
+/// A function of which one call is wanted: that of [`Ran::made`], else the last that ran
+/// `key_line`, else its last.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct StoryWatch {
@@ -26,6 +31,8 @@ pub struct StoryWatch {
     pub first_line: u32,
     /// The line that matters most.
     pub key_line: u32,
+    /// As [`Ran::calls`] gave it, so that the last calls can be told from the rest.
+    pub calls: u64,
 }
 
 /// What one test ran of the user's code, up to its end or its failure.
@@ -39,6 +46,8 @@ pub struct Coverage {
     pub failure: Option<Scene>,
     /// The functions that it called.
     pub functions: Vec<Ran>,
+    /// With a failed comparison: its two sides, in any order. A string has no quotes.
+    pub compared: Vec<String>,
     /// With a failure: the exceptions that the user's code caught on the way, where it caught them.
     pub swallowed: Vec<Aside>,
     /// With a failure: what was logged on the way, where it was logged.
@@ -79,6 +88,10 @@ pub struct Ran {
     pub code_lines: Vec<u32>,
     /// The last step in which it was called.
     pub last_step: u64,
+    /// How often it was called, where that is counted.
+    pub calls: u64,
+    /// A piece of only one of the sides that were compared, which it was the first to return.
+    pub made: Option<String>,
     /// The runner called it.
     pub is_entry: bool,
     /// A function that the runner called has called it.
