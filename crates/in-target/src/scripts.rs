@@ -25,6 +25,8 @@ pub const PYTHON: &[Script] = scripts!("python":
     "casebook_forms.py",
     "casebook_hits.py",
     "casebook_hook.py",
+    "casebook_lines.py",
+    "casebook_paths.py",
     "casebook_places.py",
     "casebook_pytest.py",
     "casebook_reporting.py",
@@ -36,10 +38,12 @@ pub const PYTHON: &[Script] = scripts!("python":
     "casebook_statements.py",
     "casebook_stops.py",
     "casebook_threads.py",
+    "casebook_tree.py",
     "casebook_unittest.py",
     "casebook_values.py",
     "casebook_variables.py",
     "casebook_watch.py",
+    "casebook_writes.py",
     "sitecustomize.py",
 );
 

@@ -72,15 +72,16 @@ pub struct CallWatch {
     pub counter: Option<PathBuf>,
     /// What to evaluate in each call whose lines are recorded, at its start and after each line.
     ///
-    /// Each is reported like a variable whose name is the expression: after the arguments in
-    /// [`Enter`](super::Enter), and among the changes of each line after which it looks different.
-    /// One that cannot be evaluated is reported in the same way, as `failed`.
+    /// Each is reported like a variable whose name is the expression. All follow the arguments in
+    /// [`Enter`](super::Enter), in order, even one that is an argument too. Each is among the changes
+    /// of a line after which it looks different. One that cannot be evaluated is `failed`.
     #[serde(default)]
     pub expressions: Vec<String>,
     /// The tree of calls is wanted, and `function` is empty.
     ///
-    /// Every named function of the user's is followed. The calls are numbered as they begin, in the
-    /// same way whatever `lines_of` is, and `depth` counts the followed calls around each.
+    /// Every named function of the user's is followed. Each process numbers its own calls as they
+    /// begin, in the same way whatever `lines_of` is, and there is no `counter`. `depth` counts the
+    /// followed calls around a call.
     ///
     /// - A tree is sent as [`Enter`](super::Enter) and [`Leave`](super::Leave), depth first: a call's
     ///   caller is the last one before it that is less deep. Calls may be left out, but not the
@@ -91,8 +92,7 @@ pub struct CallWatch {
     ///   replaces itself and all that came after it.
     /// - With [`LinesOf::Number`] the tree is that of this call, which is `is_asked_for` and has its
     ///   lines sent. Otherwise no lines are sent. [`LinesOf::FirstWhere`] is never asked.
-    /// - [`Message::Counts`](super::Message::Counts) gives the number of calls. An observer that stops
-    ///   following a function, since it is called too often, says so in a note.
+    /// - An observer that stops following a function, since it is called too often, says so in a note.
     #[serde(default)]
     pub is_tree: bool,
 }

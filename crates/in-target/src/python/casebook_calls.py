@@ -12,6 +12,7 @@ import casebook_places as places
 import casebook_reporting as reporting
 import casebook_scenes as scenes
 from casebook_events import Interest, Watcher
+from casebook_lines import Steps, evaluated
 from casebook_values import freeze, thaw
 
 TYPE_CHECKING = False
@@ -76,17 +77,25 @@ class Call:
     def __init__(self, function: str, file: str, depth: int, arguments: Snapshot) -> None:
         self.function, self.file, self.depth, self.arguments = function, file, depth, arguments
         self.test = reporting.reporter.current
+        # The watch's expressions at its start.
+        self.watched: Snapshot = {}
         self.number = 0
         self.is_asked_for = False
         # Its lines are to be sent, and not just kept in case it raises.
         self.is_wanted = False
-        self.lines: Lines | None = None
+        self.lines: Steps | None = None
         self.yields: list[object] = []
         self.yield_count = 0
         self.has_ended = False
         self.result: object = None
         self.error: str | None = None
         self.is_enter_sent = self.is_leave_sent = False
+
+    def record_end(self, frame: FrameType, value: object, error: str | None) -> None:
+        if self.lines:
+            self.lines.advance(frame, 0)
+        self.result = freeze(value)
+        self.error = error
 
     def suspend(self, frame: FrameType, value: object) -> None:
         flags = frame.f_code.co_flags
@@ -114,7 +123,7 @@ class Call:
                 "depth": self.depth,
                 "function": self.function,
                 "file": self.file,
-                "arguments": scenes.variables(self.arguments),
+                "arguments": scenes.variables(self.arguments) + scenes.variables(self.watched),
                 "is_asked_for": self.is_asked_for,
                 "test": self.test,
             }
@@ -151,6 +160,7 @@ class Calls(Watcher):
         self.is_asked = bool(asked)
         self.asked_number = asked.get("number")
         self.condition = scenes.condition("if", asked.get("first_where"))
+        self.expressions = [scenes.Expression(text) for text in calls["expressions"]]
         self.head, self.tail = watch["head"], watch["tail"]
         self.names: dict[int, str] = {}
         super().__init__(channel)
@@ -178,6 +188,8 @@ class Calls(Watcher):
         code, depth = frame.f_code, self.depth_of(frame)
         call = Call(self.names[id(code)], code.co_filename, depth, scenes.snapshot(frame))
         holds = self.condition.holds(frame) if self.condition and self.is_searching else False
+        may_be_shown = holds or (self.asked_number and self.is_searching) or self.is_speculating()
+        watched = evaluated(frame, self.expressions) if self.expressions and may_be_shown else {}
         with self.channel.lock:
             call.number = self.total = self.total + 1
             if type(holds) is scenes.Failure and self.channel.is_open:
@@ -194,7 +206,9 @@ class Calls(Watcher):
             if holds or (call.number == 1 and not self.is_asked):
                 self.want(call)
             if call.is_wanted or self.is_speculating():
-                call.lines = Lines(call.arguments, self.head, self.tail)
+                call.watched = watched
+                values = {**call.arguments, **watched}
+                call.lines = Steps(frame, values, self.head, self.tail, self.expressions)
             self.open[id(frame)] = call
             if call.number > self.head:
                 self.latest.append(call)
@@ -235,12 +249,10 @@ class Calls(Watcher):
         if not call.is_wanted and not self.is_speculating():
             call.lines = None
             return
-        values = scenes.snapshot(frame)
-        with self.channel.lock:
-            self.steps += not call.is_wanted
-            call.lines.advance(line, values)
-            if monotonic() > self.due:
-                self.flush()
+        self.steps += not call.is_wanted
+        call.lines.advance(frame, line)
+        if monotonic() > self.due:
+            self.flush()
 
     def suspend(self, frame: FrameType, value: object) -> None:
         call = self.open.get(id(frame))
@@ -251,13 +263,9 @@ class Calls(Watcher):
         call = self.open.pop(id(frame), None)
         if call is None:
             return
-        result, values = freeze(value), scenes.snapshot(frame) if call.lines else {}
+        call.record_end(frame, value, error)
         with self.channel.lock:
             call.has_ended = True
-            call.result = result
-            call.error = error
-            if call.lines:
-                call.lines.advance(0, values)
             if call.has_raised() and self.is_searching and not self.is_asked:
                 self.is_searching = False
                 self.want(call)

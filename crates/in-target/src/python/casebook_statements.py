@@ -36,6 +36,7 @@ class Statement:
         self.lines = range(first, last + 1)
         # The block of a loop, after each round of which the statement starts again.
         self.block = range(0)
+        self.node: Any = None
         self.class_name: str | None = None
         # Each pass through its line is a start.
         self.is_plain = False
@@ -111,6 +112,7 @@ def _read(file: str) -> dict[int, Statement]:
         node, is_guarded = pending.pop()
         kind = type(node).__name__
         statement = _extent(node)
+        statement.node = node
         if len(statement.lines) == 1:
             own = lines[statement.first - 1]
             leaves_guard = is_guarded and (_IS_OLDEST or kind in ("Return", "Break", "Continue"))

@@ -104,13 +104,19 @@ def is_composite(kind: type) -> bool:
     return not issubclass(kind, _SCALARS + _TEXTS)
 
 
+def is_shown_whole(value: object) -> bool:
+    """Whether its fields are a library's own business."""
+    shape = _shape(value)
+    return shape.form is not None or shape.has_pure_repr
+
+
 def children(value: Any) -> tuple[list[tuple[str, object]], int]:
     """One page of a value's items or attributes, each with its name, and how many there are."""
     offset = 0
     if type(value) is Page:
         value, offset = value.container, value.offset
     base = _shape(value).base
-    fields = _fields(value)
+    fields = fields_of(value)
     entries: Iterable[tuple[str, object]]
     if base is None or (fields and base is tuple):
         return fields[offset : offset + PAGE_ITEMS], len(fields)
@@ -248,13 +254,13 @@ def _show_object(value: Any, room: int, parents: tuple[int, ...]) -> str:
     if shape.shows_items:
         size = shape.base.__len__(value)
         # A subclass may keep its real contents in fields.
-        extra = [(label + "=", item) for label, item in _fields(value)] if shape.is_custom else []
+        extra = [(label + "=", item) for label, item in fields_of(value)] if shape.is_custom else []
         more = _join(extra, len(extra), room // 2, parents) if extra else ""
         if size == 0:
             return _repr(value) if kind in (list, tuple, dict) else f"{name}({more})"
         shown = _show_items(kind, shape.base, _items(value, shape.base), size, room, parents)
         return f"{shown[:-1]}, {more})" if more else shown
-    fields = [(label + "=", item) for label, item in _fields(value)]
+    fields = [(label + "=", item) for label, item in fields_of(value)]
     return f"{name}({_join(fields, len(fields), room, parents)})" if fields else f"<{name}>"
 
 
@@ -344,7 +350,7 @@ def _items(value: Any, base: Any) -> Any:
     return iter(dict.items(value) if base is dict else base.__iter__(value))
 
 
-def _fields(value: Any) -> list[tuple[str, object]]:
+def fields_of(value: Any) -> list[tuple[str, object]]:
     kind, shape = type(value), _shape(value)
     if issubclass(kind, tuple):
         names = next(
