@@ -12,6 +12,18 @@ module Casebook
     MAX_WORDS = 200
     MAX_DEPTH = 2
     MAX_REPORTS = 5
+    # With "|COMMAND" for a path, these start a program.
+    READERS = %i[read binread readlines foreach write binwrite].freeze
+
+    # The pty extension is loaded later if at all, and nothing else announces a native method.
+    module Terminal
+      private
+
+      def singleton_method_added(name)
+        Children.watch_terminal(self, name) if (name == :spawn || name == :getpty) && Real::NAME.bind_call(self) == 'PTY'
+        super
+      end
+    end
 
     class << self
       # The block is given the gap that each such command leaves.
@@ -21,6 +33,32 @@ module Casebook
         starters = %i[system spawn exec `]
         { Kernel => starters, Kernel.singleton_class => starters, Process.singleton_class => %i[spawn exec],
           IO.singleton_class => %i[popen] }.each { |owner, names| names.each { |name| wrap(owner, name) } }
+        watch_pipes
+        @terminal = {}
+        %i[spawn getpty].each { |name| watch_terminal(::PTY, name) } if defined?(::PTY)
+        Module.prepend(Terminal)
+      end
+
+      def watch_terminal(pty, name)
+        return if @terminal[name]
+
+        @terminal[name] = true
+        [pty, pty.singleton_class].each { |owner| wrap(owner, name) if Real.defines?(owner, name, false) }
+      end
+
+      def opening(arguments)
+        path = text_of(arguments.first)
+        starting([path[1..]]) if path&.start_with?('|')
+      rescue StandardError
+        nil # The real method has the right complaint.
+      end
+
+      # `IO.foreach` sets `$_` for its caller, which is now the wrapper.
+      def with_last_line(block)
+        set = block.binding.eval('->(line) { $_ = line }')
+        proc { |line| block.call(set.call(line)) }
+      rescue ArgumentError
+        block # It is not written in Ruby.
       end
 
       def starting(arguments)
@@ -41,13 +79,23 @@ module Casebook
 
       private
 
+      def watch_pipes
+        [Kernel, Kernel.singleton_class].each { |owner| wrap(owner, :open, :opening) }
+        READERS.each do |name|
+          # File inherits these, and starts nothing with them.
+          File.singleton_class.define_method(name, IO.singleton_class.instance_method(name))
+          wrap(IO.singleton_class, name, :opening)
+        end
+      end
+
       # In place, since a module in front would make a program's own `alias` of it call itself.
-      def wrap(owner, name)
+      def wrap(owner, name, check = :starting)
         real = owner.instance_method(name)
         is_private = owner.private_method_defined?(name)
         owner.remove_method(name)
         owner.define_method(name) do |*arguments, &block|
-          Children.starting(arguments)
+          Children.public_send(check, arguments)
+          block = Children.with_last_line(block) if block && name == :foreach
           real.bind_call(self, *arguments, &block)
         end
         owner.send(:ruby2_keywords, name)

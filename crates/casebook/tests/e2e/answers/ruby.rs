@@ -443,6 +443,9 @@ async fn a_child_that_is_a_ruby_program_is_a_gap() {
         "`true && ruby check.rb`",
         "IO.popen(%w[env ruby check.rb], &:read)",
         "Process.wait(fork { exec './tool' })",
+        "require 'pty'; Process.wait(PTY.spawn('./tool').last)",
+        "open('|./tool', &:read)",
+        "IO.read('| ruby check.rb')",
     ] {
         let probed = probe(code).await;
         assert_eq!((&probed["verdict"], &probed["exit_code"]), (&json!("unchecked"), &json!(0)));
@@ -450,4 +453,6 @@ async fn a_child_that_is_a_ruby_program_is_a_gap() {
     }
     let probed = probe("p `cat check.rb`.size, system('false'), $?.exitstatus").await;
     assert_eq!([&probed["verdict"], &probed["output"]], ["passed", "49\nfalse\n1\n"]);
+    let probed = probe("IO.foreach('run.sh') { print }; p open('tool', mode: 'r', &:size)").await;
+    assert_eq!([&probed["verdict"], &probed["output"]], ["passed", "./tool\n48\n"]);
 }
