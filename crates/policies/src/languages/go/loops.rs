@@ -1,6 +1,8 @@
 //! Loops without a test. Go compiles their header to code that runs on entry, or to none.
 
-use syntax_tree::tree_sitter::Node;
+use std::collections::BTreeSet;
+
+use syntax_tree::tree_sitter::{Node, Tree};
 use syntax_tree::{parse, text_of, walk};
 
 /// Where a breakpoint is hit once in each round of such a loop.
@@ -11,7 +13,7 @@ pub(super) enum Rounds {
     Unseen,
 }
 
-/// `None` unless the header of a loop without a test is on `row`.
+/// `None` unless the header of a loop without a test, or with a constant one, is on `row`.
 pub(super) fn rounds(lines: &[String], row: usize) -> Option<Rounds> {
     lines.get(row)?.split_whitespace().take(2).find(|word| word.starts_with("for"))?;
     let text = lines.join("\n");
@@ -23,7 +25,10 @@ pub(super) fn rounds(lines: &[String], row: usize) -> Option<Rounds> {
         }
         (node.start_position().row..=node.end_position().row).contains(&row)
     });
-    let body = found.filter(|node| !has_test(*node, &text))?.child_by_field_name("body")?;
+    if let Some(test) = test_of(found?, &text) {
+        return is_constant(test, &tree, &text).then_some(Rounds::Unseen);
+    }
+    let body = found?.child_by_field_name("body")?;
     Some(first_code(body).filter(|first| *first > row).map_or(Rounds::Unseen, Rounds::StartAt))
 }
 
@@ -38,17 +43,33 @@ pub(super) fn can_repeat(node: Node<'_>, text: &str) -> bool {
 /// Whether a round starts on `row` in the nearest of the loops among `ancestors`.
 pub(super) fn starts_round(row: usize, ancestors: &[Node<'_>], text: &str) -> bool {
     let nearest = ancestors.iter().rev().find(|one| one.kind() == "for_statement");
-    let body = nearest.filter(|one| !has_test(**one, text));
+    let body = nearest.filter(|one| test_of(**one, text).is_none());
     body.and_then(|one| first_code(one.child_by_field_name("body")?)) == Some(row)
 }
 
-fn has_test(node: Node<'_>, text: &str) -> bool {
+fn test_of<'a>(node: Node<'a>, text: &str) -> Option<Node<'a>> {
     let test = parts(node).into_iter().next().and_then(|header| match header.kind() {
         "block" => None,
         "for_clause" => header.child_by_field_name("condition"),
         _ => Some(header),
     });
-    test.is_some_and(|test| text_of(test, text) != "true")
+    test.filter(|test| text_of(*test, text) != "true")
+}
+
+/// Whether a test names nothing but constants of its file, and so is compiled to no code.
+fn is_constant(test: Node<'_>, tree: &Tree, text: &str) -> bool {
+    let (mut constants, mut named) = (BTreeSet::new(), BTreeSet::new());
+    walk(tree, |node, ancestors| {
+        if node.kind() == "const_spec" {
+            let mut cursor = node.walk();
+            let names = node.children_by_field_name("name", &mut cursor);
+            constants.extend(names.map(|name| text_of(name, text)));
+        } else if node.kind() == "identifier" && (node == test || ancestors.contains(&test)) {
+            named.insert(text_of(node, text));
+        }
+        true
+    });
+    test.kind() != "range_clause" && named.is_subset(&constants)
 }
 
 /// The line of a block that runs first, and only once.
@@ -79,4 +100,26 @@ fn statements(block: Node<'_>) -> Vec<Node<'_>> {
 
 fn parts(node: Node<'_>) -> Vec<Node<'_>> {
     node.named_children(&mut node.walk()).filter(|part| part.kind() != "comment").collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_constant_test_leaves_the_rounds_unseen() {
+        for (header, expected) in [
+            ("for forever {", Some(Rounds::Unseen)),
+            ("for i := 0; !forever; i++ {", Some(Rounds::Unseen)),
+            ("for 1 < 2 {", Some(Rounds::Unseen)),
+            ("for true {", Some(Rounds::StartAt(4))),
+            ("for forever && n < 3 {", None),
+            ("for range \"ab\" {", None),
+        ] {
+            let text =
+                format!("package p\nconst forever = true\nfunc f() {{\n{header}\nn++\n}}\n}}");
+            let lines: Vec<_> = text.lines().map(String::from).collect();
+            assert_eq!(rounds(&lines, 3), expected, "{header}");
+        }
+    }
 }
