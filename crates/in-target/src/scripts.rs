@@ -86,6 +86,9 @@ pub const RUBY: &[Script] = scripts!("ruby":
     "faults.rb",
     "children.rb",
     "rest.rb",
+    "story.rb",
+    "functions.rb",
+    "covering.rb",
     "inspector.rb",
     "session.rb",
     "attach.rb",
@@ -123,6 +126,10 @@ pub const NODE_VALUES: &str = include_str!("node/values.cjs");
 /// What an expectation in Node evaluates to if it is a function.
 #[doc(hidden)]
 pub const NODE_FUNCTION_MARK: &str = "casebook:function";
+
+/// Is compiled into a Go program, and logs which statements it runs.
+#[doc(hidden)]
+pub const GO_COVERAGE: Script = ("coverage.go", include_str!("go/coverage.go"));
 
 /// Stands in for a test binary, and writes down how its runner would have started it.
 pub const RECORDER: Script = ("recorder.sh", include_str!("shell/recorder.sh"));

@@ -45,4 +45,4 @@ pub use runners::{TestCounts, TestResult, TestStatus};
 pub use runners::{TestFormat, TestLog, TestReader};
 pub use target::{Exceptions, LaunchRequest, Server, Subject, Target};
 #[doc(hidden)]
-pub use workarounds::{Statement, Workarounds};
+pub use workarounds::{CoverageLog, Statement, Workarounds};

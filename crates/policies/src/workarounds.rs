@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use in_target::protocol::Ran;
+
 use crate::Target;
 
 /// A statement of a compiled language, without any block that it has. Lines count from 1.
@@ -32,11 +34,34 @@ impl Statement {
     }
 }
 
+/// What a program has logged of the lines that it has run. Tests go by the ids of their results.
+pub trait CoverageLog: Send + Sync {
+    /// Reads what has been logged since the last time. `false` means that part of it is lost.
+    fn catch_up(&mut self) -> bool;
+
+    /// The test that ran last.
+    fn running(&self) -> Option<&str>;
+
+    /// The tests that have started, without those that have subtests.
+    fn tests(&self) -> Vec<&str>;
+
+    /// What a test has run, or with `None` the program outside any test.
+    fn functions(&self, test: Option<&str>) -> Vec<Ran>;
+
+    /// How the run differs from a plain one, in a way that may hide a failure.
+    fn caveat(&self) -> Option<&str>;
+}
+
 /// What one debugger needs done for it. It is shared among casebook's crates, and may change.
 pub trait Workarounds: Send + Sync {
     /// Whether the adapter reports the calls of a watched function by itself, and so is not stepped.
     fn records_calls(&self) -> bool {
         false
+    }
+
+    /// The log of a launch that was planned to watch coverage, where the adapter cannot report that.
+    fn coverage_log(&self, _scratch: &Path) -> Option<Box<dyn CoverageLog>> {
+        None
     }
 
     /// Whether a source file can run without being reported as loaded, as in a child process.

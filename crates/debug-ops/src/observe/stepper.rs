@@ -1,8 +1,11 @@
 //! Observes a run in any language, by driving its debugger from stop to stop.
 
+mod covering;
+
 use in_target::protocol::HitWatch;
 use tokio::time::Instant;
 
+use self::covering::Covering;
 use super::calls::Calls;
 use super::{Event, Outcome, Sink, Subject};
 use crate::debugger::{Link, wait_for_start};
@@ -32,11 +35,19 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
     };
     let (folder, watch) = (subject.folder.clone(), subject.watch.clone());
     let link = subject.debugger.launch_unrecorded(&run, folder, watch).await?;
-    let followed = follow(subject, &link, calls, sink).await;
+    let mut covering = None;
+    let followed = follow(subject, &link, calls, &mut covering, sink).await;
     let last = link.snapshot(Command::End { cause: EndCause::Stopped }).await?;
     let mut outcome = followed?;
     if let (Status::Ended(end), None) = (last.status, outcome.cut) {
         outcome.end = Some(end);
+    }
+    if let Some(covering) = covering {
+        let tests = outcome.end.as_ref().and_then(|end| end.tests.as_ref());
+        let mask = |text: &str| subject.masker.text(text).into_owned();
+        for event in covering.finish(tests.map_or(&[], |tests| &tests.cases), mask) {
+            sink.take(event)?;
+        }
     }
     for (own, live) in subject.run.breakpoints.iter_mut().zip(last.breakpoints) {
         *own = live;
@@ -52,10 +63,15 @@ async fn follow(
     subject: &Subject<'_>,
     link: &Link,
     mut calls: Option<Calls>,
+    covering: &mut Option<Covering>,
     sink: &mut dyn Sink,
 ) -> Result<Outcome> {
     let (wait, latest) = (subject.wait, Instant::now() + subject.start_limit());
     wait_for_start(link, wait, latest).await?;
+    if subject.watch.coverage.is_some() {
+        let policy = subject.debugger.policy_of(&subject.run)?;
+        *covering = policy.workarounds().coverage_log(&subject.folder).map(Covering::new);
+    }
     let deadline = wait.deadline().min(latest);
     let mut outcome = Outcome::default();
     let mut hits = 0;
@@ -87,7 +103,10 @@ async fn follow(
             };
             motion = calls.take(&stop, verdict);
         } else if stop.exception.is_some() {
-            sink.take(Event::Raised(stop.clone()))?;
+            match covering {
+                Some(covering) => covering.take(&stop),
+                None => sink.take(Event::Raised(stop.clone()))?,
+            }
         } else if let Some(watch) = &subject.watch.hits
             && !stop.breakpoints.is_empty()
         {

@@ -25,17 +25,23 @@ module Casebook
     # What is raised and rescued while the test files load is not the test's.
     attr_writer :is_waiting_for_test
 
-    def uncaught(error)
+    def uncaught(error, test = nil)
       return if !@hook.enabled? || !@session.here? || exit?(error) || error.equal?(@reported)
 
       @reported = error
-      kept = frames_of(error)
-      frames = kept || Frames.from_backtrace(error.backtrace_locations)
+      frames = origin(error)
       # A main script that does not parse has nothing to look at.
       return if frames.empty?
 
-      @session.note("Ruby kept no variables for this #{Values.type(error)}; set a breakpoint before it") unless kept
+      @session.note("Ruby kept no variables for this #{Values.type(error)}; set a breakpoint before it") unless frames_of(error)
+      @session.covering&.crashed(error)
+      @session.report(raised: { failed_test: test }) if test
       stop(error, frames, is_fatal: true)
+    end
+
+    # The stack where it was raised.
+    def origin(error)
+      frames_of(error) || Frames.from_backtrace(error.backtrace_locations)
     end
 
     def close

@@ -13,7 +13,7 @@ $LOADED_FEATURES.push('debug.rb', 'debug/prelude.rb')
 require 'socket.so'
 %w[
   real wire frames values errors models statements names breakpoints step recording tracing faults children rest
-  inspector session
+  story functions covering inspector session
 ].each { |name| require_relative name }
 
 module Casebook

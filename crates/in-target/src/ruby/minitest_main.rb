@@ -9,11 +9,11 @@ module Casebook
     class << self
       attr_accessor :has_failed
 
-      def failed(error)
+      def failed(error, test = nil)
         return if has_failed
 
         self.has_failed = true
-        Session.current&.faults&.uncaught(error)
+        Session.current&.faults&.uncaught(error, test)
       end
     end
 
@@ -21,9 +21,28 @@ module Casebook
       super do
         yield
       rescue Exception => e
-        WatchedTest.failed(e) unless Minitest::Skip === e
+        unless Minitest::Skip === e
+          Session.current&.covering&.failed(e)
+          WatchedTest.failed(e, "#{self.class.name}##{name}")
+        end
         raise
       end
+    end
+  end
+
+  # Tells `Covering` which test is running.
+  module CoveredTest
+    def run(*)
+      covering = Session.current&.covering or return super
+
+      covering.test(self, "#{self.class.name}##{name}") { super }
+    end
+
+    # What this calls only words a failure.
+    def mu_pp(*)
+      covering = Session.current&.covering or return super
+
+      covering.muted { super }
     end
   end
 
@@ -95,6 +114,7 @@ ENV['SEED'] ||= '0'
 $LOAD_PATH.unshift(*%w[lib test spec].map { |folder| File.expand_path(folder) })
 at_exit { Casebook::TEST_REPORTER.close }
 Casebook::Session.current&.faults&.is_waiting_for_test = true
+Casebook::Session.current&.covering&.await_tests
 runs_all = ARGV.shift == 'true'
 ARGV.shift(Integer(ARGV.shift)).each do |file|
   require file
@@ -113,5 +133,6 @@ end
 exit Casebook::TEST_REPORTER.passed? unless defined?(Minitest::Test)
 
 Minitest::Test.prepend(Casebook::WatchedTest)
+Minitest::Test.prepend(Casebook::CoveredTest) if Casebook::Session.current&.covering
 Minitest.singleton_class.prepend(Casebook::ReportedRun)
 Minitest.autorun

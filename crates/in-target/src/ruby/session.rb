@@ -15,7 +15,7 @@ module Casebook
       attr_accessor :current
     end
 
-    attr_reader :faults, :tracing
+    attr_reader :faults, :tracing, :covering
 
     # The block lets the program start, once the breakpoints are set.
     def initialize(socket, &start)
@@ -43,6 +43,8 @@ module Casebook
     def configure(options)
       calls = options.dig('watch', 'calls')
       @tracing = Tracing.new(self, @wire, calls) if calls
+      coverage = options.dig('watch', 'coverage')
+      @covering = Covering.new(self, coverage) if coverage
       @faults = Faults.new(self, options['exceptions'])
       @stops_on_entry = options['stopOnEntry']
       @is_attached = options['attached']
@@ -306,6 +308,7 @@ module Casebook
       @breakpoints.clear
       @faults&.close
       @tracing&.close
+      @covering&.close
       @step&.cancel
       @arrivals.close
       @arrivals.pop.release until @arrivals.empty?

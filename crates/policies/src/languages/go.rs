@@ -1,6 +1,7 @@
 //! Go, on Delve's DAP server.
 
 pub(crate) mod build;
+pub(crate) mod coverage;
 mod loops;
 mod names;
 mod panics;
@@ -12,15 +13,16 @@ pub(crate) mod testing;
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
+use futures_util::future::join;
 use serde_json::json;
 
 use crate::binary::{Binary, Origin};
 use crate::host::{chosen_runtime, is_executable, target_var, version_of, which};
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
-    Chatter, CommandLine, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy,
-    Result, Role, Statement, Subject, Support, Target, Toolchain, Transport, Workarounds, compiled,
-    runners,
+    Chatter, CommandLine, CoverageLog, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan,
+    Policy, Result, Role, Statement, Subject, Support, Target, Toolchain, Transport, Workarounds,
+    compiled, runners,
 };
 
 const INSTALL_DELVE: &str = "go install github.com/go-delve/delve/cmd/dlv@latest";
@@ -87,12 +89,15 @@ impl Policy for Go {
             return Ok(Toolchain::new(target.subject.to_string(), "unknown", "a headless Delve"));
         }
         let delve = find_delve(host, target)?;
-        let delve_version = version_of(host, target, &delve, &["version"]).await?;
         let binary = Binary::of(&target.subject);
-        let go_version = match &binary {
-            Some(binary) => built_with(&binary.go_build_info).unwrap_or("unknown").to_owned(),
-            None => version_of(host, target, &find_go(host, target)?, &["version"]).await?,
+        let go_version = async {
+            match &binary {
+                Some(binary) => Ok(built_with(&binary.go_build_info).unwrap_or("unknown").into()),
+                None => version_of(host, target, &find_go(host, target)?, &["version"]).await,
+            }
         };
+        let versions = join(version_of(host, target, &delve, &["version"]), go_version).await;
+        let (delve_version, go_version) = (versions.0?, versions.1?);
         let mut toolchain = Toolchain::new(delve, &go_version, format!("Delve {delve_version}"));
         toolchain.warnings.extend(compare_versions(&delve_version, &go_version)?);
         match binary {
@@ -132,10 +137,12 @@ impl Policy for Go {
             }
             Subject::Program(program) => {
                 let go = find_go(host, target)?;
-                let (binary, sources) =
+                let built =
                     build::program(host, request, &go, program, self.reaches_libraries(request))
                         .await?;
-                Plan { sources, ..launch(host, request, toolchain, &binary) }
+                let mut own = request.clone();
+                own.target.env.extend(built.variable);
+                Plan { sources: built.sources, ..launch(host, &own, toolchain, &built.binary) }
             }
             Subject::Test { .. } => {
                 let suite = runners::suite(host, self.language(), request, toolchain).await?;
@@ -191,7 +198,7 @@ impl Policy for Go {
     fn role(&self, name: &str, _type_name: &str, _value: &str, _nested: bool) -> Role {
         match name {
             "len()" => Role::Length,
-            "string()" => Role::Noise,
+            "string()" | coverage::TEST_VARIABLE => Role::Noise,
             _ if name.starts_with('~') => Role::Noise,
             _ => Role::Data,
         }
@@ -268,6 +275,10 @@ impl Policy for Go {
 }
 
 impl Workarounds for Go {
+    fn coverage_log(&self, scratch: &Path) -> Option<Box<dyn CoverageLog>> {
+        Some(Box::new(coverage::Log::open(scratch)?))
+    }
+
     fn holds_result(&self, variable: &str, lines: &[String]) -> bool {
         results::is_result(variable, lines)
     }

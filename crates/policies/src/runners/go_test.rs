@@ -12,6 +12,8 @@ use self::reader::Package;
 use super::{Runner, Selection, Suite, TestFormat};
 use crate::compiled::{Recorder, no_test, shown};
 use crate::host::compile;
+use crate::languages::go::build::is_test_file;
+use crate::languages::go::coverage::{self, Overlay};
 use crate::languages::go::testing::tests_in;
 use crate::languages::go::{Go, build, find_go};
 use crate::{CommandLine, Host, Result, Target};
@@ -48,27 +50,31 @@ impl Runner for GoTest {
             None => is_test_file(path).then(|| any_of(&choice.tests)),
         };
 
-        let recorder = Recorder::new(host)?;
-        let quoted = recorder.keeping_prefix().map(|word| match word.contains('\'') {
-            true => format!("\"{word}\""),
-            false => format!("'{word}'"),
-        });
-        let command = tool
-            .args(["test", "-v", "-count=1", "-timeout=0", "-vet=off"])
-            .args((!request.runs_all_tests).then_some("-failfast"))
-            // A test that is not kept is otherwise linked without debug information.
-            .args(["-ldflags=-s=false -w=false".into(), format!("-exec={}", quoted.join(" "))])
-            .args(build::unoptimised(module.as_deref(), Go.reaches_libraries(request)))
-            .args(pattern.iter().map(|pattern| format!("-run={pattern}")))
-            .args(&choice.packages)
-            .args(&request.target.args);
-        compile(host, &command).await?;
-
-        let mut binaries = recorder.commands();
+        let record = |extra: Vec<String>| async {
+            let recorder = Recorder::new(host)?;
+            let quoted = recorder.keeping_prefix().map(|word| match word.contains('\'') {
+                true => format!("\"{word}\""),
+                false => format!("'{word}'"),
+            });
+            let command = (tool.clone())
+                .args(["test", "-v", "-count=1", "-timeout=0", "-vet=off"])
+                .args((!request.runs_all_tests).then_some("-failfast"))
+                // A test that is not kept is otherwise linked without debug information.
+                .args(["-ldflags=-s=false -w=false".into(), format!("-exec={}", quoted.join(" "))])
+                .args(build::unoptimised(module.as_deref(), Go.reaches_libraries(request)))
+                .args(pattern.iter().map(|pattern| format!("-run={pattern}")))
+                .args(extra)
+                .args(&choice.packages)
+                .args(&request.target.args);
+            compile(host, &command).await.map(|_| recorder.commands())
+        };
+        let overlay = Overlay::write(host, request, folder, &choice.sources);
+        let (mut binaries, variable) = coverage::build(host, overlay, record).await?;
         binaries.sort_by(|one, other| one.cwd.cmp(&other.cwd));
         let mut commands = Vec::new();
         for mut binary in binaries {
             keep_verbose(&mut binary);
+            binary.env.extend(variable.clone());
             let package = describe(host, &binary, &choice.tests, pattern.as_deref());
             commands.push((binary, Some(Arc::new(package) as Arc<dyn TestFormat>)));
         }
@@ -160,10 +166,6 @@ fn describe(
 fn always_runs(function: &str) -> bool {
     let rest = function.strip_prefix("Test").or(function.strip_prefix("Fuzz"));
     function != "TestMain" && rest.is_some_and(|rest| !rest.starts_with(char::is_lowercase))
-}
-
-fn is_test_file(path: &Path) -> bool {
-    path.to_string_lossy().ends_with("_test.go")
 }
 
 /// The arguments that decide which files are part of a package.

@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use futures_util::future::join;
+
+use super::coverage::{self, Overlay};
 use crate::compiled::project_files;
 use crate::host::compile;
 use crate::policy::has_extension;
@@ -17,35 +20,57 @@ const LISTING_LIMIT: Duration = Duration::from_secs(60);
 const FILE_FIELDS: [&str; 7] =
     ["GoFiles", "CgoFiles", "CFiles", "CXXFiles", "HFiles", "SFiles", "EmbedFiles"];
 
-/// Builds `program`, a file or a package's folder. Returns the binary and the files it is made of.
+/// A program that is ready to run.
+pub(super) struct Built {
+    pub(super) binary: PathBuf,
+    pub(super) sources: Vec<PathBuf>,
+    /// One to add to its environment.
+    pub(super) variable: Option<(String, String)>,
+}
+
+/// Builds `program`, a file or a package's folder.
 pub(super) async fn program(
     host: &dyn Host,
     request: &LaunchRequest,
     go: &Path,
     program: &Path,
     reaches_libraries: bool,
-) -> Result<(PathBuf, Vec<PathBuf>)> {
+) -> Result<Built> {
     let folder = if program.is_dir() { program } else { program.parent().unwrap_or(program) };
     let name = program.file_stem().unwrap_or("main".as_ref());
     let binary = host.scratch().join(name);
     if request.dry_run {
-        return Ok((binary, Vec::new()));
+        return Ok(Built { binary, sources: Vec::new(), variable: None });
     }
     let module = module_of(folder);
+    let is_covered = coverage::is_wanted(request);
     // Go skips linking, most of a small build, when its output is already up to date.
-    let cached =
-        assets::cache_folder(host, "go", [program.as_os_str(), go.as_os_str()])?.join(name);
+    let key = [program.as_os_str(), go.as_os_str()];
+    let key = key.into_iter().chain(is_covered.then_some("covered".as_ref()));
+    let cached = assets::cache_folder(host, "go", key)?.join(name);
     let tool = tool(go, request, folder);
     let inputs = inputs(program, folder, module.is_some());
-    let command = (tool.clone().args(["build", "-o"]).path(&cached))
-        .args(unoptimised(module.as_deref(), reaches_libraries))
-        .args(&inputs);
-    compile(host, &command).await?;
+    let build = |extra: Vec<String>| {
+        let command = (tool.clone().args(["build", "-o"]).path(&cached))
+            .args(unoptimised(module.as_deref(), reaches_libraries))
+            .args(extra)
+            .args(&inputs);
+        async move { compile(host, &command).await.map(drop) }
+    };
+    let listing = files_of(host, &tool, &[], &inputs);
+    let (sources, variable) = if is_covered {
+        let sources = listing.await;
+        let overlay = Overlay::write(host, request, folder, &sources);
+        (sources, coverage::build(host, overlay, build).await?.1)
+    } else {
+        let (built, sources) = join(build(Vec::new()), listing).await;
+        built.map(|()| (sources, None))?
+    };
     // The run keeps its own name for the file, which the next build replaces.
     std::fs::hard_link(&cached, &binary)
         .or_else(|_| std::fs::copy(&cached, &binary).map(drop))
         .map_err(|error| Error::cannot_write(&binary, &error))?;
-    Ok((binary, files_of(host, &tool, &[], &inputs).await))
+    Ok(Built { binary, sources, variable })
 }
 
 /// The `go` command in `folder`. A limit on the program's processors would only slow its build.
@@ -93,8 +118,12 @@ pub(crate) fn files_in(folder: &Path) -> Vec<PathBuf> {
 /// The Go files of a folder, without its tests.
 pub(super) fn sources_in(folder: &Path) -> Vec<PathBuf> {
     let mut files = files_in(folder);
-    files.retain(|file| !file.to_string_lossy().ends_with("_test.go"));
+    files.retain(|file| !is_test_file(file));
     files
+}
+
+pub(crate) fn is_test_file(path: &Path) -> bool {
+    path.to_string_lossy().ends_with("_test.go")
 }
 
 /// A file stands for its whole package, except in a folder of scripts that each have a `main`.
@@ -117,9 +146,14 @@ fn inputs(program: &Path, folder: &Path, in_module: bool) -> Vec<String> {
     own.iter().map(|file| file.to_string_lossy().into_owned()).collect()
 }
 
+/// The folder of the module that a path is in.
+pub(super) fn module_root(path: &Path) -> Option<&Path> {
+    path.ancestors().find(|folder| folder.join("go.mod").is_file())
+}
+
 /// The path of the module that a folder is in.
 pub(crate) fn module_of(folder: &Path) -> Option<String> {
-    let manifest = folder.ancestors().find_map(|folder| read_text(&folder.join("go.mod")))?;
+    let manifest = read_text(&module_root(folder)?.join("go.mod"))?;
     let line = manifest.lines().find_map(|line| line.trim().strip_prefix("module"))?;
     Some(line.split_whitespace().next()?.trim_matches('"').to_owned())
 }

@@ -1,0 +1,44 @@
+# frozen_string_literal: true
+
+module Casebook
+  # The functions of one compiled file: each method with its blocks, each other block, and the top level.
+  class Functions
+    Function = Struct.new(:iseq, :path, :kind, :lines)
+
+    attr_reader :top
+
+    def initialize(root, path)
+      @path = path
+      @owners = {}
+      @starts = { call: {}, b_call: {} }
+      @top = Function.new(root, path, :top, [])
+      add(root, @top)
+      @owners.sort_by(&:first).each { |line, function| function.lines << line }
+    end
+
+    # Of several functions on one line, the innermost has it.
+    def at(line)
+      @owners[line]
+    end
+
+    # The function that a `:call` or `:b_call` event on this line starts.
+    def starting(event, line)
+      @starts[event][line]
+    end
+
+    def methods_at(line)
+      @starts[:call].each_value.select { |function| function.iseq.first_lineno == line }
+    end
+
+    private
+
+    def add(iseq, outer)
+      points = iseq.trace_points
+      line, event = points.find { |_, kind| kind == :call || (kind == :b_call && outer.kind != :call) }
+      # A block that starts on the line where another does cannot be told from it.
+      function = event ? (@starts[event][line] ||= Function.new(iseq, @path, event, [])) : outer
+      points.each { |number, kind| @owners[number] = function if kind == :line || kind == :call }
+      iseq.each_child { |child| add(child, function) }
+    end
+  end
+end
