@@ -11,6 +11,7 @@ mod probe;
 mod process;
 mod reasoning;
 mod report;
+mod runner_output;
 mod search;
 mod sessions;
 mod stop;

@@ -305,7 +305,7 @@ impl Debugger {
 
     async fn answer(&self, launch: Launch, question: Question, wait: &Wait) -> Result<Evidence> {
         match question {
-            Question::Once(fold) => self.gather(launch, *fold, wait).await,
+            Question::Once(fold) => self.gather_enough(launch, *fold, wait).await,
             Question::Why => Box::pin(self.explain(launch, wait)).await,
         }
     }

@@ -236,6 +236,8 @@ pub struct Enter {
     pub call: u64,
     /// How many calls of the function it is inside.
     pub depth: u64,
+    /// In a tree, how many calls have begun inside it at any depth, sent or not.
+    pub inside: u64,
     /// The function's full name.
     pub function: String,
     /// Its file.
@@ -259,6 +261,8 @@ pub struct Line {
     pub step: u64,
     /// The line's number in its file.
     pub line: u32,
+    /// The last line of the statement that starts there, if that is known.
+    pub last_line: u32,
     /// How often the call has been at this line, this time included.
     pub visit: u64,
     /// The variables that it changed, with their new values.

@@ -15,13 +15,16 @@ use crate::views::{EvidenceView, Reading};
 pub(super) struct Trace {
     #[serde(flatten)]
     target: TargetArguments,
-    /// NAME, Type.NAME or FILE:NAME
-    function: String,
+    /// NAME, Type.NAME or FILE:NAME. Default: all, as a tree
+    function: Option<String>,
     /// Show the first call that starts with this true
     #[serde(rename = "if")]
     condition: Option<String>,
-    /// Or this call, from 1. Default: a failed test's last, else the one that raised, else the first
-    call: Option<u64>,
+    /// Or this call; -1 is the last. Default: the one before a failure
+    call: Option<i64>,
+    /// Shown as they change
+    #[serde(default)]
+    expressions: Vec<String>,
     /// How long to let it run
     wait_ms: Option<u64>,
     /// ~Name or id
@@ -36,17 +39,33 @@ impl Tool for Trace {
             its calls with arguments and results, and one call line by line with what changed.",
         positional: &["program"],
         trailing: Some("args"),
-        aliases: &[("f", "function"), ("m", "module")],
+        aliases: &[
+            ("e", "expressions"),
+            ("expression", "expressions"),
+            ("f", "function"),
+            ("m", "module"),
+        ],
         examples: &[
             "trace app.py --function parse",
             "trace --test tests/ --function Cart.add --if 'price < 0'",
+            "trace app.py --function total --call -1 -e 'len(items)'",
+            "trace --test tests/test_cart.py::test_total",
         ],
     };
 
     async fn run(self, call: &Call) -> Outcome<Reply> {
         let target = self.target.target(None)?;
-        let mut trace = debug_ops::Trace::of(&self.function)?;
-        (trace.condition, trace.call) = (shared::given(self.condition), self.call);
+        let mut trace = match shared::given(self.function) {
+            Some(function) => debug_ops::Trace::of(&function)?,
+            None => debug_ops::Trace::default(),
+        };
+        trace.condition = shared::given(self.condition);
+        match self.call {
+            Some(number @ ..0) => trace.call_from_end = Some(number.unsigned_abs()),
+            number => trace.call = number.map(i64::unsigned_abs),
+        }
+        trace.expressions = self.expressions;
+        trace.expressions.retain(|text| !text.trim().is_empty());
         let (_, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
         let asked = session.clone();
         let trace = |call: Call, wait: Wait| async move {

@@ -29,6 +29,10 @@ impl FrameView {
         Self { file, line: frame.line, function: frame.function.clone() }
     }
 
+    pub(super) fn line(&self) -> u32 {
+        self.line
+    }
+
     /// `FILE:LINE`.
     pub(super) fn place(&self) -> String {
         self.file
@@ -100,6 +104,20 @@ impl StackView {
     /// It says more than the place of its first frame does.
     pub(super) fn has_callers(&self) -> bool {
         self.stack.len() > 1 || self.more_frames.is_some()
+    }
+
+    /// One line, with the nearest caller and the outermost.
+    pub(super) fn write_callers(&self, text: &mut Text) {
+        let Some(nearest) = self.stack.get(1) else { return };
+        let last =
+            self.outermost.last().or(self.stack.last().filter(|_| self.total == self.stack.len()));
+        let callers = match (self.total.saturating_sub(3), last) {
+            _ if self.total <= 2 => nearest.to_string(),
+            (0, Some(last)) => format!("{nearest} ← {last}"),
+            (between, Some(last)) => format!("{nearest} ← {between} more ← {last}"),
+            (between, None) => format!("{nearest} ← {} more", between + 1),
+        };
+        text.line(0, format!("called from {callers}"));
     }
 
     pub(super) fn write(&self, text: &mut Text) {

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use core_store::shorten;
-use debug_ops::{Course, Cut, Evidence, Observation, TestCounts, Verdict};
+use debug_ops::{Course, Cut, Evidence, Observation, Stop, TestCounts, Verdict};
 use serde::Serialize;
 use serde_json::json;
 
 use super::probe::ProbeView;
 use super::process::ProcessView;
 use super::report::last_lines;
+use super::runner_output;
 use super::stop::{LookView, StopView};
 use super::tests::TestView;
 use super::trace::TraceView;
@@ -129,17 +130,21 @@ impl EvidenceView {
         let recall = |offset: usize| json!({"id": id, "offset": offset});
         let lines: Vec<_> = evidence.output.split_inclusive('\n').collect();
         let Some(offset) = page else {
+            let own =
+                crash_of(evidence).and_then(|stop| runner_output::own(&evidence.output, stop));
             let output = last_lines(
-                &evidence.output,
+                own.as_ref().unwrap_or(&evidence.output),
                 room.percent(match view.verdict {
                     _ if is_told => 0,
                     Some(Verdict::Passed) => 5,
                     _ => 15,
                 }),
             );
-            let earlier = (evidence.output.len() - output.len()) as u64;
-            (view.output, view.earlier_output) =
-                (output.to_owned(), room.more(earlier, "earlier bytes", "recall", &recall(rows)));
+            let rest = evidence.output.len().saturating_sub(output.len()) as u64;
+            let what = if own.is_some() { "more bytes" } else { "earlier bytes" };
+            view.output = output.to_owned();
+            view.earlier_output = room.more(rest, what, "recall", &recall(rows));
+            view.tell_failure_once(evidence);
             return view;
         };
         let mut next = offset.saturating_add(shown);
@@ -155,6 +160,30 @@ impl EvidenceView {
             &recall(next),
         );
         view
+    }
+
+    fn tell_failure_once(&mut self, evidence: &Evidence) {
+        if let Observation::Trace(traced) = &evidence.observation {
+            self.stop.iter_mut().for_each(StopView::make_terse);
+            let call = self.trace.as_ref().and_then(TraceView::call_to_open);
+            if let Some(call) = call.filter(|_| traced.trace.is_tree() && self.next.is_none()) {
+                self.next =
+                    Some(format!("to open a call, trace again with `call`, such as {call}"));
+            }
+        }
+        let (None, Some(program), Some(stop)) = (&self.why, &self.program, &mut self.stop) else {
+            return;
+        };
+        stop.leave_out(&format!("{}\n{program}", self.summary));
+    }
+
+    /// What became of the program, without the results of tests if the first line has them.
+    fn fate(&self) -> Option<&str> {
+        let fate = self.program.as_deref().filter(|_| self.why.is_none())?;
+        match fate.split_once(": ") {
+            Some((end, tests)) if self.tests.is_some() && self.summary.contains(tests) => Some(end),
+            _ => Some(fate),
+        }
     }
 
     fn headline(room: &Room, evidence: &Evidence) -> Self {
@@ -259,6 +288,14 @@ impl EvidenceView {
     }
 }
 
+fn crash_of(evidence: &Evidence) -> Option<&Stop> {
+    match &evidence.observation {
+        Observation::Probe(probed) => probed.course.crash.as_deref(),
+        Observation::Trace(traced) => traced.course.crash.as_deref(),
+        _ => None,
+    }
+}
+
 impl View for EvidenceView {
     fn has_failed(&self) -> bool {
         self.verdict == Some(Verdict::Failed)
@@ -299,10 +336,7 @@ impl View for EvidenceView {
             stop.write_titled(text, if self.program.is_some() { "raised at" } else { "at" });
         }
         self.why.iter().for_each(|why| why.write(text));
-        self.program
-            .iter()
-            .filter(|_| self.why.is_none())
-            .for_each(|fate| text.line(0, format!("program {fate}")));
+        self.fate().iter().for_each(|fate| text.line(0, format!("program {fate}")));
         self.look.iter().for_each(|look| look.write(text));
         if !self.output.is_empty() || self.earlier_output.is_some() {
             text.line(0, "output:");

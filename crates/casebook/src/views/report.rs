@@ -8,7 +8,7 @@ use serde_json::json;
 use super::breakpoints::BreakpointView;
 use super::code::FrameView;
 use super::stop::{LookView, StopView};
-use super::{is_false, with};
+use super::{is_false, runner_output, with};
 use crate::reply::{More, Room, Text, View};
 
 /// What kind of call a report answers.
@@ -61,6 +61,10 @@ impl ReportView {
             room.percent(if stop.is_some() || report.look.is_some() { 20 } else { 50 }),
         );
         let shown_from = report.output.offset + (printed.len() - output.len()) as u64;
+        let output = match stop.filter(|_| report.verdict == Some(Verdict::Failed)) {
+            Some(stop) => runner_output::before_stop(output, stop),
+            None => output.to_owned(),
+        };
         let earlier = with(json!({"view": "output", "offset": report.output_since}), &this_run);
 
         let has_exited = end.is_some_and(|end| end.cause == EndCause::Exited);
@@ -87,7 +91,7 @@ impl ReportView {
             tests: end.and_then(|end| end.tests.as_ref()?.counts),
             look: report.look.as_ref().map(|look| LookView::new(room, look)),
             stop: stop.map(|stop| StopView::live(room, stop, &this_run)),
-            output: output.to_owned(),
+            output,
             earlier_output: room.more(
                 shown_from.saturating_sub(report.output_since),
                 "earlier bytes",

@@ -7,9 +7,12 @@ use serde_json::{Value, json};
 
 use super::code::{self, FrameView, LineView, StackView};
 use super::process::ProcessView;
+use super::runner_output::without_filler;
 use super::values::{self, ValueView};
 use super::{counted, with};
 use crate::reply::{More, Room, Text};
+
+const TERSE_MESSAGE_BYTES: usize = 280;
 
 #[derive(Serialize)]
 pub(super) struct StopView {
@@ -39,6 +42,14 @@ pub(super) struct StopView {
     /// Only the place and the exception are worth the room.
     #[serde(skip)]
     is_brief: bool,
+    /// Only the failing statement and its callers are, beside the story of a call.
+    #[serde(skip)]
+    is_terse: bool,
+    /// Other lines of the answer tell these.
+    #[serde(skip)]
+    is_exception_told: bool,
+    #[serde(skip)]
+    is_test_told: bool,
 }
 
 #[derive(Serialize)]
@@ -93,7 +104,25 @@ impl StopView {
                 .collect(),
             stack: StackView::new(room, 8, &stop.stack, 0, this_run),
             is_brief: false,
+            is_terse: false,
+            is_exception_told: false,
+            is_test_told: false,
         }
+    }
+
+    /// Has its text leave out what `others`, the other lines of the answer, tell.
+    pub(super) fn leave_out(&mut self, others: &str) {
+        self.is_exception_told = self.exception().is_some_and(|text| others.contains(&text));
+        self.is_test_told = self.test.as_ref().is_some_and(|test| others.contains(test));
+    }
+
+    pub(super) fn make_terse(&mut self) {
+        self.is_terse = true;
+    }
+
+    fn exception(&self) -> Option<String> {
+        let ExceptionView { type_name, message } = self.exception.as_ref()?;
+        Some(format!("{type_name}: {message}").trim_end_matches([':', ' ']).to_owned())
     }
 
     /// How many locals are listed.
@@ -118,10 +147,11 @@ impl StopView {
     }
 
     pub(super) fn write(&self, text: &mut Text) {
-        if let Some(ExceptionView { type_name, message }) = &self.exception {
-            text.line(0, format!("{type_name}: {message}").trim_end_matches([':', ' ']));
+        if let Some(exception) = self.exception().filter(|_| !self.is_exception_told) {
+            let limit = if self.is_terse { TERSE_MESSAGE_BYTES } else { usize::MAX / 2 };
+            text.line(0, shorten(&without_filler(&exception), limit));
         }
-        if let Some(test) = &self.test {
+        if let Some(test) = self.test.as_ref().filter(|_| !self.is_test_told) {
             text.line(0, format!("in test {test}"));
         }
         if let Some(process) = &self.process {
@@ -129,6 +159,12 @@ impl StopView {
         }
         if self.is_brief {
             return;
+        }
+        if self.is_terse {
+            let line = self.location.as_ref().map(FrameView::line);
+            let at = self.source.iter().position(|one| Some(one.line) == line);
+            code::write_lines(text, at.map_or(&[], |at| &self.source[at..=at]));
+            return self.stack.write_callers(text);
         }
         code::write_lines(text, &self.source);
         match self.locals_unknown {

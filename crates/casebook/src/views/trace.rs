@@ -1,22 +1,45 @@
 //! A trace: the tree of calls, and one call's lines with its loops folded.
 
-use core_store::shorten;
-use debug_ops::{Call, CallEnd, Line, Traced};
+mod clip;
+mod tree;
+
+use debug_ops::{Call, CallEnd, Line, Traced, Variable};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::probe::{cells, plain};
+use self::clip::Clipper;
+use super::counted;
+use super::probe::plain;
 use super::process::Origin;
 use crate::reply::{More, Room, Text};
 
-/// How many calls a first answer shows from the start, and from the end.
-const FIRST_CALLS: usize = 16;
-const LAST_CALLS: usize = 6;
+/// A first answer has the most detail at which its rows take no more than this much of the room.
+const BRIEF_PERCENT: usize = 9;
+const DETAILS: [Detail; 4] = [
+    Detail { value_permille: 20, first_calls: 16, last_calls: 6 },
+    Detail { value_permille: 10, first_calls: 6, last_calls: 4 },
+    Detail { value_permille: 6, first_calls: 3, last_calls: 3 },
+    Detail { value_permille: 4, first_calls: 1, last_calls: 2 },
+];
+/// How much of the room a tree of all calls takes, alone and above the lines of a call.
+const TREE_PERCENT: usize = 14;
+const OPENED_TREE_PERCENT: usize = 9;
+/// Arguments that never change are left in if together they take no more than this.
+const UNCHANGING_BYTES: usize = 24;
+const CODE_BYTES: usize = 110;
 
 /// A loop with more rounds than this is folded to its first two and its last.
 const UNFOLDED_ROUNDS: u64 = 4;
 const MAX_NESTING: usize = 8;
 const MAX_INDENT: u64 = 12;
+
+#[derive(Clone, Copy)]
+struct Detail {
+    /// How much of the room one value may take.
+    value_permille: usize,
+    first_calls: usize,
+    last_calls: usize,
+}
 
 #[derive(Serialize)]
 pub(super) struct TraceView {
@@ -27,9 +50,15 @@ pub(super) struct TraceView {
     call: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     file: Option<String>,
+    /// The expressions, when that call began.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    at_start: Map<String, Value>,
     lines: Vec<Row<LineView>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unfolded: Option<More>,
+    /// The test that other parts of the answer name, if every listed call is from it.
+    #[serde(skip)]
+    only_origin: Origin,
 }
 
 #[derive(Serialize)]
@@ -51,8 +80,14 @@ struct CallView {
     raised: Option<String>,
     #[serde(skip_serializing_if = "super::is_false")]
     unfinished: bool,
+    /// In a tree: how many of the calls inside it are not listed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folded_calls: Option<u64>,
     #[serde(flatten)]
     origin: Origin,
+    /// The arguments that are the same in every call, and are told with another.
+    #[serde(skip)]
+    unchanging: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -65,69 +100,113 @@ struct LineView {
 impl TraceView {
     /// With `page`, the stored calls and then lines from that one on; without, both folded.
     pub(super) fn new(room: &Room, id: &str, traced: &Traced, page: Option<usize>) -> Self {
-        let (tree, lines) = match page {
-            None => (fold_calls(room, traced), fit_lines(room, fold_loops(&traced.lines, 0))),
-            Some(offset) => {
-                let calls = traced
-                    .calls
-                    .iter()
-                    .skip(offset)
-                    .map(|call| CallView::new(room, traced, call, 4));
-                let calls = room.take(70, calls, |call| call.text().len());
-                let lines = offset
-                    .saturating_add(calls.len())
-                    .checked_sub(traced.calls.len())
-                    .and_then(|first| traced.lines.get(first..));
-                let lines =
-                    lines.unwrap_or_default().iter().map(|line| LineView::new(room, line, 4));
-                let lines =
-                    room.take(if calls.len() > 10 { 15 } else { 60 }, lines, LineView::size);
-                (
-                    calls.into_iter().map(Row::One).collect(),
-                    lines.into_iter().map(Row::One).collect(),
-                )
-            }
+        if let Some(offset) = page {
+            return Self::page(room, traced, offset);
+        }
+        let [richer @ .., least] = DETAILS;
+        let is_brief = |view: &Self| {
+            let mut text = Text::default();
+            view.write_rows(&mut text);
+            let has_all_calls = view.tree.len() == traced.calls.len();
+            let percent = if traced.trace.is_tree() { TREE_PERCENT } else { BRIEF_PERCENT };
+            text.finish().len() <= room.percent(percent)
+                && (has_all_calls || !traced.trace.is_tree())
         };
-        let mut view = Self {
-            calls: traced.total,
-            tree,
-            call: traced.shown,
-            file: traced.file.as_deref().map(|file| room.path(file)),
-            lines,
-            unfolded: None,
+        let mut views = richer.into_iter().map(|detail| Self::folded(room, id, traced, detail));
+        views.find(is_brief).unwrap_or_else(|| Self::folded(room, id, traced, least))
+    }
+
+    fn folded(room: &Room, id: &str, traced: &Traced, detail: Detail) -> Self {
+        let limit = room.percent(detail.value_permille) / 10;
+        let (calls, lines) = (Clipper::new(limit), Clipper::new(limit));
+        let tree = match traced.trace.is_tree() {
+            true if traced.lines.is_empty() => tree::fold(room, traced, &calls, TREE_PERCENT),
+            true => tree::fold(room, traced, &calls, OPENED_TREE_PERCENT),
+            false => fold_calls(room, traced, &calls, detail),
         };
-        if page.is_none() {
-            let offset = if view.tree.iter().all(|row| matches!(row, Row::One(_))) {
-                traced.calls.len()
-            } else {
-                0
-            };
-            let folded = (traced.calls.len() + traced.lines.len()).saturating_sub(view.shown());
-            view.unfolded = room.more(
-                folded as u64,
-                "folded rows are stored",
-                "recall",
-                &json!({"id": id, "offset": offset}),
-            );
+        let rows = fit_lines(room, &lines, fold_loops(&traced.lines, 0));
+        let mut view = Self::of(room, traced, &lines, tree, rows);
+
+        let has_all_calls = view.listed_calls().count() == traced.calls.len();
+        let offset = if has_all_calls && calls.cuts() == 0 { traced.calls.len() } else { 0 };
+        let recall = json!({"id": id, "offset": offset});
+        let folded = (traced.calls.len() + traced.lines.len()).saturating_sub(view.shown());
+        view.unfolded = room
+            .more(folded as u64, "folded rows are stored", "recall", &recall)
+            .or_else(|| room.more(calls.cuts() + lines.cuts(), "cut", "recall", &recall));
+
+        let failed_test = traced.course.crash.as_ref().and_then(|stop| stop.failed_test.as_deref());
+        let failed = Origin::new(&traced.course, None, failed_test);
+        if view.listed_calls().all(|call| call.origin == failed) {
+            view.only_origin = failed;
         }
         view
     }
 
-    /// How many stored rows are listed.
-    pub(super) fn shown(&self) -> usize {
-        let calls = self.tree.iter().filter(|row| matches!(row, Row::One(_))).count();
-        calls + self.lines.iter().filter(|row| matches!(row, Row::One(_))).count()
+    fn page(room: &Room, traced: &Traced, offset: usize) -> Self {
+        let clipper = Clipper::new(room.percent(5));
+        let calls = traced.calls.iter().skip(offset);
+        let calls = calls.map(|call| CallView::new(traced, call, &clipper, true));
+        let calls = room.take(70, calls, |call| call.text().len());
+        let lines = offset
+            .saturating_add(calls.len())
+            .checked_sub(traced.calls.len())
+            .and_then(|first| traced.lines.get(first..));
+        let lines = lines.unwrap_or_default().iter().map(|line| LineView::new(line, &clipper));
+        let lines = room.take(if calls.len() > 10 { 15 } else { 60 }, lines, LineView::size);
+        let calls = calls.into_iter().map(Row::One).collect();
+        Self::of(room, traced, &clipper, calls, lines.into_iter().map(Row::One).collect())
     }
 
-    pub(super) fn processes(&self) -> impl Iterator<Item = u32> {
+    fn of(
+        room: &Room,
+        traced: &Traced,
+        clipper: &Clipper,
+        tree: Vec<Row<CallView>>,
+        lines: Vec<Row<LineView>>,
+    ) -> Self {
+        Self {
+            calls: traced.total,
+            tree,
+            call: traced.shown,
+            file: traced.file.as_deref().map(|file| room.path(file)),
+            at_start: clipper.cells(&traced.at_start, true),
+            lines,
+            unfolded: None,
+            only_origin: Origin::default(),
+        }
+    }
+
+    fn listed_calls(&self) -> impl Iterator<Item = &CallView> {
         self.tree.iter().filter_map(|row| match row {
-            Row::One(call) => call.origin.process,
+            Row::One(call) => Some(call),
             Row::Folded { .. } => None,
         })
     }
 
+    /// In a tree, the call that is likeliest to be worth opening: the last that the last one made.
+    pub(super) fn call_to_open(&self) -> Option<u64> {
+        let last = self.listed_calls().filter(|call| call.depth <= 1).last()?;
+        (Some(last.call) != self.call).then_some(last.call)
+    }
+
+    /// How many stored rows are listed.
+    pub(super) fn shown(&self) -> usize {
+        let lines = self.lines.iter().filter(|row| matches!(row, Row::One(_)));
+        self.listed_calls().count() + lines.count()
+    }
+
+    pub(super) fn processes(&self) -> impl Iterator<Item = u32> {
+        self.listed_calls().filter_map(|call| call.origin.process)
+    }
+
     pub(super) fn write(&self, text: &mut Text) {
-        let mut origin = &Origin::default();
+        self.write_rows(text);
+        text.more(0, self.unfolded.as_ref());
+    }
+
+    fn write_rows(&self, text: &mut Text) {
+        let mut origin = &self.only_origin;
         for row in &self.tree {
             match row {
                 Row::One(call) => {
@@ -144,38 +223,38 @@ impl TraceView {
             }
         }
         if let (Some(call), Some(file), false) = (self.call, &self.file, self.lines.is_empty()) {
-            text.line(0, format!("call {call}, line by line in {file}:"));
+            let start = match self.at_start.is_empty() {
+                true => String::new(),
+                false => format!(", from {}", list(&self.at_start, " = ")),
+            };
+            text.line(0, format!("call {call}, line by line in {file}{start}:"));
         }
         for row in &self.lines {
             match row {
-                Row::One(LineView { line, text: code, changes }) if changes.is_empty() => {
-                    text.line(2, format!("{line}  {code}"))
-                }
-                Row::One(LineView { line, text: code, changes }) => {
-                    text.line(2, format!("{line}  {code}  ⇒ {}", list(changes, " = ")))
-                }
+                Row::One(line) => text.line(2, line.text()),
                 Row::Folded { folded, what } => text.line(2, format!("… {folded} {what}")),
             }
         }
-        text.more(0, self.unfolded.as_ref());
     }
 }
 
 impl CallView {
-    /// Each value gets `percent` of the room.
-    fn new(room: &Room, traced: &Traced, call: &Call, percent: usize) -> Self {
-        let limit = room.percent(percent).max(20);
-        let short = |text: &str| shorten(text, limit).replace('\n', " ");
+    /// The call that matters most has longer values.
+    fn new(traced: &Traced, call: &Call, clipper: &Clipper, is_main: bool) -> Self {
         let (returned, raised) = match &call.end {
-            CallEnd::Returned(value) => (value.as_deref().map(short), None),
-            CallEnd::Raised(error) => (None, Some(shorten(error, limit * 2).replace('\n', " "))),
+            CallEnd::Returned(value) => {
+                (value.as_deref().map(|value| clipper.value(value, is_main)), None)
+            }
+            CallEnd::Raised(error) => (None, Some(clipper.value(error, true))),
             _ => (None, None),
         };
         Self {
             call: call.number,
             depth: call.depth,
             function: call.function.clone(),
-            arguments: cells(&call.arguments, limit),
+            arguments: clipper.cells(&call.arguments, is_main),
+            folded_calls: None,
+            unchanging: Vec::new(),
             returned,
             raised,
             unfinished: call.end == CallEnd::Unfinished,
@@ -195,22 +274,43 @@ impl CallView {
         } else {
             String::new()
         };
-        format!("#{} {}({}){end}{depth}", self.call, self.function, list(&self.arguments, "="))
+        let folded = self.folded_calls.map(|count| format!(" [+{}]", counted(count, "call")));
+        let mut arguments = Vec::new();
+        for (name, value) in &self.arguments {
+            if !self.unchanging.contains(name) {
+                arguments.push(format!("{name}={}", plain(value)));
+            } else if arguments.last().is_none_or(|last| last != "…") {
+                arguments.push("…".into());
+            }
+        }
+        let (arguments, folded) = (arguments.join(", "), folded.unwrap_or_default());
+        format!("#{} {}({arguments}){end}{depth}{folded}", self.call, self.function)
+    }
+
+    fn size(&self) -> usize {
+        self.text().len() + 2 * self.depth.min(MAX_INDENT) as usize
     }
 }
 
 impl LineView {
-    fn new(room: &Room, line: &Line, percent: usize) -> Self {
-        let limit = room.percent(percent).max(20);
+    fn new(line: &Line, clipper: &Clipper) -> Self {
         Self {
             line: line.line,
-            text: shorten(&line.text, limit.max(60)).into_owned(),
-            changes: cells(&line.changes, limit),
+            text: clipper.code(&line.text, CODE_BYTES),
+            changes: clipper.cells(&line.changes, true),
+        }
+    }
+
+    fn text(&self) -> String {
+        let changes = list(&self.changes, " = ");
+        match changes.is_empty() {
+            true => format!("{}  {}", self.line, self.text),
+            false => format!("{}  {}  ⇒ {changes}", self.line, self.text),
         }
     }
 
     fn size(&self) -> usize {
-        self.text.len() + list(&self.changes, " = ").len() + 12
+        self.text().len() + 3
     }
 }
 
@@ -223,21 +323,26 @@ fn list(values: &Map<String, Value>, equals: &str) -> String {
 }
 
 /// The first calls, the last, and the one that is shown line by line.
-fn fold_calls(room: &Room, traced: &Traced) -> Vec<Row<CallView>> {
-    let view = |call| CallView::new(room, traced, call, 1);
-    let size = |call: &CallView| call.text().len() + 2 * call.depth.min(MAX_INDENT) as usize;
-    let mut kept = room.take(20, traced.calls.iter().take(FIRST_CALLS).map(view), size);
-    let last =
-        room.take(10, traced.calls[kept.len()..].iter().rev().take(LAST_CALLS).map(view), size);
-    kept.retain(|call| Some(call.call) != traced.shown);
-    kept.extend(last.into_iter().filter(|call| Some(call.call) != traced.shown));
-    kept.extend(
-        traced
-            .calls
-            .iter()
-            .find(|call| Some(call.number) == traced.shown)
-            .map(|call| CallView::new(room, traced, call, 3)),
-    );
+fn fold_calls(
+    room: &Room,
+    traced: &Traced,
+    clipper: &Clipper,
+    detail: Detail,
+) -> Vec<Row<CallView>> {
+    let shown = traced.calls.iter().find(|call| Some(call.number) == traced.shown);
+    let main = shown.or(traced.calls.first());
+    let unchanging = main.map(|main| unchanging(traced, main)).unwrap_or_default();
+    let is_other = |call: &&Call| main.is_none_or(|main| main.number != call.number);
+    let view = |call: &Call| {
+        let mut view = CallView::new(traced, call, clipper, false);
+        view.unchanging.clone_from(&unchanging);
+        view
+    };
+    let (first, rest) = traced.calls.split_at(detail.first_calls.min(traced.calls.len()));
+    let last = rest.iter().rev().take(detail.last_calls);
+    let mut kept = room.take(20, first.iter().filter(is_other).map(view), CallView::size);
+    kept.extend(room.take(10, last.filter(is_other).map(view), CallView::size));
+    kept.extend(main.map(|call| CallView::new(traced, call, clipper, true)));
     kept.sort_by_key(|call| call.call);
 
     let mut rows = Vec::new();
@@ -252,6 +357,18 @@ fn fold_calls(room: &Room, traced: &Traced) -> Vec<Row<CallView>> {
     }
     rows.extend(gap(next, traced.total.saturating_add(1)));
     rows
+}
+
+/// The names of the arguments that every stored call has with the value that `main` has.
+fn unchanging(traced: &Traced, main: &Call) -> Vec<String> {
+    let is_everywhere =
+        |one: &&Variable| traced.calls.iter().all(|call| call.arguments.contains(one));
+    let same: Vec<_> = main.arguments.iter().filter(is_everywhere).collect();
+    let size: usize = same.iter().map(|one| one.name.len() + one.value.len()).sum();
+    match size * traced.calls.len() > UNCHANGING_BYTES {
+        true => same.iter().map(|one| one.name.clone()).collect(),
+        false => Vec::new(),
+    }
 }
 
 /// A loop is a line that comes again. Its rounds are counted by that line's visits, so the count
@@ -297,15 +414,15 @@ fn fold_loops(mut lines: &[Line], nesting: usize) -> Vec<Row<&Line>> {
 }
 
 /// If the folded lines are still too many, the middle goes: the end is where a call goes wrong.
-fn fit_lines(room: &Room, rows: Vec<Row<&Line>>) -> Vec<Row<LineView>> {
+fn fit_lines(room: &Room, clipper: &Clipper, rows: Vec<Row<&Line>>) -> Vec<Row<LineView>> {
     let rows = rows.into_iter().map(|row| match row {
-        Row::One(line) => Row::One(LineView::new(room, line, 2)),
+        Row::One(line) => Row::One(LineView::new(line, clipper)),
         Row::Folded { folded, what } => Row::Folded { folded, what },
     });
     let mut rows: Vec<_> = rows.collect();
     let size = |row: &&Row<LineView>| if let Row::One(line) = row { line.size() } else { 40 };
-    let first = room.take(25, &rows, size).len();
-    let last = room.take(25, rows[first..].iter().rev(), size).len();
+    let first = room.take(10, &rows, size).len();
+    let last = room.take(15, rows[first..].iter().rev(), size).len();
     if let folded @ 1.. = rows.len() - first - last {
         rows.splice(
             first..first + folded,

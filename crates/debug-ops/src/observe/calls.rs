@@ -183,16 +183,21 @@ impl Calls {
         let may_raise_first = is_open_choice && self.is_searching && self.steps < SPECULATIVE_STEPS;
         let stepping = (is_wanted || may_raise_first).then(|| Stepping {
             line: line_of(stop),
-            values: locals_of(stop),
+            values: values_of(stop),
             indent: indent_of(stop),
             ..Stepping::default()
         });
         let frame = stop.stack.frames.first().cloned().unwrap_or_default();
+        let mut arguments = locals_of(stop);
+        if stepping.is_some() {
+            arguments.extend(stop.watches.iter().cloned());
+        }
         let call = Call {
             number,
             depth,
+            inside: 0,
             function: frame.function,
-            arguments: locals_of(stop),
+            arguments,
             end: CallEnd::Unfinished,
             process: thread_of(stop).0,
             test: stop.test.clone(),
@@ -215,7 +220,7 @@ impl Calls {
 impl Stepping {
     /// Credits the line that was running with what has changed, and moves to the line of `stop`.
     fn advance(&mut self, stop: &Stop, policy: Option<&dyn Policy>) -> Line {
-        let (values, indent) = (locals_of(stop), indent_of(stop));
+        let (values, indent) = (values_of(stop), indent_of(stop));
         let is_same =
             |old: &Variable, now: &Variable| (&old.name, &old.value) == (&now.name, &now.value);
         let mut changes = Vec::new();
@@ -263,6 +268,14 @@ fn thread_of(stop: &Stop) -> (Option<u32>, i64) {
 
 fn locals_of(stop: &Stop) -> Vec<Variable> {
     stop.locals.children.iter().filter(|local| local.name != RETURNED).cloned().collect()
+}
+
+/// The locals, and the watch's expressions that are not among them.
+fn values_of(stop: &Stop) -> Vec<Variable> {
+    let mut values = locals_of(stop);
+    let is_new = |one: &&Variable| stop.locals.children.iter().all(|local| local.name != one.name);
+    values.extend(stop.watches.iter().filter(is_new).cloned());
+    values
 }
 
 fn indent_of(stop: &Stop) -> usize {

@@ -19,6 +19,9 @@ const PREVIEW_BYTES: usize = 1000;
 /// How many calls of one process are remembered for the sake of their later lines and ends.
 const MAX_OPEN_CALLS: usize = 5000;
 
+/// How many lines of one statement its text has.
+const MAX_STATEMENT_LINES: usize = 12;
+
 /// What decoding borrows from the run.
 pub(crate) struct Context<'a> {
     pub(crate) policies: &'a Policies,
@@ -33,6 +36,7 @@ pub(crate) struct Context<'a> {
 pub(crate) struct Decoder {
     asked_expressions: Vec<String>,
     asked_files: Vec<PathBuf>,
+    is_tree: bool,
     senders: Vec<Sender>,
     total: u64,
     failures: u64,
@@ -56,14 +60,19 @@ struct Sender {
 }
 
 impl Decoder {
+    /// In a tree each process keeps its own numbers, plus its index times this.
+    pub(crate) const TREE_STRIDE: u64 = 1 << 40;
+
     pub(crate) fn new(watch: &Watch) -> Self {
         let hits = watch.hits.clone().unwrap_or_default();
         let files = hits.places.into_iter().filter_map(|place| match place {
             protocol::Place::Line(file, _) => Some(file),
             _ => None,
         });
+        let calls = watch.calls.clone().unwrap_or_default();
         Self {
-            asked_expressions: hits.expressions,
+            is_tree: calls.is_tree,
+            asked_expressions: [hits.expressions, calls.expressions].concat(),
             asked_files: files.collect(),
             ..Self::default()
         }
@@ -131,6 +140,7 @@ impl Decoder {
                 let call = Call {
                     number: self.number(index, enter.call)?,
                     depth: enter.depth,
+                    inside: enter.inside,
                     function: context.text("", &enter.function),
                     arguments: self.values(enter.arguments, context),
                     end: CallEnd::Unfinished,
@@ -145,13 +155,20 @@ impl Decoder {
                 let left = last_left.as_ref().filter(|(call, _)| *call == line.call);
                 let file = open.get(&line.call).map(|open| &open.1).or(left.map(|left| &left.1))?;
                 let frame = Frame { line: line.line, ..context.file(file.as_deref()) };
-                let excerpt = context.sources.excerpt(context.masker, &frame, Some(line.line), 1);
-                let text = excerpt.as_ref().and_then(|one| one.current_line()).unwrap_or_default();
+                let more = line.last_line.saturating_sub(line.line) as usize;
+                let count = more.min(MAX_STATEMENT_LINES - 1) + 1;
+                let excerpt =
+                    context.sources.excerpt(context.masker, &frame, Some(line.line), count);
+                let own = excerpt.filter(|one| one.first == line.line);
+                let mut text = own.map(|one| joined(&one.lines)).unwrap_or_default();
+                if more >= count {
+                    text += " …";
+                }
                 let decoded = Line {
                     step: line.step,
                     line: line.line,
                     visit: line.visit,
-                    text: text.trim().to_owned(),
+                    text,
                     changes: self.values(line.changes, context),
                 };
                 Event::Line(self.number(index, line.call)?, decoded)
@@ -240,6 +257,10 @@ impl Decoder {
     /// The run's number for one of a process's own. Numbers are given out in the order of arrival,
     /// also to what the process has left out.
     fn number(&mut self, index: usize, own: u64) -> Option<u64> {
+        if self.is_tree {
+            let start = Self::TREE_STRIDE.checked_mul(index as u64)?;
+            return (own < Self::TREE_STRIDE).then_some(start)?.checked_add(own);
+        }
         let sender = self.senders.get_mut(index)?;
         if own > sender.last {
             let offset = self.total - sender.last;
@@ -303,6 +324,22 @@ impl Context<'_> {
     fn file(&mut self, path: Option<&str>) -> Frame {
         self.sources.frame(self.policy, "", path, 0, |_| false)
     }
+}
+
+/// The lines of a statement as one, without those that are only a comment.
+fn joined(lines: &[String]) -> String {
+    let mut text = String::new();
+    for line in lines.iter().map(|line| line.trim()) {
+        if text.is_empty() {
+            text += line;
+        } else if !(line.is_empty() || line.starts_with("# ") || line.starts_with("// ")) {
+            if !(text.ends_with(['(', '[', '{']) || line.starts_with([')', ']', '}', '.'])) {
+                text.push(' ');
+            }
+            text += line;
+        }
+    }
+    text
 }
 
 #[cfg(test)]

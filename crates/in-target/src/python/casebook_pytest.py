@@ -109,6 +109,7 @@ class Plugin:
             result["outcome"] = "failed"
             result["failure"] = result["failure"] or _failure(report)
             if error is not None:
+                self.reporter.show_captured(test, report.sections)
                 self.reporter.show_failure(test, error)
         elif not (is_subtest or result["outcome"]) and (report.skipped or report.when == "call"):
             result["outcome"] = report.outcome

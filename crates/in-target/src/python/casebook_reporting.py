@@ -20,6 +20,9 @@ RUNNER_VARIABLE = "CASEBOOK_RUNNER"
 
 LOADING = "loading the tests"
 
+# How much of each kind of output that a runner has captured is shown at a failure.
+MAX_CAPTURED_CHARS = 16_000
+
 
 class Observer:
     """What the hook needs of the tracer and of the debugger."""
@@ -77,6 +80,18 @@ class Reporter:
 
     def finished(self, test: str, outcome: str, **details: object) -> None:
         self.event("finished", {"id": test, "outcome": outcome, **details})
+
+    def show_captured(self, test: str, sections: list[tuple[str, str]]) -> None:
+        """A runner prints what it has captured only at its end, which is too late for a stop."""
+        if not self.observer.can_pause or test == self.last_shown:
+            return
+        parts = [(title, text.strip("\n")[-MAX_CAPTURED_CHARS:]) for title, text in sections]
+        told = "".join(f"\n{title}:\n{text}" for title, text in parts if text)
+        try:
+            if told:
+                os.write(2, f"{told}\n".encode("utf-8", "replace"))
+        except OSError:
+            pass
 
     def show_failure(self, test: str, error: BaseException) -> None:
         """Runners swallow exceptions, so each test's first is shown while its frames are alive."""

@@ -84,6 +84,7 @@ class Listener:
         if type(test).__name__ == "_FailedTest":
             self.reporter.explain_load_failure(err[1])
         if self.runs_here:
+            self.reporter.show_captured((self.test or test).id(), _buffered(result))
             self.reporter.show_failure((self.test or test).id(), err[1])
 
     addFailure = addError
@@ -115,6 +116,12 @@ class Listener:
         # A worker of Django's passes its results on, and they are reported where they arrive.
         if all(kind.__name__ != "RemoteTestResult" for kind in type(result).__mro__):
             self.reporter.finished(test.id(), outcome, **details)
+
+
+def _buffered(result: Any) -> list[tuple[str, str]]:
+    """What `--buffer` is holding back."""
+    buffers = {name: getattr(result, f"_{name}_buffer", None) for name in ("stdout", "stderr")}
+    return [(f"Captured {name}", one.getvalue()) for name, one in buffers.items() if one]
 
 
 def _is_running(test: Any) -> bool:

@@ -124,6 +124,10 @@ def _watcher_for(channel: Channel, watch: Any) -> Watcher:
         from casebook_hits import Hits
 
         return Hits(channel, watch)
+    if watch["calls"] and watch["calls"]["is_tree"]:
+        from casebook_tree import Tree
+
+        return Tree(channel, watch)
     if watch["calls"]:
         from casebook_calls import Calls
 
