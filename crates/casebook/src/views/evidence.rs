@@ -112,7 +112,8 @@ impl EvidenceView {
         // The runner's own words would tell the failure a second time.
         let is_told = view.why.is_some() && view.stop.is_some() && page.is_none();
         if let Some(first) = view.why.as_ref().and_then(WhyView::first).filter(|_| page.is_none()) {
-            view.next = view.next.take().map(|next| format!("check {first}; {next}"));
+            let rest = view.next.take().map(|next| format!("; {next}")).unwrap_or_default();
+            view.next = Some(format!("{first}{rest}"));
         }
         if let Some(tests) = evidence.tests() {
             view.test_results =

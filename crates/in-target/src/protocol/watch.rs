@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::CoverageWatch;
+use super::{CoverageWatch, OriginWatch};
 
 /// What to report on. Tests, crashes and loaded files are always reported.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -17,6 +17,9 @@ pub struct Watch {
     /// The lines that each test runs are wanted.
     #[serde(default)]
     pub coverage: Option<CoverageWatch>,
+    /// Where a value came from is wanted.
+    #[serde(default)]
+    pub origin: Option<OriginWatch>,
     /// How many items at the start of a series are kept.
     pub head: usize,
     /// How many at its end.
@@ -26,7 +29,7 @@ pub struct Watch {
 /// Nothing but what is always reported.
 impl Default for Watch {
     fn default() -> Self {
-        Self { hits: None, calls: None, coverage: None, head: 1000, tail: 100 }
+        Self { hits: None, calls: None, coverage: None, origin: None, head: 1000, tail: 100 }
     }
 }
 

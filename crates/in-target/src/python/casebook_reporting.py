@@ -40,6 +40,9 @@ class Observer:
     def raised(self, error: BaseException, failed_test: str | None) -> None:
         """`error` has ended a thread or failed a test."""
 
+    def test_began(self) -> None:
+        """A test is about to run."""
+
     def after_fork(self) -> None:
         """This is a new process."""
 
@@ -72,6 +75,7 @@ class Reporter:
         self.is_loading = False
         # `os.environ` is left as the test would find it.
         os.putenv(TEST_VARIABLE, test.encode("utf-8", "replace").replace(b"\0", b""))
+        self.observer.test_began()
 
     def end(self) -> None:
         self.current = None
