@@ -21,9 +21,14 @@ class Channel {
   /** @param {number} port */
   constructor(port) {
     const socket = new Socket().on('error', () => {}).pause();
-    // With an address in place of a name, Node would not connect until the next tick.
-    const lookup = (_name, _options, answer) => answer(null, '127.0.0.1', 4);
-    socket.connect({ host: 'casebook', port, lookup, autoSelectFamily: false }).unref();
+    // Node would not connect until the next tick. It does to a name, but then takes 9 ms to load `dns`.
+    const { nextTick } = process;
+    process.nextTick = (action, ...all) => action(...all);
+    try {
+      socket.connect({ host: '127.0.0.1', port }).unref();
+    } finally {
+      process.nextTick = nextTick;
+    }
     socket._handle.setBlocking(true);
     socket._handle.setNoDelay(true);
     this.#socket = socket;

@@ -69,11 +69,12 @@ function start() {
   if (test) process.env.CASEBOOK_TEST ??= test;
   const channel = dial(address, threadId);
   if (!channel) return;
+  watch(address, channel);
+  // It takes a core for 40 ms, and nothing rings before casebook has let the program start.
   if (isMainThread) {
     const options = { workerData: address, env: {}, execArgv: [], stdout: true, stderr: true };
     new Worker(`${__dirname}/doorbell.cjs`, options).on('error', () => {}).unref();
   }
-  watch(address, channel);
 }
 
 start();

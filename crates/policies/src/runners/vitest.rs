@@ -21,7 +21,7 @@ pub(super) const TOOL: Tool = Tool {
 const FLAGS: Flags = Flags {
     switches: &[
         "--allowOnly", "--coverage", "--coverage.enabled", "--dom", "--globals", "--isolate",
-        "--logHeapUsage", "--open", "--passWithNoTests", "--run", "--silent", "--typecheck", "--ui",
+        "--logHeapUsage", "--no-color", "--open", "--passWithNoTests", "--run", "--silent", "--typecheck", "--ui",
         "--update", "--watch", "-u", "-w",
     ],
     lists: &[],
@@ -48,7 +48,7 @@ impl Runner for Vitest {
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Launch { mut command, script_args, part } = Launch::of(&TOOL, host, selection)?;
         let mut dropped =
-            vec!["--coverage*", "--no-coverage", "--watch", "-w", "--run", "--ui", "--open"];
+            vec!["--coverage*", "--no-coverage", "--no-color", "--watch", "-w", "--run", "--ui", "--open"];
         command = command.args(["run"]);
         if let Some(part) = &part {
             command.env.insert(SELECTION_VARIABLE.into(), part.to_string_lossy().into_owned());
@@ -67,6 +67,8 @@ impl Runner for Vitest {
             own.remove(0);
         }
         // A part of the tests would miss a threshold of coverage, and instrumented code is slower.
-        Ok(launch::suite(command.args(own).args(["--coverage.enabled=false"]), selection))
+        // Vitest colours its output even in a pipe.
+        let always = ["--coverage.enabled=false", "--no-color"];
+        Ok(launch::suite(command.args(own).args(always), selection))
     }
 }
