@@ -6,10 +6,12 @@
 //!
 //! For an observer it stops nothing, and reports in the messages of [`in_target::protocol`].
 
+mod asides;
 mod attach;
 mod binding;
 mod breakpoints;
 mod code;
+mod coverage;
 mod failures;
 mod following;
 mod frames;
@@ -17,13 +19,17 @@ mod inspector;
 mod libraries;
 mod loading;
 mod names;
+mod outlines;
 mod program;
 mod recording;
 mod returns;
 mod scopes;
 mod scripts;
+mod steps;
 mod stops;
+mod stories;
 mod syntax;
+mod tree;
 mod values;
 
 use std::collections::HashMap;
@@ -67,6 +73,8 @@ struct Session {
     /// The inspector's ids for the object that `values.cjs` makes, by context.
     helpers: HashMap<u32, Value>,
     watch: Option<Watch>,
+    /// The hook takes V8's counts.
+    is_covering: bool,
     /// Node's number for the thread, which is 0 for the main one.
     thread: u32,
     /// A hook holds its thread until this is so.
@@ -89,6 +97,7 @@ pub(crate) async fn observe(connection: Connection, watch: Watch, client: Client
     session.watch = Some(watch);
     session.course.filter = "uncaught";
     if session.enable().await.is_ok() && session.apply_exception_filter().await.is_ok() {
+        session.start_coverage().await;
         session.is_configured = true;
         // The hook has announced its start, which is no request for a look.
         session.inspector.take_events("Casebook.attending");
@@ -156,6 +165,7 @@ impl Session {
             pause: None,
             helpers: HashMap::new(),
             watch: None,
+            is_covering: false,
             thread: 0,
             is_configured: false,
             release: json!({}),
@@ -298,6 +308,9 @@ impl Session {
         match name {
             "Debugger.scriptParsed" => self.on_parsed(&body).await,
             "Casebook.report" => self.client.pass_on(body).await,
+            "Casebook.passed" => self.report_passed(&body).await,
+            "Casebook.stepping" => self.bind_steps(&body).await,
+            "Casebook.meeting" => drop(self.meet(&body).await),
             "Casebook.attending" => {
                 self.release["isAttending"] = true.into();
                 // An observer rings the doorbell itself, to have a look.
@@ -332,7 +345,12 @@ impl Session {
         if self.is_hooked() && parsed["isHeld"] != true {
             return;
         }
-        let is_of_use = self.on_script(&script).await;
+        let mut is_of_use = self.on_script(&script).await;
+        if self.is_covering && script.is_users() {
+            is_of_use |= self.bind_stories(&script).await;
+        } else if self.wants_tree() && script.is_users() {
+            is_of_use |= self.expect_functions(&script).await;
+        }
         if self.is_hooked() && self.course.is_entering && script.is_users() {
             self.net_entry(&script).await;
         }

@@ -97,13 +97,17 @@ pub const RUBY: &[Script] = scripts!("ruby":
 /// For the program's own Node. `hook.cjs` loads the others as they are needed.
 pub const NODE: &[Script] = scripts!("node":
     "activations.cjs",
+    "asides.cjs",
     "calls.cjs",
     "channel.cjs",
     "children.cjs",
+    "coverage.cjs",
     "doorbell.cjs",
+    "follower.cjs",
     "hits.cjs",
     "hook.cjs",
     "jest.cjs",
+    "lines.cjs",
     "mocha.cjs",
     "node_test.cjs",
     "passes.cjs",
@@ -113,11 +117,15 @@ pub const NODE: &[Script] = scripts!("node":
     "run_node_test.cjs",
     "session.cjs",
     "start.cjs",
+    "steps.cjs",
+    "stories.cjs",
     "throws.cjs",
+    "tree.cjs",
     "tunnel.cjs",
     "values.cjs",
     "vitest.cjs",
     "vitest_worker.cjs",
+    "writes.cjs",
 );
 
 /// The module of [`NODE`] that shows values, for a process that is attached to.

@@ -135,7 +135,7 @@ impl Breakpoints {
             };
             self.add(place, Role::Record(index), None);
         }
-        if let Some(calls) = &watch.calls {
+        if let Some(calls) = watch.calls.as_ref().filter(|calls| !calls.is_tree) {
             self.add(Place::Function(calls.function.clone()), Role::Follow, None);
         }
     }

@@ -84,10 +84,14 @@ impl Code {
         let Some(start) = self.line_starts.get(line) else { return self.source.len() };
         let units =
             self.units_before(*start) + unshift(column, if line == 0 { self.origin.1 } else { 0 });
-        let passed = self.wide.partition_point(|(end, extra)| end - extra <= units);
-        let extra = passed.checked_sub(1).map_or(0, |last| self.wide[last].1);
         let end = self.line_starts.get(line + 1).map_or(self.source.len(), |next| next - 1);
-        self.source.floor_char_boundary((units + extra).min(end))
+        self.source.floor_char_boundary(self.offset_of_unit(units).min(end))
+    }
+
+    /// The offset after so many UTF-16 units.
+    pub(super) fn offset_of_unit(&self, units: usize) -> usize {
+        let passed = self.wide.partition_point(|(end, extra)| end - extra <= units);
+        units.saturating_add(passed.checked_sub(1).map_or(0, |last| self.wide[last].1))
     }
 
     fn units_before(&self, offset: usize) -> usize {

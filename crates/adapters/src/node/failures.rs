@@ -12,13 +12,15 @@ impl Session {
     /// Turns the hook's own pause into that stop. Returns `false` if there is to be none.
     pub(super) async fn show_failure(&mut self, failure: &Value, pause: &mut Pause) -> bool {
         let test = failure["test"].as_str();
-        if self.course.filter == "none" || (test.is_some() && self.course.has_shown_test) {
+        let is_covered = failure["coverage"].is_object();
+        let is_later = test.is_some() && self.course.has_shown_test;
+        if self.course.filter == "none" || (is_later && !is_covered) {
             return false;
         }
         let mut info = self.ask("describeFailure", Vec::new()).await.unwrap_or_else(|error| {
             json!({"exceptionId": "Error", "description": format!("it cannot be read: {error}")})
         });
-        if info["isRepeated"] == true {
+        if info["isRepeated"] == true && !is_covered {
             return false;
         }
         self.course.has_shown_test |= test.is_some();
@@ -26,6 +28,8 @@ impl Session {
         *pause = Pause {
             failed_test: test.map(str::to_owned),
             frames: items(&failure["frames"]).to_vec(),
+            coverage: failure["coverage"].clone(),
+            is_unasked: is_later || info["isRepeated"] == true,
             ..Pause::default()
         };
         for frame in &mut pause.frames {

@@ -1,5 +1,6 @@
 //! Describes a function to `calls.cjs`, which follows its calls inside the program.
 
+use in_target::protocol::{CallWatch, LinesOf};
 use serde_json::{Map, Value, json};
 use tree_sitter::Node;
 
@@ -55,15 +56,18 @@ impl Session {
     /// Has the hook follow a function's calls, and returns its number for their first place.
     pub(super) async fn follow(&mut self, survey: &Survey<'_>) -> Result<Value> {
         let calls = self.watch.as_ref().and_then(|watch| watch.calls.as_ref());
-        let condition = calls.and_then(|calls| match &calls.lines_of {
-            in_target::protocol::LinesOf::FirstWhere(condition) => Some(condition.as_str()),
-            _ => None,
-        });
-        let owner = survey.describe(condition);
-        if !std::mem::replace(&mut self.breakpoints.has_follower, true) {
-            self.inspector.call("Casebook.calls", json!({"calls": calls})).await?;
-        }
+        let owner = survey.describe(calls);
+        self.start_follower().await?;
         Ok(self.inspector.call("Casebook.follow", owner).await?["entry"].take())
+    }
+
+    pub(super) async fn start_follower(&mut self) -> Result<()> {
+        if !std::mem::replace(&mut self.breakpoints.has_follower, true) {
+            let wanted =
+                self.watch.as_ref().map(|watch| json!({"calls": watch.calls, "head": watch.head}));
+            self.inspector.call("Casebook.calls", wanted.unwrap_or_else(|| json!({}))).await?;
+        }
+        Ok(())
     }
 }
 
@@ -87,11 +91,16 @@ impl Survey<'_> {
         self.variables(&self.scope(self.entry())).1
     }
 
-    fn describe(&self, condition: Option<&str>) -> Value {
+    pub(super) fn describe(&self, watch: Option<&CallWatch>) -> Value {
+        let expressions = watch.map_or(&[][..], |watch| &watch.expressions);
+        let condition = watch.and_then(|watch| match &watch.lines_of {
+            LinesOf::FirstWhere(condition) => Some(condition),
+            _ => None,
+        });
         let (Names { script, code }, Definition { head, function, name, .. }) =
             (self.names, self.definition);
         let mut places: Vec<_> =
-            (0..self.locations.len()).filter_map(|index| self.place(index)).collect();
+            (0..self.locations.len()).filter_map(|index| self.place(index, expressions)).collect();
         let entry = self.scope(self.entry());
         for place in places.iter_mut().filter(|place| place["isEntry"] == true) {
             place["condition"] =
@@ -130,7 +139,7 @@ impl Survey<'_> {
     }
 
     /// `None` in code that a compiler added.
-    fn place(&self, index: usize) -> Option<Value> {
+    fn place(&self, index: usize, expressions: &[String]) -> Option<Value> {
         let (Names { script, code }, location) = (self.names, &self.locations[index]);
         let (is_return, is_entry) = (location["type"] == "return", index == self.entry);
         let path = self.path(location);
@@ -138,16 +147,15 @@ impl Survey<'_> {
         let line_at =
             |offset| script.original(code.position_of(offset)).map(|(_, (line, _))| line + 1);
         let body = self.definition.function.child_by_field_name("body")?;
-        let start = match statement {
-            Some(whole)
-                if WHOLE_STATEMENTS.contains(&whole.kind())
-                    && (!is_return || whole.kind() == "return_statement") =>
-            {
-                whole.start_byte()
-            }
-            None if body.kind() != "statement_block" => body.start_byte(),
-            _ => code.offset_of(position(location)),
+        let whole = match statement {
+            Some(whole) => Some(whole).filter(|whole| {
+                WHOLE_STATEMENTS.contains(&whole.kind())
+                    && (!is_return || whole.kind() == "return_statement")
+            }),
+            None => Some(body).filter(|body| body.kind() != "statement_block"),
         };
+        let start =
+            whole.map_or_else(|| code.offset_of(position(location)), |whole| whole.start_byte());
         let fallback = || {
             line_at(self.definition.head.start_byte()).or(Some(0)).filter(|_| is_return || is_entry)
         };
@@ -166,6 +174,13 @@ impl Survey<'_> {
         };
         let scope = self.scope(location);
         let (variables, reading) = self.variables(&scope);
+        // At a return the variables of blocks have gone, so an expression stays as it last was.
+        let translate = |text: &String| {
+            let has_ended = scope
+                .ended()
+                .any(|one| self.names.written(one.name).is_some_and(|name| has_word(text, &name)));
+            (!has_ended).then(|| scope.translate(&format!("({text}\n)")))
+        };
         let is_suspension =
             |node: Node<'_>| matches!(node.kind(), "await_expression" | "yield_expression");
         let parts = descendants(statement.unwrap_or(body), |node| {
@@ -180,6 +195,8 @@ impl Survey<'_> {
         Some(json!({
             "location": {"scriptId": script.id, "lineNumber": location["lineNumber"], "columnNumber": location["columnNumber"]},
             "line": line,
+            "lastLine": whole.and_then(|whole| self.last_line(whole)).filter(|last| *last > line),
+            "expressions": expressions.iter().map(translate).collect::<Vec<_>>(),
             "isEntry": is_entry,
             "isReturn": is_return,
             "isLeaving": is_leaving,
@@ -195,6 +212,14 @@ impl Survey<'_> {
             "pure": value.filter(|value| is_leaving && only_reads(*value)).map(|value| format!("({})", code.text(value))),
             "returned": value.filter(|one| one.kind() == "identifier" && is_return).and_then(|one| self.names.written(one)),
         }))
+    }
+
+    /// The line on which a statement or its head ends, or else the first function in it begins.
+    fn last_line(&self, statement: Node<'_>) -> Option<u32> {
+        let head = statement.child_by_field_name("condition").filter(|_| is_statement(statement));
+        let parts = descendants(head.unwrap_or(statement), |node| node.kind() != "statement_block");
+        let own = parts.into_iter().take_while(|node| node.kind() != "statement_block");
+        own.filter_map(|node| Some(self.names.line_at(node.start_byte())?.1)).max()
     }
 
     /// The nodes of the function that hold a location.
@@ -230,8 +255,28 @@ impl Survey<'_> {
             wanted.map(|(binding, name)| (name.to_owned(), scope.reference(binding))).collect();
         if has_word(text, "this") {
             read.push(("this".into(), "this".into()));
+            read.extend(self.private_fields().into_iter().map(|field| (field.clone(), field)));
         }
         reading(read)
+    }
+
+    /// Such as `this.#count`, which no other code can find. An accessor is left alone.
+    fn private_fields(&self) -> Vec<String> {
+        let (code, function) = (self.names.code, self.definition.function);
+        if !code.text(function).contains("this.#") {
+            return Vec::new();
+        }
+        let class = code
+            .path_to(function.start_byte())
+            .into_iter()
+            .rfind(|node| node.kind() == "class_body");
+        let members = class.map(|class| descendants(class, |_| false)).unwrap_or_default();
+        let names = members
+            .into_iter()
+            .filter(|one| one.kind() == "field_definition")
+            .filter_map(|one| one.child_by_field_name("property"));
+        let fields = names.map(|name| format!("this.{}", code.text(name)));
+        fields.filter(|field| field.contains('#') && has_word(code.text(function), field)).collect()
     }
 
     /// Code for a list of the result, which is false if it cannot be had without running anything.

@@ -57,7 +57,16 @@ impl Session {
         let scene = self.scene().await;
         match reason {
             "pause" => self.client.report(Message::Threads(vec![scene])).await,
-            "exception" => self.client.report(Message::Raised(Box::new(scene))).await,
+            "exception" => {
+                let Some(pause) = &mut self.pause else { return };
+                let (coverage, is_unasked) = (pause.coverage.take(), pause.is_unasked);
+                if coverage.is_object() {
+                    self.report_failed(&coverage, scene.clone()).await;
+                }
+                if !is_unasked {
+                    self.client.report(Message::Raised(Box::new(scene))).await;
+                }
+            }
             _ => {
                 let unsent = self.ask("takeUnsent", Vec::new()).await.unwrap_or_default();
                 for mut message in

@@ -2,13 +2,15 @@
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::Deserialize;
 use serde_json::Value;
 use sourcemap::{DecodedMap, SourceMap, Token};
 
 use super::code::{Code, has_word, is_word};
+use super::names::Names;
+use super::outlines::Outline;
 use super::{number, text};
 
 const MAX_MAP_BYTES: u64 = 128 << 20;
@@ -44,7 +46,11 @@ struct Content {
     sources: OnceLock<Vec<PathBuf>>,
     map: OnceLock<Option<Map>>,
     code: OnceLock<Code>,
+    outlines: Outlines,
 }
+
+/// By the offsets between which V8 counts each function.
+type Outlines = Mutex<HashMap<Option<(usize, usize)>, Option<Arc<Outline>>>>;
 
 struct Map {
     tokens: SourceMap,
@@ -76,9 +82,13 @@ impl Scripts {
         named.max_by_key(|one| (one.id.len(), &one.id))
     }
 
+    pub(super) fn with_id(&self, id: &str) -> Option<&Arc<Script>> {
+        self.0.get(id)
+    }
+
     /// The script that an inspector's location is in.
     pub(super) fn at(&self, location: &Value) -> Option<&Arc<Script>> {
-        self.0.get(text(&location["scriptId"]))
+        self.with_id(text(&location["scriptId"]))
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = &Arc<Script>> {
@@ -118,6 +128,14 @@ impl Script {
     /// Its text, once that has been fetched.
     pub(super) fn code(&self) -> Option<&Code> {
         self.content.code.get()
+    }
+
+    pub(super) fn names(&self) -> Option<Names<'_>> {
+        Some(Names { script: self, code: self.code()? })
+    }
+
+    pub(super) fn outlines(&self) -> &Outlines {
+        &self.content.outlines
     }
 
     pub(super) fn set_source(&self, source: String) -> &Code {

@@ -56,6 +56,7 @@ pub(super) struct Course {
     pub(super) is_prepared: bool,
     /// A failed test has been a stop.
     pub(super) has_shown_test: bool,
+    pub(super) has_told_stories: bool,
     step: Option<Step>,
     /// The inspector's id for the breakpoint on Node's handler of fatal errors.
     fatal: Option<Value>,
@@ -85,6 +86,10 @@ pub(super) struct Pause {
     pub(super) exception: Option<Value>,
     /// The test that the exception failed.
     pub(super) failed_test: Option<String>,
+    /// What the hook says has run on the way to the exception.
+    pub(super) coverage: Value,
+    /// It is only for the sake of that.
+    pub(super) is_unasked: bool,
     /// What keeps an idle event loop alive.
     pub(super) awaited: String,
 }

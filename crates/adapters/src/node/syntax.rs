@@ -14,6 +14,9 @@ const ASYNC_HELPERS: [&str; 4] =
 /// With these, they write a generator as a `switch` in a function that is called for each step.
 const GENERATOR_HELPERS: [&str; 3] = ["__generator", "_ts_generator", "_regenerator"];
 
+/// How the name ends of a function that has none.
+pub(super) const ANONYMOUS: &str = "<anonymous>";
+
 const ARRAY_METHODS: [&str; 12] = [
     "catch",
     "every",
@@ -107,6 +110,55 @@ impl<'t> Names<'t> {
             found.retain(|one| one.wrapper.is_none());
         }
         found
+    }
+
+    /// `function` with a name, if someone wrote it and it has its own statements. One without a name
+    /// goes by that of the function around it.
+    pub(super) fn definition_of(
+        self,
+        function: Node<'t>,
+        ancestors: &[Node<'t>],
+    ) -> Option<Definition<'t>> {
+        let code = self.code;
+        if code.generator_in(function).is_some()
+            || code.only_passes_on(function)
+            || self.is_made_up(function)
+        {
+            return None;
+        }
+        let mut outer = ancestors.iter().enumerate().rev().filter(|(_, node)| is_function(**node));
+        let moved_from =
+            outer.clone().next().filter(|(_, node)| code.generator_in(**node) == Some(function));
+        let (head, above) =
+            moved_from.map_or((function, ancestors), |(at, head)| (*head, &ancestors[..at]));
+        let name = self.name_of(head, above).unwrap_or_else(|| {
+            let around = outer.find_map(|(at, node)| {
+                self.name_of(*node, &ancestors[..at]).filter(|_| !code.is_wrapper(*node))
+            });
+            around.map_or_else(|| ANONYMOUS.to_owned(), |around| format!("{around}.{ANONYMOUS}"))
+        });
+        Some(Definition { head, function, name, wrapper: None })
+    }
+
+    fn name_of(self, function: Node<'t>, ancestors: &[Node<'t>]) -> Option<String> {
+        let code = self.code;
+        let direct = code.names(function, ancestors).map(|name| (name, None));
+        // What a function is given to may well return something else, as `replace` does.
+        let is_compilers = |(_, wrapper): &(_, Option<&str>)| {
+            wrapper.is_some_and(|one| ASYNC_HELPERS.contains(&one))
+        };
+        direct.chain(code.wrapped_name(ancestors).filter(is_compilers)).find_map(
+            |(name, wrapper)| {
+                let own = code.text(name.own);
+                let written = match name.own.kind() {
+                    "string" => own.trim_matches(['"', '\'']).to_owned(),
+                    _ if wrapper.is_some() && own.starts_with('_') => own[1..].to_owned(),
+                    _ => self.written(name.own)?,
+                };
+                let is_plain = !written.is_empty() && written != "exports" && written != "_default";
+                is_plain.then(|| self.qualified(&written, name, ancestors))
+            },
+        )
     }
 
     /// `name` after that of its class, if it has one.
@@ -351,7 +403,7 @@ impl Code {
     }
 
     /// The generator that a compiler has moved the body of an async function into.
-    fn generator_in<'t>(&self, function: Node<'t>) -> Option<Node<'t>> {
+    pub(super) fn generator_in<'t>(&self, function: Node<'t>) -> Option<Node<'t>> {
         let call = self.only_call(function)?;
         ASYNC_HELPERS.iter().find(|helper| {
             self.text(call).split("function").next().is_some_and(|head| head.contains(*helper))

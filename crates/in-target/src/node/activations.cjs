@@ -11,6 +11,8 @@ const { shared, call: inspect, callSites, isOurs, stateOf } = require('./session
 // Past this the oldest suspended call is forgotten. A generator that is dropped never ends.
 const MAX_SUSPENDED = 2000;
 
+const UNREPORTED = 'an error that V8 did not report';
+
 // The name tells a function at the very start of a file from the module around it.
 const keyOf = (site) => `${site.getFunctionName()} ${site.getFileName()}:${site.getEnclosingLineNumber()}:${site.getEnclosingColumnNumber()}`;
 
@@ -94,6 +96,15 @@ class Activations {
     if (this.#running.length) this.#unwindTo(this.#height());
   }
 
+  /** The function is no longer followed, so the ends of its calls will not be seen. */
+  abandon(owner) {
+    const calls = [...this.#running, ...this.#suspendable].filter((call) => call.owner === owner);
+    this.#running = this.#running.filter((call) => call.owner !== owner);
+    for (const call of calls) this.#forget(call);
+    for (const [key, known] of this.#functions) if (known === owner) this.#functions.delete(key);
+    owner.isSeen = false;
+  }
+
   /** A stack overflow may end calls at any moment. */
   doubt(error) {
     this.#isUnsure = true;
@@ -108,7 +119,7 @@ class Activations {
 
   #begin(owner) {
     const caller = this.#running.at(-1);
-    const call = { owner, returned: null, depth: caller ? caller.depth + 1 : 0, error: null, marks: owner.canSuspend && new Map() };
+    const call = { owner, caller, returned: null, depth: caller ? caller.depth + 1 : 0, error: null, marks: owner.canSuspend && new Map() };
     this.#throws.listen(this.#listener);
     this.#running.push(call);
     if (owner.canSuspend) this.#suspendable.add(call);
@@ -131,7 +142,7 @@ class Activations {
       const call = this.#running.pop();
       call.error ??= call.overflow ?? null;
       const mayHaveReturned = call.isLeaving || call.owner.mayLeaveUnseen || call.owner.isAsync;
-      if (!mayHaveReturned && !call.place.suspends) call.error ??= 'an error that V8 did not report';
+      if (!mayHaveReturned && !call.place.suspends) call.error ??= UNREPORTED;
       if (call.error || !call.place.suspends) this.#leave(call);
     }
   }
@@ -225,4 +236,4 @@ class Activations {
   }
 }
 
-exports.Activations = Activations;
+module.exports = { Activations, UNREPORTED };

@@ -103,7 +103,7 @@ class TestFile {
       case 'test_done':
         if (this.#announced === test) this.#start(test);
         if (test.errors.length > 0) this.#fail(test, thrownOf(test.errors[0]), test);
-        this.#end(test);
+        this.#end(test, test.errors.length === 0 && !test.failing);
         break;
       case 'test_skip':
       case 'test_todo':
@@ -155,10 +155,10 @@ class TestFile {
     this.#reporter.begin(test, this.path, namesOf(test));
   }
 
-  #end(test) {
+  #end(test, hasPassed = false) {
     if (this.#announced === test) this.#announced = null;
     this.#running.delete(test);
-    this.#reporter.end(test);
+    this.#reporter.end(test, hasPassed);
   }
 
   // A `beforeAll` fails every test of its block, and is shown with the first.

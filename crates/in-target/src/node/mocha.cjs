@@ -69,7 +69,7 @@ class Run {
   }
 
   #leave() {
-    this.#reporter.end(this.#test);
+    this.#reporter.end(this.#test, this.#test?.state === 'passed');
     this.#test = null;
   }
 

@@ -187,7 +187,7 @@ class Run {
 
   // The outcome is not final until the runner has looked at the subtests.
   #ending(test) {
-    this.#reporter.end(test);
+    this.#reporter.end(test, test.passed && !test.skipped && !mayFail(test));
     // A later test may throw the same value from another place.
     if (isTest(test) && test.error?.failureType !== 'hookFailed') this.#shown.clear();
     // Subtests that it cancels end after it, and are reported before it.

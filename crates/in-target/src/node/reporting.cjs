@@ -98,8 +98,8 @@ class Reporter {
     this.#update();
   }
 
-  end(test) {
-    if (this.#running.delete(test)) this.#update();
+  end(test, hasPassed = false) {
+    if (this.#running.delete(test)) this.#update(hasPassed);
   }
 
   endAll() {
@@ -108,7 +108,7 @@ class Reporter {
     this.#update();
   }
 
-  #update() {
+  #update(hasPassed = false) {
     // Code cannot be put down to one of several tests that run at once, so their suite is named.
     let shared = null;
     for (const { file, names } of this.#running.values()) {
@@ -119,9 +119,9 @@ class Reporter {
         shared = { file, names: differs < 0 ? shared.names : names.slice(0, differs) };
       }
     }
-    if (this.current !== null) this.#observer.ended();
+    if (this.current !== null) this.#observer.ended({ hasPassed, isIdle: !shared });
     this.current = shared && this.id(shared.file, shared.names);
-    if (this.current !== null) this.#observer.began(this.current);
+    if (this.current !== null) this.#observer.began(this.current, shared);
   }
 }
 
@@ -217,8 +217,8 @@ function watchVitest(reporter, isMainThread) {
  * Watches this process or thread for a test runner.
  * @param {{
  *   send(message: object): void,
- *   began(id: string): void,
- *   ended(): void,
+ *   began(id: string, subject: {file: string, names: string[], isOne?: boolean}): void,
+ *   ended(ending: {hasPassed: boolean, isIdle: boolean}): void,
  *   failed(error: unknown, id: string, place?: {file: string, line: number, column: number}): void,
  *   canPause?: boolean,
  * }} observer

@@ -23,22 +23,27 @@ function watch(address, channel) {
   const { Throws } = require('./throws.cjs');
   const tunnel = new Tunnel(channel);
   tunnel.pauseTakers.push(require('./passes.cjs').takePause);
-  let calls = null;
+  let follower = null;
+  let coverage = null;
   let canPause = false;
   const throws = new Throws(tunnel, () => reporter.isLoading);
   const show = (error, test, place) => tunnel.guarded(() => {
-    calls?.settle();
-    if (test) calls?.tellLast();
-    throws.show(error, test, place);
+    follower?.settle();
+    follower?.failed(test);
+    throws.show(error, test, place, coverage?.failed(error, test));
   });
   const reporter = require('./reporting.cjs').install({
     send: (message) => tunnel.report(message),
-    began(test) {
+    began(test, subject) {
       throws.beginTest();
       tunnel.report({ in_test: test });
+      follower?.testBegan(test);
+      coverage?.began(test, subject);
     },
-    ended() {
-      calls?.settle();
+    ended(ending) {
+      follower?.settle();
+      follower?.testEnded();
+      coverage?.ended(ending);
       tunnel.report({ in_test: null });
     },
     failed: show,
@@ -46,9 +51,23 @@ function watch(address, channel) {
   });
   if (reporter.current) tunnel.report({ in_test: reporter.current });
   tunnel.methods.hits = (hits) => void new (require('./hits.cjs').Hits)(tunnel, reporter, hits);
-  tunnel.methods.calls = ({ calls: wanted }) => {
-    calls = new (require('./calls.cjs').Calls)(tunnel, throws, reporter, wanted);
-    process.on('exit', () => tunnel.guarded(() => calls.settle()));
+  tunnel.methods.calls = ({ calls: wanted, head }) => {
+    if (!wanted) follower = new (require('./follower.cjs').Follower)(tunnel, throws);
+    else if (wanted.is_tree) follower = new (require('./tree.cjs').Tree)(tunnel, throws, wanted, head);
+    else follower = new (require('./calls.cjs').Calls)(tunnel, throws, reporter, wanted);
+    if (reporter.current) follower.testBegan(reporter.current);
+    tunnel.onRing = () => follower.flush();
+    process.on('exit', () => tunnel.guarded(() => {
+      follower.settle();
+      follower.flush();
+    }));
+  };
+  tunnel.methods.coverage = (wanted) => {
+    // A process that a test has started cannot tell whether that test fails.
+    if (reporter.current) return { isOn: false };
+    if (wanted.stories.length) follower = new (require('./stories.cjs').Stories)(tunnel, throws);
+    coverage = new (require('./coverage.cjs').Coverage)(tunnel, throws, follower, wanted.focus);
+    return { isOn: true };
   };
   tunnel.methods.debug = () => {
     canPause = true;

@@ -20,6 +20,8 @@ const DEEP_STACK = 16;
 const MAX_FRAMES = 2000;
 
 class Throws {
+  /** Hears of each throw that is kept, with the functions that were awaiting it. */
+  onKept = null;
   /** How many of the user's frames keep their variables. */
   #depth = 0;
   /** casebook stops at every error. */
@@ -54,11 +56,11 @@ class Throws {
       this.#spares = true;
       this.#apply();
     };
-    tunnel.onUsersScript = () => {
+    tunnel.scriptTakers.push(() => {
       this.#hasUsersCode = true;
       this.#foreign = 0;
       this.#apply();
-    };
+    });
     tunnel.pauseTakers.push((pause) => {
       if (pause.reason !== 'exception' && pause.reason !== 'promiseRejection') return false;
       const isUsers = pause.callFrames.some((frame) => tunnel.isUsers(frame));
@@ -66,7 +68,10 @@ class Throws {
       if (isUsers || this.#listener) {
         const [error] = resolve(pause.data);
         this.#listener?.(error, pause);
-        if (isUsers && this.#depth) this.#keep(error, pause);
+        if (isUsers && this.#depth) {
+          this.#keep(error, pause);
+          this.onKept?.(error, pause.callFrames, this.#kept(error).awaiters);
+        }
       }
       if (isUsers || (this.#hasUsersCode && !isLoading())) this.#foreign = 0;
       else if (!this.#hasUsersCode || pause.callFrames.length > DEEP_STACK) this.#foreign += 1;
@@ -90,6 +95,11 @@ class Throws {
     this.#apply();
   }
 
+  /** The test that has begun matters more than those before it. */
+  favour() {
+    this.refill(BURST);
+  }
+
   beginTest() {
     this.#foreign = 0;
     this.#lastPrimitive = null;
@@ -102,15 +112,16 @@ class Throws {
    * @param {unknown} error
    * @param {string | null} test The test that it failed.
    * @param {{file: string, line: number, column?: number}} [place] Where that test is.
+   * @param {object} [coverage] What ran on the way.
    */
-  show(error, test, place) {
+  show(error, test, place, coverage) {
     if (!this.#depth) return;
     const { frames, awaiters, scopes } = this.#kept(error) ?? {};
     shared.failure = { error, scopes };
     // With source maps on, the positions in a stack are those of the source.
     const prepare = shared.inherited(shared.inherited(error, 'constructor'), 'prepareStackTrace') ?? Error.prepareStackTrace;
     const isMapped = Boolean(process.sourceMapsEnabled) || prepare !== nodesOwn;
-    this.#tunnel.pause({ reason: 'failure', failure: { test, place, frames, awaiters, isMapped } });
+    this.#tunnel.pause({ reason: 'failure', failure: { test, place, frames, awaiters, isMapped, coverage } });
     shared.failure = null;
   }
 

@@ -18,8 +18,11 @@ class Tunnel {
   /** Each is given a pause, and returns true if that needs no more attention. */
   pauseTakers = [];
 
-  /** Called before a script of the user's runs. */
-  onUsersScript = () => {};
+  /** Each is called before a script of the user's runs. */
+  scriptTakers = [];
+
+  /** Called when casebook has rung. */
+  onRing = () => {};
 
   /** V8 forgets a step at any pause, so casebook must then hear of all. */
   isStepping = false;
@@ -77,6 +80,16 @@ class Tunnel {
     }
   }
 
+  /** Tells casebook of an event of our own, which needs no answer. */
+  tell(name, params) {
+    this.#channel.send({ method: `Casebook.${name}`, params });
+  }
+
+  /** The same, and listens until casebook has dealt with it. */
+  consult(name, params) {
+    if (!this.#isServing) this.#serve(`Casebook.${name}`, params);
+  }
+
   #pauseSoon() {
     this.#isAsked = true;
     call('Debugger.pause');
@@ -93,12 +106,15 @@ class Tunnel {
 
   #onScript(script) {
     const { scriptId, url, executionContextId, hash } = script;
-    if (url === 'casebook:ring') return this.attend();
+    if (url === 'casebook:ring') {
+      this.onRing();
+      return this.attend();
+    }
     this.#urls.set(scriptId, url);
     if (url.startsWith('node:')) return this.#channel.defer({ method: 'Debugger.scriptParsed', params: { scriptId, url, executionContextId } });
     script.isUnreachable = !enter(executionContextId);
     const isUsers = this.isUsers({ location: script });
-    if (isUsers) this.onUsersScript();
+    if (isUsers) for (const take of this.scriptTakers) take(script);
     const key = `${hash} ${url}`;
     script.original = isUsers ? this.#originals.get(key) : undefined;
     if (isUsers && !script.original) this.#originals.set(key, scriptId);

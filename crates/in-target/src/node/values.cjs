@@ -322,6 +322,7 @@ module.exports = (util) => {
 
     show: (value) => render(value),
     typeOf,
+    sizeOf,
     token,
     inherited,
     isNoise,

@@ -43,7 +43,7 @@ class Run {
     this.stopCatching();
     if (task.result?.state === 'fail' && this.#held.has(task)) this.#show(task);
     this.#open.delete(task);
-    this.#reporter.end(task);
+    this.#reporter.end(task, task.result?.state === 'pass' && !task.fails);
   }
 
   // Vitest says no more of a test that skips itself.

@@ -47,8 +47,16 @@ impl Runner for Vitest {
 
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Launch { mut command, script_args, part } = Launch::of(&TOOL, host, selection)?;
-        let mut dropped =
-            vec!["--coverage*", "--no-coverage", "--no-color", "--watch", "-w", "--run", "--ui", "--open"];
+        let mut dropped = vec![
+            "--coverage*",
+            "--no-coverage",
+            "--no-color",
+            "--watch",
+            "-w",
+            "--run",
+            "--ui",
+            "--open",
+        ];
         command = command.args(["run"]);
         if let Some(part) = &part {
             command.env.insert(SELECTION_VARIABLE.into(), part.to_string_lossy().into_owned());
