@@ -49,9 +49,11 @@ pub(crate) fn fit(schema: &Value, value: Value, path: &str) -> Outcome<Value> {
         },
         "integer" => {
             let number = text.and_then(|text| text.trim().parse::<f64>().ok());
-            let fits = |number: &f64| number.fract() == 0.0 && (0.0..=MAX_INTEGER).contains(number);
-            let number = number.filter(fits).map(|number| json!(number as u64));
-            number.ok_or_else(|| wrong(&format!("a whole number from 0 to {MAX_INTEGER}")))
+            let least = schema["minimum"].as_f64().unwrap_or(0.0).min(0.0);
+            let fits =
+                |number: &f64| number.fract() == 0.0 && (least..=MAX_INTEGER).contains(number);
+            let number = number.filter(fits).map(|number| json!(number as i64));
+            number.ok_or_else(|| wrong(&format!("a whole number from {least} to {MAX_INTEGER}")))
         }
         "number" => {
             let number = text.and_then(|text| text.trim().parse::<f64>().ok());

@@ -40,6 +40,7 @@ pub(crate) fn for_models(schema: &Value) -> Value {
         "description" => !value.as_str().is_some_and(|text| text.starts_with(FOR_PEOPLE)),
         // Any member is allowed anyway.
         "additionalProperties" => value.as_object().is_none_or(|any| !any.is_empty()),
+        "minimum" => value.as_f64().is_none_or(|least| least >= 0.0),
         _ => true,
     };
     members.iter().filter(is_kept).map(|(name, value)| (name.clone(), for_models(value))).collect()
@@ -67,6 +68,10 @@ fn flatten(schema: &Value) -> Value {
             }
             ("items" | "additionalProperties", Value::Object(_)) => Some(flatten(value)),
             ("additionalProperties", Value::Bool(true)) => Some(Map::new().into()),
+            // Without this, an integer must not be negative.
+            ("minimum", _) if value.as_f64().is_some_and(|least| least < 0.0) => {
+                Some(value.clone())
+            }
             ("type" | "required", _) => Some(value.clone()),
             _ => None,
         };

@@ -21,6 +21,7 @@ pub(super) struct Trace {
     #[serde(rename = "if")]
     condition: Option<String>,
     /// Or this call; -1 is the last. Default: the one before a failure
+    #[schemars(range(min = i32::MIN))]
     call: Option<i64>,
     /// Shown as they change
     #[serde(default)]

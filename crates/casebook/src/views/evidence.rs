@@ -307,7 +307,7 @@ impl View for EvidenceView {
     }
 
     fn write(&self, text: &mut Text) {
-        text.line(0, self.title());
+        text.line(0, runner_output::without_filler(&self.title()));
         let changed = self.changed_files.join(", ");
         match &self.before {
             Some(before) => {
@@ -339,7 +339,8 @@ impl View for EvidenceView {
         self.why.iter().for_each(|why| why.write(text));
         self.fate().iter().for_each(|fate| text.line(0, format!("program {fate}")));
         self.look.iter().for_each(|look| look.write(text));
-        if !self.output.is_empty() || self.earlier_output.is_some() {
+        let is_recall_named = self.trace.as_ref().is_some_and(TraceView::names_recall);
+        if !self.output.is_empty() || (self.earlier_output.is_some() && !is_recall_named) {
             text.line(0, "output:");
             text.more(2, self.earlier_output.as_ref());
             self.output.lines().for_each(|line| text.line(2, line));

@@ -12,7 +12,7 @@ use super::values::{self, ValueView};
 use super::{counted, with};
 use crate::reply::{More, Room, Text};
 
-const TERSE_MESSAGE_BYTES: usize = 280;
+const TERSE_MESSAGE_BYTES: usize = 200;
 
 #[derive(Serialize)]
 pub(super) struct StopView {
@@ -148,8 +148,8 @@ impl StopView {
 
     pub(super) fn write(&self, text: &mut Text) {
         if let Some(exception) = self.exception().filter(|_| !self.is_exception_told) {
-            let limit = if self.is_terse { TERSE_MESSAGE_BYTES } else { usize::MAX / 2 };
-            text.line(0, shorten(&without_filler(&exception), limit));
+            let message = without_filler(&exception);
+            text.line(0, if self.is_terse { first_lines(&message) } else { message });
         }
         if let Some(test) = self.test.as_ref().filter(|_| !self.is_test_told) {
             text.line(0, format!("in test {test}"));
@@ -289,6 +289,19 @@ impl GroupView {
             locals: ValueView::list(room, &stop.locals.children, &mut room.percent(percent)),
         }
     }
+}
+
+/// As many whole lines as a terse stop has room for, and at least the first.
+fn first_lines(message: &str) -> String {
+    let mut lines = message.lines();
+    let mut kept = shorten(lines.next().unwrap_or_default(), TERSE_MESSAGE_BYTES).into_owned();
+    for line in lines {
+        if kept.len() + line.len() > TERSE_MESSAGE_BYTES {
+            return kept + " …";
+        }
+        kept = format!("{kept}\n{line}");
+    }
+    kept
 }
 
 fn child_process(room: &Room, stop: &Stop) -> Option<ProcessView> {

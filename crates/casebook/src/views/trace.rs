@@ -7,7 +7,7 @@ use debug_ops::{Call, CallEnd, Line, Traced, Variable};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use self::clip::Clipper;
+use self::clip::{Clipper, SharedFields};
 use super::counted;
 use super::probe::plain;
 use super::process::Origin;
@@ -85,9 +85,9 @@ struct CallView {
     folded_calls: Option<u64>,
     #[serde(flatten)]
     origin: Origin,
-    /// The arguments that are the same in every call, and are told with another.
+    /// The arguments that its text leaves out.
     #[serde(skip)]
-    unchanging: Vec<String>,
+    left_out: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -95,13 +95,16 @@ struct LineView {
     line: u32,
     text: String,
     changes: Map<String, Value>,
+    #[serde(skip)]
+    is_terse: bool,
 }
 
 impl TraceView {
     /// With `page`, the stored calls and then lines from that one on; without, both folded.
     pub(super) fn new(room: &Room, id: &str, traced: &Traced, page: Option<usize>) -> Self {
+        let shared = SharedFields::of(traced);
         if let Some(offset) = page {
-            return Self::page(room, traced, offset);
+            return Self::page(room, traced, &shared, offset);
         }
         let [richer @ .., least] = DETAILS;
         let is_brief = |view: &Self| {
@@ -109,16 +112,23 @@ impl TraceView {
             view.write_rows(&mut text);
             let has_all_calls = view.tree.len() == traced.calls.len();
             let percent = if traced.trace.is_tree() { TREE_PERCENT } else { BRIEF_PERCENT };
-            text.finish().len() <= room.percent(percent)
-                && (has_all_calls || !traced.trace.is_tree())
+            let size: usize = text.finish().lines().map(|line| line.trim_start().len()).sum();
+            size <= room.percent(percent) && (has_all_calls || !traced.trace.is_tree())
         };
-        let mut views = richer.into_iter().map(|detail| Self::folded(room, id, traced, detail));
-        views.find(is_brief).unwrap_or_else(|| Self::folded(room, id, traced, least))
+        let mut views =
+            richer.into_iter().map(|detail| Self::folded(room, id, traced, &shared, detail));
+        views.find(is_brief).unwrap_or_else(|| Self::folded(room, id, traced, &shared, least))
     }
 
-    fn folded(room: &Room, id: &str, traced: &Traced, detail: Detail) -> Self {
+    fn folded(
+        room: &Room,
+        id: &str,
+        traced: &Traced,
+        shared: &SharedFields,
+        detail: Detail,
+    ) -> Self {
         let limit = room.percent(detail.value_permille) / 10;
-        let (calls, lines) = (Clipper::new(limit), Clipper::new(limit));
+        let (calls, lines) = (Clipper::new(limit, shared), Clipper::new(limit, shared));
         let tree = match traced.trace.is_tree() {
             true if traced.lines.is_empty() => tree::fold(room, traced, &calls, TREE_PERCENT),
             true => tree::fold(room, traced, &calls, OPENED_TREE_PERCENT),
@@ -131,9 +141,10 @@ impl TraceView {
         let offset = if has_all_calls && calls.cuts() == 0 { traced.calls.len() } else { 0 };
         let recall = json!({"id": id, "offset": offset});
         let folded = (traced.calls.len() + traced.lines.len()).saturating_sub(view.shown());
-        view.unfolded = room
-            .more(folded as u64, "folded rows are stored", "recall", &recall)
-            .or_else(|| room.more(calls.cuts() + lines.cuts(), "cut", "recall", &recall));
+        view.unfolded =
+            room.more(folded as u64, "folded rows are stored", "recall", &recall).or_else(|| {
+                room.more(calls.cuts() + lines.cuts(), "values are cut", "recall", &recall)
+            });
 
         let failed_test = traced.course.crash.as_ref().and_then(|stop| stop.failed_test.as_deref());
         let failed = Origin::new(&traced.course, None, failed_test);
@@ -143,8 +154,8 @@ impl TraceView {
         view
     }
 
-    fn page(room: &Room, traced: &Traced, offset: usize) -> Self {
-        let clipper = Clipper::new(room.percent(5));
+    fn page(room: &Room, traced: &Traced, shared: &SharedFields, offset: usize) -> Self {
+        let clipper = Clipper::new(room.percent(5), shared);
         let calls = traced.calls.iter().skip(offset);
         let calls = calls.map(|call| CallView::new(traced, call, &clipper, true));
         let calls = room.take(70, calls, |call| call.text().len());
@@ -184,16 +195,22 @@ impl TraceView {
         })
     }
 
-    /// In a tree, the call that is likeliest to be worth opening: the last that the last one made.
+    /// In a tree, the call that is likeliest to be worth opening: the one that hides the most, or
+    /// else the last.
     pub(super) fn call_to_open(&self) -> Option<u64> {
-        let last = self.listed_calls().filter(|call| call.depth <= 1).last()?;
-        (Some(last.call) != self.call).then_some(last.call)
+        let others = self.listed_calls().filter(|call| Some(call.call) != self.call);
+        others.max_by_key(|call| (call.depth > 0, call.folded_calls)).map(|call| call.call)
     }
 
     /// How many stored rows are listed.
     pub(super) fn shown(&self) -> usize {
         let lines = self.lines.iter().filter(|row| matches!(row, Row::One(_)));
         self.listed_calls().count() + lines.count()
+    }
+
+    /// Whether it already names the call that reads the stored evidence.
+    pub(super) fn names_recall(&self) -> bool {
+        self.unfolded.is_some()
     }
 
     pub(super) fn processes(&self) -> impl Iterator<Item = u32> {
@@ -243,9 +260,11 @@ impl CallView {
     fn new(traced: &Traced, call: &Call, clipper: &Clipper, is_main: bool) -> Self {
         let (returned, raised) = match &call.end {
             CallEnd::Returned(value) => {
-                (value.as_deref().map(|value| clipper.value(value, is_main)), None)
+                (value.as_deref().map(|value| clipper.value("", value, is_main)), None)
             }
-            CallEnd::Raised(error) => (None, Some(clipper.value(error, true))),
+            CallEnd::Raised(error) => {
+                (None, Some(clipper.value("", error.lines().next().unwrap_or_default(), true)))
+            }
             _ => (None, None),
         };
         Self {
@@ -254,7 +273,7 @@ impl CallView {
             function: call.function.clone(),
             arguments: clipper.cells(&call.arguments, is_main),
             folded_calls: None,
-            unchanging: Vec::new(),
+            left_out: Vec::new(),
             returned,
             raised,
             unfinished: call.end == CallEnd::Unfinished,
@@ -277,7 +296,7 @@ impl CallView {
         let folded = self.folded_calls.map(|count| format!(" [+{}]", counted(count, "call")));
         let mut arguments = Vec::new();
         for (name, value) in &self.arguments {
-            if !self.unchanging.contains(name) {
+            if !self.left_out.contains(name) {
                 arguments.push(format!("{name}={}", plain(value)));
             } else if arguments.last().is_none_or(|last| last != "…") {
                 arguments.push("…".into());
@@ -298,12 +317,16 @@ impl LineView {
             line: line.line,
             text: clipper.code(&line.text, CODE_BYTES),
             changes: clipper.cells(&line.changes, true),
+            is_terse: clipper.is_tight(),
         }
     }
 
     fn text(&self) -> String {
         let changes = list(&self.changes, " = ");
-        match changes.is_empty() {
+        // Such as `is_done = False`, which says it all. A part of an object may be a property.
+        let is_evident = changes == self.text
+            && !changes.split(" = ").take(1).any(|name| name.contains(['.', '[']));
+        match changes.is_empty() || (is_evident && self.is_terse) {
             true => format!("{}  {}", self.line, self.text),
             false => format!("{}  {}  ⇒ {changes}", self.line, self.text),
         }
@@ -335,7 +358,7 @@ fn fold_calls(
     let is_other = |call: &&Call| main.is_none_or(|main| main.number != call.number);
     let view = |call: &Call| {
         let mut view = CallView::new(traced, call, clipper, false);
-        view.unchanging.clone_from(&unchanging);
+        view.left_out.clone_from(&unchanging);
         view
     };
     let (first, rest) = traced.calls.split_at(detail.first_calls.min(traced.calls.len()));

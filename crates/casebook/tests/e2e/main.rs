@@ -32,4 +32,5 @@ mod support;
 mod team;
 mod terminal;
 mod thoughts;
+mod traces;
 mod why;

@@ -484,7 +484,8 @@ impl Traced {
             total => format!("{function} was called {total} times"),
         };
         if let Some(Call { number, end: CallEnd::Raised(error), .. }) = shown {
-            summary += &format!("; call {number} raised {}", shorten(error, 160));
+            let first_line = error.lines().next().unwrap_or_default();
+            summary += &format!("; call {number} raised {}", shorten(first_line, 160));
         }
         for remark in self.course.lateness().iter().chain(gap) {
             summary += &format!("; {remark}");

@@ -248,7 +248,7 @@ def _messages(call: Call, inside: int) -> list[object]:
 
 
 def _choose(top: Node, count: int) -> set[Node]:
-    """The calls nearest the top. The last that a call made, or one that raised, counts as nearer."""
+    """The calls nearest the top. One that came last, raised or did most work counts as nearer."""
     chosen: set[Node] = set()
     pending: list[tuple[int, int, Node]] = [(0, 0, top)]
     while pending and len(chosen) <= count:
@@ -257,7 +257,8 @@ def _choose(top: Node, count: int) -> set[Node]:
         children = node.children()
         for child in children:
             if child.call:
-                is_telling = child is children[-1] or child.call.has_raised()
+                is_main = 2 * child.inside > node.inside
+                is_telling = is_main or child is children[-1] or child.call.has_raised()
                 heappush(pending, (distance + 2 - is_telling, -child.call.number, child))
     return chosen
 

@@ -1,22 +1,47 @@
 //! Cuts the values of a trace short, and counts the cuts.
 
 use std::cell::Cell;
+use std::collections::HashMap;
 
-use debug_ops::Variable;
+use debug_ops::{Traced, Variable};
 use serde_json::{Map, Value};
 
 const LEAST_BYTES: usize = 20;
 const NAME_BYTES: usize = 60;
 
-pub(super) struct Clipper {
+/// By the name of a variable that has several values, the fields that all of them share.
+#[derive(Default)]
+pub(super) struct SharedFields<'a>(HashMap<&'a str, Vec<&'a str>>);
+
+impl<'a> SharedFields<'a> {
+    pub(super) fn of(traced: &'a Traced) -> Self {
+        let arguments = traced.calls.iter().flat_map(|call| &call.arguments);
+        let mut shared = HashMap::new();
+        for one in arguments.chain(traced.lines.iter().flat_map(|line| &line.changes)) {
+            if let Some((_, own)) = split_object(&one.value) {
+                let fields = shared.entry(one.name.as_str()).or_insert_with(|| own.clone());
+                fields.retain(|field| own.contains(field));
+            }
+        }
+        Self(shared)
+    }
+}
+
+pub(super) struct Clipper<'a> {
     limit: usize,
+    shared: &'a SharedFields<'a>,
     cuts: Cell<u64>,
 }
 
-impl Clipper {
+impl<'a> Clipper<'a> {
     /// An object of a call that matters gets `limit` bytes, and other values twice as many.
-    pub(super) fn new(limit: usize) -> Self {
-        Self { limit, cuts: Cell::new(0) }
+    pub(super) fn new(limit: usize, shared: &'a SharedFields<'a>) -> Self {
+        Self { limit, shared, cuts: Cell::new(0) }
+    }
+
+    /// Whether every byte counts.
+    pub(super) fn is_tight(&self) -> bool {
+        self.limit < 2 * LEAST_BYTES
     }
 
     pub(super) fn cuts(&self) -> u64 {
@@ -25,29 +50,37 @@ impl Clipper {
 
     pub(super) fn cells(&self, values: &[Variable], is_main: bool) -> Map<String, Value> {
         let cell = |one: &Variable| {
-            let text = self.value(&one.value, is_main);
+            let text = self.value(&one.name, &one.value, is_main);
             let text = if one.failed { format!("<error: {text}>") } else { text };
             (self.code(&one.name, NAME_BYTES), text.into())
         };
         values.iter().map(cell).collect()
     }
 
-    pub(super) fn value(&self, text: &str, is_main: bool) -> String {
+    pub(super) fn value(&self, name: &str, text: &str, is_main: bool) -> String {
         let text = text.replace('\n', " ");
         let limit = if is_main { self.limit } else { self.limit * 3 / 4 }.max(LEAST_BYTES);
-        match fields_start(&text) {
-            Some(_) if text.len() <= limit => text,
-            Some(start) => {
-                self.cuts.update(|cuts| cuts + 1);
-                let head = &text[..text.floor_char_boundary(limit.max(start))];
-                match head.rfind(", ") {
-                    Some(end) if is_closed(&head[start..end]) => format!("{}, …)", &head[..end]),
-                    _ if start + LEAST_BYTES > limit => format!("{}…)", &head[..start]),
-                    _ => format!("{head}…)"),
-                }
-            }
-            None => self.ends(&text, limit * 2),
-        }
+        let Some((class, fields)) = split_object(&text).filter(|_| text.len() > limit) else {
+            return self.ends(&text, limit * 2);
+        };
+        self.cuts.update(|cuts| cuts + 1);
+        let shared = self.shared.0.get(name);
+        let is_shared = |field: &str| shared.is_some_and(|shared| shared.contains(&field));
+        // What tells this value from the variable's others comes first.
+        let mut order: Vec<_> = (0..fields.len()).collect();
+        order.sort_by_key(|index| is_shared(fields[*index]));
+        let mut room = limit.saturating_sub(class.len()).max(LEAST_BYTES);
+        let is_telling =
+            order.first().is_some_and(|index| shared.is_some() && !is_shared(fields[*index]));
+        room += if is_telling { LEAST_BYTES } else { 0 };
+        order.retain(|index| {
+            let left = room.checked_sub(fields[*index].len() + 2);
+            room = left.unwrap_or(room);
+            left.is_some()
+        });
+        order.sort_unstable();
+        let kept: Vec<_> = order.iter().map(|index| fields[*index]).chain(["…"]).collect();
+        format!("{class}({})", kept.join(", "))
     }
 
     pub(super) fn code(&self, text: &str, least: usize) -> String {
@@ -72,19 +105,35 @@ impl Clipper {
     }
 }
 
-/// Where the fields begin, in a value such as `Cart(items=[])`.
-fn fields_start(text: &str) -> Option<usize> {
+/// The class and the whole fields of a value such as `Cart(items=[], tax=2)`.
+fn split_object(text: &str) -> Option<(&str, Vec<&str>)> {
     let is_name = |name: &str| {
         !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
     };
-    let (name, fields) = text.split_once('(')?;
-    (is_name(name) && is_name(fields.split_once('=')?.0)).then_some(name.len() + 1)
-}
-
-/// Whether every bracket and quote in `text` has its partner.
-fn is_closed(text: &str) -> bool {
-    let count = |letters: &[char]| text.matches(letters).count();
-    count(&['(', '[', '{']) == count(&[')', ']', '}']) && count(&['\'', '"']) % 2 == 0
+    let is_field = |field: &&str| field.split_once('=').is_some_and(|(name, _)| is_name(name));
+    let (class, rest) =
+        text.split_once('(').filter(|(class, rest)| is_name(class) && is_field(rest))?;
+    // After an earlier cut, brackets no longer match.
+    let rest = rest.split("…[+").next()?;
+    let (mut fields, mut start, mut depth) = (Vec::new(), 0, 0);
+    let (mut quote, mut is_escaped) = (None, false);
+    for (index, letter) in rest.char_indices() {
+        match (quote, letter) {
+            (Some(_), _) if is_escaped => is_escaped = false,
+            (Some(_), '\\') => is_escaped = true,
+            (Some(open), _) => quote = (letter != open).then_some(open),
+            (None, '\'' | '"') => quote = Some(letter),
+            (None, '(' | '[' | '{') => depth += 1,
+            (None, ',' | ')') if depth == 0 => {
+                fields.push(rest[start..index].trim_start());
+                start = index + 1;
+            }
+            (None, ')' | ']' | '}') => depth -= 1,
+            _ => {}
+        }
+    }
+    fields.retain(is_field);
+    Some((class, fields))
 }
 
 #[cfg(test)]
@@ -93,13 +142,23 @@ mod tests {
 
     #[test]
     fn a_cut_value_keeps_whole_fields_and_whole_numbers() {
-        let clipper = Clipper::new(20);
-        let cut = |text| clipper.value(text, true);
-        assert_eq!(cut("Cart(n=1, tax=20000000000, items=[])"), "Cart(n=1, …)");
+        let shared = SharedFields::default();
+        let clipper = Clipper::new(20, &shared);
+        let cut = |text| clipper.value("cart", text, true);
+        assert_eq!(cut("Cart(n=1, tax=20000000000, s='a, b=)')"), "Cart(n=1, s='a, b=)', …)");
         assert_eq!(cut("Cart(n=1)"), "Cart(n=1)");
         let list = "[100000, 100001, 100002, 100003, 100004, 100005, 100006]";
         assert_eq!(cut(list), "[100000, 100001, 100002, …, 100006]");
         assert_eq!(clipper.cuts(), 2);
         assert!(cut(&"é".repeat(100)).contains('…'));
+    }
+
+    #[test]
+    fn a_cut_object_keeps_the_fields_that_differ_between_its_values() {
+        let shared =
+            SharedFields(HashMap::from([("token", vec!["is_group=False", "is_new=False"])]));
+        let text = "Token(is_group=False, is_new=False, value='select')";
+        let cut = Clipper::new(20, &shared).value("token", text, true);
+        assert_eq!(cut, "Token(is_group=False, value='select', …)");
     }
 }
