@@ -45,12 +45,15 @@ use crate::project_files::Before;
 use crate::proxy::FINAL_SNAPSHOT;
 use crate::test_recorder::TestRecorder;
 use crate::{
-    Breakpoint, Command, End, EndCause, Error, Reply, Result, RunSpec, Snapshot, Status, names,
+    Breakpoint, Command, End, EndCause, Error, Exceptions, Reply, Result, RunSpec, Snapshot, Status, names,
     shell_lines, shorten,
 };
 
 /// How many events of an adapter that records calls are kept for the observer.
 const MAX_EVENTS: usize = 50_000;
+
+/// An observed run stops for this many failures. A test may report hundreds, each at a trap.
+pub(crate) const MAX_FAILURE_STOPS: u64 = 20;
 
 const MAX_NOTES: usize = 200;
 const MAX_NOTE_BYTES: usize = 600;
@@ -93,6 +96,8 @@ struct Shared {
     has_gap: AtomicBool,
     /// How many stops there have been.
     stops: AtomicU64,
+    /// How many of those were for a failure.
+    failure_stops: AtomicU64,
     /// Its breakpoints are not masked until it leaves through [`Shared::snapshot`].
     state: watch::Sender<Snapshot>,
 }
@@ -126,6 +131,7 @@ impl Live {
             },
             has_gap: AtomicBool::new(false),
             stops: AtomicU64::new(0),
+            failure_stops: AtomicU64::new(0),
             state: watch::Sender::new(state),
             spec,
             policy,
@@ -411,6 +417,13 @@ impl Shared {
 
     fn is_started(&self) -> bool {
         self.state.borrow().started
+    }
+
+    /// Counts a stop for a failure, and tells whether later ones need none.
+    fn is_last_failure(&self) -> bool {
+        self.spec.watch.is_some()
+            && self.spec.recipe.exceptions == Exceptions::Uncaught
+            && self.failure_stops.fetch_add(1, Ordering::Relaxed) + 1 >= MAX_FAILURE_STOPS
     }
 
     fn is_paused(&self) -> bool {

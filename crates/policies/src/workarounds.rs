@@ -45,8 +45,16 @@ pub trait CoverageLog: Send + Sync {
     /// The tests that have started, without those that have subtests.
     fn tests(&self) -> Vec<&str>;
 
-    /// What a test has run, or with `None` the program outside any test.
-    fn functions(&self, test: Option<&str>) -> Vec<Ran>;
+    /// Notes that the running test, or else the program, is failing at these files and lines,
+    /// innermost first. The first time, it returns what has been run. If the test is going through
+    /// a table of cases, the earlier ones are left out.
+    fn fail(&mut self, stack: &[(&Path, u32)]) -> Option<Vec<Ran>>;
+
+    /// All that a test has run.
+    fn functions(&self, test: &str) -> Vec<Ran>;
+
+    /// What was run by each case of such a table that did not fail.
+    fn passed_cases(&self, test: &str, limit: usize) -> Vec<Vec<Ran>>;
 
     /// How the run differs from a plain one, in a way that may hide a failure.
     fn caveat(&self) -> Option<&str>;

@@ -19,6 +19,7 @@ mod others;
 mod python;
 mod questions;
 mod ruby;
+mod suspects;
 
 use std::process::Stdio;
 

@@ -141,6 +141,13 @@ impl Control {
         self.send(files.chain(plan.traps.first().map(|_| None)).collect()).await
     }
 
+    pub(super) async fn remove_traps(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.sites.traps).is_empty() {
+            return Ok(());
+        }
+        self.send([None].into()).await
+    }
+
     pub(super) async fn edit_breakpoints(
         &mut self,
         add: Vec<Breakpoint>,

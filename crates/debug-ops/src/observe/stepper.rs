@@ -20,6 +20,9 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
     if let Some(hits) = &subject.watch.hits {
         run.recipe.watch.clone_from(&hits.expressions);
     }
+    if let Some(calls) = subject.calls().filter(|_| !policy.workarounds().records_calls()) {
+        run.recipe.watch.clone_from(&calls.expressions);
+    }
     if subject.watches_code() {
         for (name, value) in policy.workarounds().counting_environment() {
             run.recipe.target.env.entry((*name).into()).or_insert_with(|| (*value).into());

@@ -20,6 +20,9 @@ const (
 	casebookMaxName  = 4096
 	// An entry with this bit starts the turn of a test. Its `first` is the length of the name that follows.
 	casebookTurn = 1 << 63
+	// One with this bit too starts a round of a loop in the same test, and has no name.
+	casebookRound     = 1 << 62
+	casebookMaxRounds = 2000
 )
 
 // A statement, with the first and the last step of one turn in which it ran.
@@ -35,7 +38,7 @@ type casebookFile struct {
 	step  uint64
 	// The hash of the name of the test whose turn it is.
 	test    uint64
-	_       uint64
+	rounds  uint64
 	entries [casebookCapacity]casebookEntry
 	// Finds a statement's entry by its key.
 	slots [casebookSlots]uint32
@@ -81,15 +84,19 @@ func (log *casebookFile) claim(count uint32) (uint32, bool) {
 }
 
 func (log *casebookFile) turn(test CasebookTest, key uint64) {
-	log.test = test.hash
-	size := uint32(len(test.name))
+	log.test, log.rounds = test.hash, 0
+	log.mark(key, test.name)
+}
+
+func (log *casebookFile) mark(key uint64, name string) {
+	size := uint32(len(name))
 	count := 1 + (size+15)/16
 	at, ok := log.claim(count)
 	if !ok {
 		return
 	}
 	for i := uint32(0); i < size; i++ {
-		(*[16]byte)(casebookUnsafe.Pointer(&log.entries[at+1+i/16]))[i%16] = test.name[i]
+		(*[16]byte)(casebookUnsafe.Pointer(&log.entries[at+1+i/16]))[i%16] = name[i]
 	}
 	log.entries[at].first = size
 	log.entries[at].key = casebookTurn | key
@@ -124,6 +131,17 @@ func CasebookStep(test CasebookTest, key uint64) {
 		}
 		log.step++
 		CasebookLine(key)
+	}
+}
+
+// CasebookRound comes first in the body of a test's loop, which may go through a table of cases.
+func CasebookRound(test CasebookTest, key uint64) {
+	log := casebookLog
+	if log == nil || (test.name != "" && test.hash != log.test) {
+		return
+	}
+	if log.rounds++; log.rounds <= casebookMaxRounds && log.count < casebookCapacity/2 {
+		log.mark(casebookRound|key, "")
 	}
 }
 

@@ -7,7 +7,7 @@ module Casebook
     MAX_FRAMES = 200
 
     # One test, or the whole script. A step is a line of the test itself, or of the script's top level.
-    Run = Struct.new(:id, :test, :functions, :step, :is_muted, :is_sent)
+    Run = Struct.new(:id, :test, :functions, :step, :is_muted, :is_sent, :comparison)
     # `lines` has the step in which each first ran.
     Ran = Struct.new(:name, :is_entry, :lines, :last_step)
 
@@ -52,6 +52,11 @@ module Casebook
       run&.is_muted = was_muted
     end
 
+    # `error` says that the two sides differ. The test may yet rescue it.
+    def compared(error, *sides)
+      current&.comparison = [error, sides.map { |side| Values.new.text(side, 'log')[0, Values::TEXT_CHARS] }]
+    end
+
     def crashed(error)
       failed(error) unless current&.id
     end
@@ -66,7 +71,8 @@ module Casebook
       end
       scene = { exception: [Values.type(error), Errors.story(error, is_fatal: true)], failed_test: run.id, frames: frames }
       functions = run.functions.to_a.map { |function, ran| describe(function, ran) }
-      @session.report(covered: { test: run.id, failure: scene, functions: functions })
+      compared = run.comparison.last if run.comparison&.first.equal?(error)
+      @session.report(covered: { test: run.id, failure: scene, functions: functions, compared: compared })
       # Tests that run side by side share the stories.
       tell_stories if @runs.size <= 1
     end
@@ -129,12 +135,10 @@ module Casebook
       nil # It has no code.
     end
 
-    # A block has the name of the method that it was made into, if any.
     def begun(function, trace, run)
       method = trace.method_id
-      name = method && trace.defined_class ? Frames.qualify(trace.defined_class, trace.self, method) : function.iseq.label
       is_in_test = run.id && Real::SAME.bind_call(trace.self, run.test)
-      Ran.new(name, is_in_test && (method == :setup || run.id.end_with?("##{method}")), {}, 0)
+      Ran.new(function.name(trace), is_in_test && (method == :setup || run.id.end_with?("##{method}")), {}, 0)
     end
 
     def passed(run)

@@ -3,7 +3,19 @@
 module Casebook
   # The functions of one compiled file: each method with its blocks, each other block, and the top level.
   class Functions
-    Function = Struct.new(:iseq, :path, :kind, :lines)
+    Function = Struct.new(:iseq, :path, :kind, :lines) do
+      # By the class that defines it. A block has the name of the method that it was made into, if any.
+      def name(trace)
+        owner = trace.defined_class
+        return iseq.label unless owner && trace.method_id
+
+        receiver = trace.self
+        if owner.singleton_class? && Class === receiver
+          receiver = Real::ANCESTORS.bind_call(receiver).find { |one| Real::SINGLETON.bind_call(one).equal?(owner) } || receiver
+        end
+        Frames.qualify(owner, receiver, trace.method_id)
+      end
+    end
 
     attr_reader :top
 

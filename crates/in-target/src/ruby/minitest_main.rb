@@ -38,6 +38,13 @@ module Casebook
       covering.test(self, "#{self.class.name}##{name}") { super }
     end
 
+    def assert_equal(expected, actual, *)
+      super
+    rescue Minitest::Assertion => e
+      Session.current&.covering&.compared(e, expected, actual)
+      raise
+    end
+
     # What this calls only words a failure.
     def mu_pp(*)
       covering = Session.current&.covering or return super
@@ -60,12 +67,15 @@ module Casebook
 
     def prerecord(suite, name)
       Session.current&.faults&.is_waiting_for_test = false
-      @running["#{suite.name}##{name}"] = true
+      id = "#{suite.name}##{name}"
+      Session.current&.tests&.store(Thread.current, id)
+      @running[id] = true
     end
 
     def record(result)
       id = "#{result.respond_to?(:klass) ? result.klass : result.class.name}##{result.name}"
       @running.delete(id)
+      Session.current&.tests&.delete(Thread.current)
       ms = (result.time * 1000).round.clamp(0..) if result.time
       return finished(id, 'skipped', ms: ms) if result.skipped?
       return finished(id, 'passed', ms: ms) if result.passed?

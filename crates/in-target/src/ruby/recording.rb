@@ -13,8 +13,20 @@ module Casebook
       end
     end
 
+    # The same for expressions.
+    def self.results(binding, expressions)
+      values = Values.new
+      expressions.map do |expression|
+        value = binding.eval(expression, '(expression)')
+        { name: expression, value: values.preview(value), type_name: values.type(value) }
+      rescue StandardError, ScriptError, SystemStackError, SystemExit => e
+        { name: expression, value: Errors.complaint(e), failed: true }
+      end
+    end
+
     # The lines of a call that `is_held` are sent only by `release`.
-    def initialize(wire, call, unset, is_held)
+    def initialize(wire, call, unset, is_held, expressions)
+      @expressions = expressions
       @wire = wire
       @call = call
       @unset = unset
@@ -46,7 +58,7 @@ module Casebook
     end
 
     def advance(number, binding)
-      values = Recording.values(binding, @unset)
+      values = Recording.values(binding, @unset) | Recording.results(binding, @expressions)
       @running[:changes] = values - @values
       @wire.report(line: @running) if !held? && @running[:changes].any?
       start(number, values)

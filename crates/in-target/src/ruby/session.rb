@@ -16,6 +16,8 @@ module Casebook
     end
 
     attr_reader :faults, :tracing, :covering
+    # The id of the test that each thread is running.
+    attr_reader :tests
 
     # The block lets the program start, once the breakpoints are set.
     def initialize(socket, &start)
@@ -31,6 +33,7 @@ module Casebook
       @ids = { Thread.main => 1 }
       @last_id = 1
       @held = []
+      @tests = {}
       @counts = Hash.new(0)
       @holder = TracePoint.new(:line) { |trace| rest(Frames.capture) if Frames.user?(trace.path) && held? }
       Session.current = self
@@ -74,6 +77,11 @@ module Casebook
     # False in a forked child, which has the hooks but not the serving thread.
     def here?
       Real::PID.call == @pid
+    end
+
+    # A thread that a test has started works for it, if no other is running.
+    def test
+      @tests[Thread.current] || (@tests.values.first if @tests.size == 1)
     end
 
     def resting?

@@ -58,7 +58,7 @@ module Casebook
         call.unset = trace.binding.local_variables - parameters
         call.shown = values(call, trace)
         call.lines = []
-        call.enter = { function: Frames.qualify(trace.defined_class, trace.self, @name), file: @function.path,
+        call.enter = { function: @function.name(trace), file: @function.path,
                        arguments: call.shown.select { |one| parameters.include?(one[:name].to_sym) } }
       end
       visit(call, trace.lineno)

@@ -17,6 +17,7 @@ module Casebook
       @session = session
       @wire = wire
       @file = watch['file']
+      @expressions = watch['expressions'] || []
       asked = Hash === watch['lines_of'] ? watch['lines_of'] : {}
       @number = asked['number']
       @condition = asked['first_where']
@@ -125,12 +126,14 @@ module Casebook
         call.number = @total += 1
         is_asked_for = call.number == @number || (holds && !@condition.nil?)
         @condition = nil if is_asked_for
+        is_recorded = is_asked_for || (@seeks_error && @speculative_lines < SPECULATIVE_LINES)
+        arguments += Recording.results(call.binding, @expressions) if is_recorded
         @wire.report(enter: { call: call.number, depth: call.depth, function: function, file: Frames.file_of(iseq),
-                              arguments: arguments, is_asked_for: is_asked_for })
-        is_held = !is_asked_for && call.number > 1
-        next unless is_asked_for || (@seeks_error && @speculative_lines < SPECULATIVE_LINES)
+                              arguments: arguments, is_asked_for: is_asked_for, test: @session.test })
+        next unless is_recorded
 
-        call.recording = Recording.new(@wire, call.number, unset, is_held)
+        is_held = !is_asked_for && call.number > 1
+        call.recording = Recording.new(@wire, call.number, unset, is_held, @expressions)
         call.recording.start(iseq.first_lineno, arguments)
         @speculative_lines += 1 if is_held
       end

@@ -31,6 +31,9 @@ impl Control {
         if self.breakpoints().iter().any(|breakpoint| breakpoint.id == UNTIL) {
             optional(self.edit_breakpoints(Vec::new(), &[UNTIL]).await)?;
         }
+        if halt.exception.is_some() && self.shared.is_last_failure() {
+            optional(self.remove_traps().await)?;
+        }
         let stack = list(&halt.frames, 0, false);
         let left = journey
             .step

@@ -2,13 +2,17 @@
 
 use std::collections::{HashMap, HashSet};
 
+use in_target::protocol::Ran;
 use policies::{CoverageLog, TestCase, TestOutcome};
 
+use crate::live::MAX_FAILURE_STOPS;
 use crate::observe::{Covered, Event};
 use crate::{Exception, Stop, StopReason};
 
 const MAX_FAILURES: usize = 200;
 const MAX_PASSES: usize = 2000;
+/// Of one test's table.
+const MAX_CASES: usize = 200;
 
 const LOST: &str = "the lines that ran are not known: the log of them is full, or was not written";
 
@@ -17,88 +21,88 @@ pub(super) struct Covering {
     /// The first failure of each test, in order.
     failures: Vec<Covered>,
     failed: HashSet<Option<String>>,
+    /// The cases of a test that had passed when failures ceased to stop the program.
+    known_cases: HashMap<String, Vec<Vec<Ran>>>,
 }
 
 impl Covering {
     pub(super) fn new(log: Box<dyn CoverageLog>) -> Self {
-        Self { log, failures: Vec::new(), failed: HashSet::new() }
+        Self { log, failures: Vec::new(), failed: HashSet::new(), known_cases: HashMap::new() }
     }
 
     /// The program has stopped at a failure.
     pub(super) fn take(&mut self, stop: &Stop) {
+        let frames = stop.stack.frames.iter().chain(&stop.stack.outermost);
+        let stack: Vec<_> =
+            frames.filter_map(|one| Some((one.file.as_deref()?, one.line))).collect();
         let is_known = self.log.catch_up();
+        let functions = if is_known { self.log.fail(&stack) } else { None };
         let test = self.log.running().filter(|_| is_known).map(str::to_owned);
+        if let Some(test) = test.as_ref().filter(|_| stop.number >= MAX_FAILURE_STOPS) {
+            self.known_cases.insert(test.clone(), self.log.passed_cases(test, MAX_CASES));
+        }
         if self.failed.insert(test.clone()) && self.failures.len() < MAX_FAILURES {
             let stop = Stop { failed_test: test.clone(), ..stop.clone() };
-            let mut covered = self.covered(test, Some(stop));
-            covered.functions.retain(|_| is_known);
-            self.failures.push(covered);
+            self.failures.push(covered(test.as_deref(), Some(stop), functions.unwrap_or_default()));
         }
     }
 
-    /// `cases` are the runner's results, which a run that was cut short may lack. `mask` is as they
-    /// have been masked.
-    pub(super) fn finish(
-        mut self,
-        cases: &[TestCase],
-        mask: impl Fn(&str) -> String,
-    ) -> Vec<Event> {
-        let is_known = self.log.catch_up();
+    /// `cases` are the runner's results, which a run that was cut short may lack. `mask` does to an
+    /// id what was done to theirs.
+    pub(super) fn finish(self, cases: &[TestCase], mask: impl Fn(&str) -> String) -> Vec<Event> {
+        let Self { mut log, mut failures, failed, mut known_cases } = self;
+        let is_known = log.catch_up();
         let results: HashMap<_, _> = cases.iter().map(|case| (&*case.id, case)).collect();
         let result = |test: &str| results.get(&*mask(test)).copied();
         let has_passed =
             |test: &str| result(test).is_some_and(|case| case.outcome == TestOutcome::Passed);
         // A test may fail a stand-in for itself, to check its own helpers.
-        let mut all = std::mem::take(&mut self.failures);
-        all.retain(|covered| !covered.test.as_deref().is_some_and(has_passed));
-        let raised = all.first().and_then(|covered| covered.failure.clone());
+        failures.retain(|covered| !covered.test.as_deref().is_some_and(has_passed));
+        let raised = failures.first().and_then(|covered| covered.failure.clone());
 
-        let mut tests = if is_known { self.log.tests() } else { Vec::new() };
+        let mut tests = if is_known { log.tests() } else { Vec::new() };
         tests.sort_unstable();
-        let (mut failures, mut passes) = (all.len(), 0);
+        let trusts_stops = cases.is_empty() && known_cases.is_empty();
+        let mut passes = Vec::new();
         for test in tests {
-            let id = Some(test.to_owned());
-            let has_stopped = self.failed.contains(&id);
-            let failure = match result(test) {
-                Some(case) if case.outcome == TestOutcome::Passed => None,
-                // No debugger stops for a wrong output of an example, or for an exit.
-                Some(case) if case.outcome == TestOutcome::Failed && !has_stopped => {
-                    Some(unseen(case))
+            let has_stopped = failed.contains(&Some(test.to_owned()));
+            let is_over = trusts_stops && !has_stopped && log.running() != Some(test);
+            if is_over || has_passed(test) {
+                if passes.len() < MAX_PASSES {
+                    passes.push(covered(Some(test), None, log.functions(test)));
                 }
-                None if cases.is_empty() && !has_stopped && self.log.running() != Some(test) => {
-                    None
-                }
-                _ => continue,
-            };
-            let (count, limit) = match failure {
-                Some(_) => (&mut failures, MAX_FAILURES),
-                None => (&mut passes, MAX_PASSES),
-            };
-            if *count < limit {
-                *count += 1;
-                all.push(self.covered(id, failure));
+            } else if has_stopped {
+                let mut rows = known_cases.remove(test).unwrap_or_else(|| log.passed_cases(test, MAX_CASES));
+                rows.truncate(MAX_PASSES - passes.len());
+                passes
+                    .extend(rows.into_iter().map(|functions| covered(Some(test), None, functions)));
+            } else if let Some(case) =
+                result(test).filter(|case| case.outcome == TestOutcome::Failed)
+                && failures.len() < MAX_FAILURES
+            {
+                failures.push(covered(Some(test), Some(unseen(case)), log.functions(test)));
             }
         }
 
         let masked =
             |stop: Stop| Stop { failed_test: stop.failed_test.as_deref().map(&mask), ..stop };
         let mut events = Vec::from_iter(raised.map(|stop| Event::Raised(Box::new(masked(stop)))));
-        let caveat = self.log.caveat().filter(|_| failures == 0);
+        let caveat = log.caveat().filter(|_| failures.is_empty());
         events.extend(caveat.or((!is_known).then_some(LOST)).map(|note| Event::Note(note.into())));
-        for mut covered in all {
+        for mut covered in failures.into_iter().chain(passes) {
             covered.test = covered.test.as_deref().map(&mask);
             covered.failure = covered.failure.map(masked);
             events.push(Event::Covered(Box::new(covered)));
         }
         events
     }
-
-    fn covered(&self, test: Option<String>, failure: Option<Stop>) -> Covered {
-        Covered { functions: self.log.functions(test.as_deref()), test, failure }
-    }
 }
 
-/// A failure of which only the runner's words are known.
+fn covered(test: Option<&str>, failure: Option<Stop>, functions: Vec<Ran>) -> Covered {
+    Covered { test: test.map(str::to_owned), failure, functions, ..Covered::default() }
+}
+
+/// No debugger stops for a wrong output of an example, for an exit, or past the limit of stops.
 fn unseen(case: &TestCase) -> Stop {
     let message = case.failure.clone().unwrap_or_default();
     Stop {

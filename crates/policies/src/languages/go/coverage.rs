@@ -8,13 +8,14 @@ mod instrument;
 mod log;
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use in_target::scripts::GO_COVERAGE;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use self::instrument::{Function, instrument};
+use self::instrument::{Function, Instrumented, instrument};
 pub(super) use self::log::Log;
 use super::Go;
 use super::build::{is_test_file, module_of, module_root};
@@ -35,6 +36,8 @@ const PACKAGE: &str = "_casebook";
 
 /// A statement's key is its file's, with the statement's number in this many low bits.
 const SITE_BITS: u32 = 23;
+/// The log has its own use for this many high bits.
+const MARK_BITS: u32 = 2;
 
 /// What is needed to read the log.
 #[derive(Default, Serialize, Deserialize)]
@@ -52,6 +55,8 @@ struct File {
     functions: Vec<Function>,
     /// For each statement, the index of its function and its lines.
     sites: Vec<(usize, Vec<u32>)>,
+    /// The lines of each loop whose rounds are logged.
+    loops: Vec<RangeInclusive<u32>>,
 }
 
 /// The instrumented sources of one build.
@@ -116,6 +121,10 @@ impl Overlay {
         for path in sources {
             let key = key_of(path);
             let Ok(text) = std::fs::read_to_string(path) else { continue };
+            // Generated tables are the largest files.
+            if !text.contains("func") {
+                continue;
+            }
             let is_test = is_test_file(path);
             let Some(copy) = instrument(&text, key, is_test, import.as_deref()) else { continue };
             if copy.has_errors {
@@ -133,8 +142,8 @@ impl Overlay {
             sibling.get_or_insert((copy.package, is_test));
             index.is_made_serial |= is_test && text.contains(".Parallel()");
             let package = shown(host, path.parent().unwrap_or(home));
-            let (functions, sites) = (copy.functions, copy.sites);
-            index.files.insert(key, File { path: path.clone(), package, functions, sites });
+            let Instrumented { functions, sites, loops, .. } = copy;
+            index.files.insert(key, File { path: path.clone(), package, functions, sites, loops });
         }
 
         let (name, mut helper) = (GO_COVERAGE.0, GO_COVERAGE.1.to_owned());
@@ -184,6 +193,8 @@ pub(crate) async fn build<T, F: Future<Output = Result<T>>>(
     };
     let built = attempt(Vec::new()).await?;
     let reason = error.lines().skip(1).find(|line| !line.starts_with('#')).unwrap_or(&error);
+    // The place is in a copy, which the user cannot look at.
+    let reason = reason.split_once(": ").map_or(reason, |(_, words)| words);
     host.notify(&format!(
         "the lines that ran are not known, since the code does not build with casebook's counters: {reason}"
     ));
@@ -193,5 +204,5 @@ pub(crate) async fn build<T, F: Future<Output = Result<T>>>(
 /// It depends on the path alone, so that Go's build cache outlasts edits of other files.
 fn key_of(path: &Path) -> u64 {
     let hash = assets::fingerprint([path.as_os_str().as_encoded_bytes()]);
-    u64::from_str_radix(&hash, 16).unwrap_or_default() >> (SITE_BITS + 1) << SITE_BITS
+    u64::from_str_radix(&hash, 16).unwrap_or_default() >> (SITE_BITS + MARK_BITS) << SITE_BITS
 }

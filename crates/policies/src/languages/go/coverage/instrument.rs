@@ -1,5 +1,7 @@
 //! Puts a call before each statement of a Go file, on the statement's own line.
 
+use std::ops::RangeInclusive;
+
 use serde::{Deserialize, Serialize};
 use syntax_tree::tree_sitter::Node;
 use syntax_tree::{parse, text_of, walk};
@@ -17,7 +19,7 @@ pub(super) struct Function {
     pub(super) name: String,
     pub(super) first_line: u32,
     pub(super) code_lines: Vec<u32>,
-    /// Its statements are steps: it is `main`, a test, or a helper that is given one.
+    /// It is `main`, a test, or a helper in a test file that is given one.
     pub(super) is_entry: bool,
 }
 
@@ -28,6 +30,8 @@ pub(super) struct Instrumented {
     pub(super) functions: Vec<Function>,
     /// For each statement, the index of its function and its lines.
     pub(super) sites: Vec<(usize, Vec<u32>)>,
+    /// The lines of each loop whose rounds are logged.
+    pub(super) loops: Vec<RangeInclusive<u32>>,
     /// Some declarations were left as they are.
     pub(super) has_errors: bool,
 }
@@ -65,7 +69,7 @@ pub(super) fn instrument(
             header_end = Some(node.end_byte());
         }
         rewriter.visit(node, ancestors);
-        true
+        ancestors.len() != 1 || text_of(node, source).contains("func")
     });
     let Rewriter { mut insertions, mut result, .. } = rewriter;
     let header_end = header_end?;
@@ -106,6 +110,13 @@ impl Rewriter<'_> {
                 self.mark(node.start_byte(), "{", lines_of(node));
                 self.insertions.push((node.end_byte(), "}".into()));
             }
+            "block" if self.is_table(*parent, ancestors) => {
+                let key = self.key + self.result.loops.len() as u64;
+                let call = format!("CasebookRound({TEST_VARIABLE}, {key:#x}); ");
+                self.insertions.push((node.start_byte() + 1, call));
+                let last = u32::try_from(node.end_position().row + 1).unwrap_or(u32::MAX);
+                self.result.loops.push(line_of(node)..=last);
+            }
             "block" if is_else() => self.mark(node.start_byte() + 1, "", vec![line_of(node)]),
             kind if CASES.contains(&kind) => {
                 let colon = node.children(&mut node.walk()).find(|part| part.kind() == ":");
@@ -115,6 +126,16 @@ impl Rewriter<'_> {
             }
             _ => {}
         }
+    }
+
+    /// Whether a node is a test's outermost loop over some items, which has no subtest for each.
+    fn is_table(&self, node: Node<'_>, ancestors: &[Node<'_>]) -> bool {
+        node.kind() == "for_statement"
+            && self.open.last().is_some_and(|(_, has_steps)| *has_steps)
+            && (self.is_test_file || self.result.package != "main")
+            && node.named_child(0).is_some_and(|header| header.kind() == "range_clause")
+            && ancestors.iter().filter(|one| one.kind() == "for_statement").count() == 1
+            && !text_of(node, self.source).contains(".Run(")
     }
 
     fn enter(&mut self, function: Node<'_>, ancestors: &[Node<'_>]) {
@@ -130,7 +151,7 @@ impl Rewriter<'_> {
         let test = self.test_of(function);
         self.open.push((function.end_byte(), test.is_some()));
         if let Some((test, outermost)) = test.zip(self.result.functions.last_mut()) {
-            outermost.is_entry = true;
+            outermost.is_entry |= self.is_test_file || outermost.name == "main.main";
             let declaration = format!("{TEST_VARIABLE} := {test}; _ = {TEST_VARIABLE}; ");
             self.insertions.push((body.start_byte() + 1, declaration));
         }
@@ -171,22 +192,33 @@ impl Rewriter<'_> {
         const UNCHANGED: &str = "CasebookNamed(\"\")";
         let name = self.field(function, "name").unwrap_or_default();
         let is_plain = function.kind() == "function_declaration";
-        if !self.is_test_file {
-            return (is_plain && name == "main" && self.result.package == "main")
-                .then(|| UNCHANGED.into());
-        }
-        let parameters = function.child_by_field_name("parameters")?;
-        let own = parameters.named_children(&mut parameters.walk()).find(|one| {
-            one.kind() == "parameter_declaration" && self.field(*one, "type") == Some("*testing.T")
-        });
-        if let Some(test) = own.and_then(|one| self.field(one, "name")).filter(|name| *name != "_")
+        let list = function.child_by_field_name("parameters")?;
+        let mut parameters: Vec<_> = list.named_children(&mut list.walk()).collect();
+        parameters.retain(|one| one.kind() == "parameter_declaration");
+        let type_of = |one: &Node<'_>| self.field(*one, "type").unwrap_or_default();
+        let own = parameters.iter().find(|one| type_of(one) == "*testing.T");
+        if let Some(test) = own.and_then(|one| self.field(*one, "name")).filter(|name| *name != "_")
         {
             return Some(format!("CasebookOf({test} != nil, {test})"));
         }
-        let is_test = ["Test", "Example", "Fuzz"].iter().any(|start| name.starts_with(start));
+        let is_helper = parameters
+            .iter()
+            .map(type_of)
+            .any(|one| one == "testing.TB" || one.ends_with("TestingT"));
+        if is_helper || (is_plain && name == "main" && self.result.package == "main") {
+            return Some(UNCHANGED.into());
+        }
+        let is_test = self.is_test_file
+            && ["Test", "Example", "Fuzz"].iter().any(|start| name.starts_with(start));
         match is_plain {
             _ if !is_test || name == "TestMain" => None,
-            true => Some(format!("CasebookNamed({name:?})")),
+            // Any other parameter makes it a helper with such a name.
+            true if parameters.iter().all(|one| type_of(one).starts_with('*'))
+                && parameters.len() < 2 =>
+            {
+                Some(format!("CasebookNamed({name:?})"))
+            }
+            true => None,
             // Each method of a testify suite is a subtest.
             false => {
                 let receiver = function.child_by_field_name("receiver")?.named_child(0)?;
