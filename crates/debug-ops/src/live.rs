@@ -45,8 +45,8 @@ use crate::project_files::Before;
 use crate::proxy::FINAL_SNAPSHOT;
 use crate::test_recorder::TestRecorder;
 use crate::{
-    Breakpoint, Command, End, EndCause, Error, Exceptions, Reply, Result, RunSpec, Snapshot, Status, names,
-    shell_lines, shorten,
+    Breakpoint, Command, End, EndCause, Error, Exceptions, Reply, Result, RunSpec, Snapshot,
+    Status, names, shell_lines, shorten,
 };
 
 /// How many events of an adapter that records calls are kept for the observer.

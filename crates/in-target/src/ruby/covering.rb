@@ -3,13 +3,14 @@
 module Casebook
   # Reports which lines each test runs, or a script up to its crash. It uses TracePoints on the user's
   # files, since Ruby's `Coverage` can have only one user, and that may be the program's SimpleCov.
+  # A run that is asked for stories follows one that had the lines, and reports only those.
   class Covering
     MAX_FRAMES = 200
 
     # One test, or the whole script. A step is a line of the test itself, or of the script's top level.
     Run = Struct.new(:id, :test, :functions, :step, :is_muted, :is_sent, :comparison)
     # `lines` has the step in which each first ran.
-    Ran = Struct.new(:name, :is_entry, :lines, :last_step)
+    Ran = Struct.new(:name, :is_entry, :lines, :last_step, :calls)
 
     # `watch` is the protocol's `CoverageWatch`.
     def initialize(session, watch)
@@ -49,7 +50,7 @@ module Casebook
       run&.is_muted = true
       yield
     ensure
-      run&.is_muted = was_muted
+      run&.is_muted = was_muted || run.is_sent
     end
 
     # `error` says that the two sides differ. The test may yet rescue it.
@@ -65,7 +66,9 @@ module Casebook
       run = current
       return if !run || run.is_sent
 
-      run.is_sent = true
+      run.is_sent = run.is_muted = true
+      return tell_stories if @wanted.any?
+
       frames = @session.faults.origin(error).first(MAX_FRAMES).map do |frame|
         { function: frame.name, file: frame.path, line: frame.line }
       end
@@ -73,8 +76,6 @@ module Casebook
       functions = run.functions.to_a.map { |function, ran| describe(function, ran) }
       compared = run.comparison.last if run.comparison&.first.equal?(error)
       @session.report(covered: { test: run.id, failure: scene, functions: functions, compared: compared })
-      # Tests that run side by side share the stories.
-      tell_stories if @runs.size <= 1
     end
 
     def close
@@ -84,7 +85,7 @@ module Casebook
     private
 
     def new_run(id, test)
-      Run.new(id, test, {}.compare_by_identity, 0, false)
+      Run.new(id, test, {}.compare_by_identity, 0, false, false)
     end
 
     # A thread that a test has started works for the latest test.
@@ -96,55 +97,68 @@ module Casebook
       path = root.absolute_path
       return unless path && Frames.user?(path) && @session.here?
 
+      @wanted.any? ? follow(root, path) : cover(root, path)
+    end
+
+    def cover(root, path)
       functions = Functions.new(root, path)
-      is_main = root.label == '<main>'
-      hook(root, :line, :call, :b_call) do |trace, run|
+      main = functions.top if root.label == '<main>'
+      # These blocks run for every line and call, so they call as little as they can.
+      hook(root, :line) do |trace|
+        run = @runs[Thread.current] || @latest
+        next if !run || run.is_muted
+
         line = trace.lineno
-        if trace.event == :line
-          run.functions[functions.top] ||= Ran.new(root.label, true, {}, 0) if is_main
-        else
-          function = functions.starting(trace.event, line) or next
-          (run.functions[function] ||= begun(function, trace, run)).last_step = run.step
-          next if trace.event == :b_call
-        end
-        ran = run.functions[functions.at(line)] or next
+        function = functions.owners[line]
+        run.functions[main] ||= Ran.new(root.label, true, {}, 0, 1) if main
+        ran = run.functions[function] or next
         ran.last_step = run.step += 1 if ran.is_entry
         ran.lines[line] ||= run.step
       end
-      follow(functions, path)
+      %i[call b_call].each { |event| hook_starts(root, event, functions) }
     end
 
-    def follow(functions, path)
+    def hook_starts(root, event, functions)
+      starts = functions.starts[event]
+      hook(root, event) do |trace|
+        function = starts[trace.lineno] or next
+        run = @runs[Thread.current] || @latest
+        next if !run || run.is_muted
+
+        ran = run.functions[function] ||= begun(function, trace, run)
+        ran.last_step = run.step
+        ran.calls += 1
+      end
+    end
+
+    def follow(root, path)
       @wanted.select { |wanted| Real::IDENTICAL.call(wanted['file'], path) }.each do |wanted|
-        functions.methods_at(wanted['first_line']).each do |function|
-          story = Story.new(function, wanted['key_line'])
+        Functions.new(root, path).methods_at(wanted['first_line']).each do |function|
+          story = Story.new(function, wanted['key_line'], wanted['calls'] || 0)
           @stories << story
-          hook(function.iseq, :call, :line, :return) { |trace, _| story.take(trace) }
+          hook(function.iseq, :call, :line, :return) { |trace| story.take(trace) if current&.is_muted == false }
         end
       end
     end
 
-    def hook(iseq, *events)
-      hook = TracePoint.new(*events) do |trace|
-        run = current
-        yield trace, run if run && !run.is_sent && !run.is_muted && !@session.resting?
-      end
-      hook.enable(target: iseq)
-      @hooks << hook
+    def hook(iseq, *events, &body)
+      @hooks << TracePoint.new(*events, &body).tap { |hook| hook.enable(target: iseq) }
     rescue ArgumentError
-      nil # It has no code.
+      nil # It has no such code.
     end
 
     def begun(function, trace, run)
       method = trace.method_id
       is_in_test = run.id && Real::SAME.bind_call(trace.self, run.test)
-      Ran.new(function.name(trace), is_in_test && (method == :setup || run.id.end_with?("##{method}")), {}, 0)
+      # A method on one line may have no event for that line.
+      lines = function.kind == :call ? { trace.lineno => run.step } : {}
+      Ran.new(function.name(trace), is_in_test && (method == :setup || run.id.end_with?("##{method}")), lines, 0, 0)
     end
 
     def passed(run)
-      return if run.is_sent
+      return if run.is_sent || @wanted.any?
 
-      run.is_sent = true
+      run.is_sent = run.is_muted = true
       files = run.functions.to_a.group_by { |function, _| function.path }.map do |path, pairs|
         { file: path, lines: pairs.flat_map { |_, ran| ran.lines.to_a } }
       end
@@ -153,11 +167,12 @@ module Casebook
 
     def describe(function, ran)
       { file: function.path, function: ran.name, first_line: function.iseq.first_lineno, code_lines: function.lines,
-        lines: ran.lines.to_a, last_step: ran.last_step, is_entry: ran.is_entry }
+        lines: ran.lines.to_a, last_step: ran.last_step, calls: ran.calls, is_entry: ran.is_entry }
     end
 
+    # Tests that run side by side would have mixed theirs.
     def tell_stories
-      return if @has_told
+      return if @has_told || @runs.size > 1
 
       @has_told = true
       @stories.each.with_index(1) { |story, number| story.messages(number).each { |one| @session.report(**one) } }

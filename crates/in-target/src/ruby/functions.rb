@@ -18,6 +18,10 @@ module Casebook
     end
 
     attr_reader :top
+    # By line. Of several functions on one, the innermost has it.
+    attr_reader :owners
+    # For `:call` and `:b_call`, the function that the event starts, by its line.
+    attr_reader :starts
 
     def initialize(root, path)
       @path = path
@@ -26,16 +30,6 @@ module Casebook
       @top = Function.new(root, path, :top, [])
       add(root, @top)
       @owners.sort_by(&:first).each { |line, function| function.lines << line }
-    end
-
-    # Of several functions on one line, the innermost has it.
-    def at(line)
-      @owners[line]
-    end
-
-    # The function that a `:call` or `:b_call` event on this line starts.
-    def starting(event, line)
-      @starts[event][line]
     end
 
     def methods_at(line)

@@ -3,12 +3,15 @@
 module Casebook
   # Keeps the last call of one method that ran its key line, or else its last call.
   class Story
-    # Past this many lines in one test, no more values are read.
-    MAX_STEPS = 2000
+    # Past this many lines in one test, calls are only counted, until the last few.
+    MAX_STEPS = 3000
+    LAST_CALLS = 20
 
     Call = Struct.new(:enter, :lines, :visits, :shown, :unset, :error, :leave)
 
-    def initialize(function, key_line)
+    # `expected_calls` is how many an earlier run of the test has made.
+    def initialize(function, key_line, expected_calls)
+      @first_of_last = expected_calls - LAST_CALLS + 1
       @function = function
       @key_line = key_line
       @name = function.iseq.base_label.to_sym
@@ -21,12 +24,15 @@ module Casebook
       @open = {}.compare_by_identity
       @kept = nil
       @has_run_key_line = false
-      @steps = 0
+      @steps = @calls = 0
     end
 
     # Takes an event of the method's code.
     def take(trace)
       return if trace.method_id != @name
+
+      @steps = 0 if trace.event == :call && (@calls += 1) == @first_of_last
+      return skim(trace) if @steps >= MAX_STEPS
 
       calls = @open[Thread.current] ||= []
       case trace.event
@@ -51,16 +57,23 @@ module Casebook
 
     private
 
-    def enter(trace)
-      call = Call.new(nil, nil, Hash.new(0))
-      if @steps < MAX_STEPS
-        parameters = trace.parameters.map(&:last)
-        call.unset = trace.binding.local_variables - parameters
-        call.shown = values(call, trace)
-        call.lines = []
-        call.enter = { function: @function.name(trace), file: @function.path,
-                       arguments: call.shown.select { |one| parameters.include?(one[:name].to_sym) } }
+    # An earlier call must not pass for the last one.
+    def skim(trace)
+      unless @open.empty?
+        @kept = nil if @open.each_value.any?(&:any?)
+        @open.clear
       end
+      is_key_line = trace.lineno == @key_line
+      @kept = nil if is_key_line || !@has_run_key_line
+      @has_run_key_line = true if is_key_line
+    end
+
+    def enter(trace)
+      parameters = trace.parameters.map(&:last)
+      call = Call.new(nil, [], Hash.new(0), nil, trace.binding.local_variables - parameters)
+      call.shown = values(call, trace)
+      call.enter = { function: @function.name(trace), file: @function.path,
+                     arguments: call.shown.select { |one| parameters.include?(one[:name].to_sym) } }
       visit(call, trace.lineno)
       call
     end
@@ -75,14 +88,11 @@ module Casebook
     end
 
     def visit(call, line)
-      call.visits[line] += 1
-      call.lines = nil if (@steps += 1) > 2 * MAX_STEPS
-      call.lines&.push(step: call.lines.size + 1, line: line, visit: call.visits[line])
+      @steps += 1
+      call.lines << { step: call.lines.size + 1, line: line, visit: call.visits[line] += 1 }
     end
 
     def note_changes(call, trace)
-      return unless call.lines
-
       now = values(call, trace)
       call.lines.last[:changes] = now - call.shown
       call.shown = now
@@ -99,9 +109,7 @@ module Casebook
       return if @has_run_key_line && !has_key_line
 
       @has_run_key_line = has_key_line
-      # An earlier call must not pass for the last one.
-      @kept = call.lines && call or return
-
+      @kept = call
       note_changes(call, trace)
       has_raised = call.error && NilClass === trace.return_value && trace.lineno != @last_line
       call.leave = has_raised ? { raised: Errors.complaint(call.error) } : { returned: Values.new.preview(trace.return_value) }

@@ -142,8 +142,7 @@ fn suspect<'a>(why: &'a Value, function: &str) -> &'a Value {
 #[tokio::test]
 async fn go_compares_subtests_and_the_rows_of_a_table() {
     let tests = TESTS_GO.split("func TestHundreds").next().unwrap();
-    let project =
-        Project::new(&[GO_MOD, ("fees/fees.go", FEES_GO), ("fees/fees_test.go", tests)]);
+    let project = Project::new(&[GO_MOD, ("fees/fees.go", FEES_GO), ("fees/fees_test.go", tests)]);
     let (server, files) = (project.serve().await, walk(&project.root));
     for (test, line) in [("fees::TestSubtests", 16), ("fees::TestTable", 25)] {
         let why = server.call("why", json!({"test": test})).await;
@@ -172,7 +171,8 @@ async fn go_ranks_after_a_panic_a_wrong_example_and_thousands_of_failures() {
     let project = Project::new(&[GO_MOD, ("fees.go", FEES_GO), ("fees_test.go", TESTS_GO)]);
     let server = project.serve().await;
     let why = server.call("why", json!({"test": ".::TestPanic"})).await;
-    assert_eq!((place(&why["stop"]), functions(&why)[0]), ("fees.go:23".into(), "fees.Mean"));
+    assert_eq!(place(&why["stop"]), "fees.go:23");
+    assert_eq!(suspect(&why, "fees.Mean")["line"], 23);
     for test in [".::ExampleSum", ".::TestHundreds"] {
         let why = server.call("why", json!({"test": test})).await;
         assert_eq!((&why["verdict"], functions(&why)), (&json!("failed"), vec!["fees.Sum"]));
@@ -197,7 +197,10 @@ async fn a_go_program_outside_a_module_has_suspects_unless_the_counters_do_not_b
 async fn ruby_shows_the_call_and_leaves_coverage_to_the_program() {
     let project = Project::new(&[("lib/fees.rb", FEES_RB), ("test/fees_test.rb", TESTS_RB)]);
     let why = project.serve().await.call("why", json!({"test": "test"})).await;
-    assert_eq!((place(&why["stop"]), &why["neighbours"]), ("test/fees_test.rb:12".into(), &json!(8)));
+    assert_eq!(
+        (place(&why["stop"]), &why["neighbours"]),
+        ("test/fees_test.rb:12".into(), &json!(8))
+    );
     assert_has(&why["stop"], "Bill(7)");
     assert_eq!(functions(&why), ["Bill#surcharge", "Bill#add"], "`inspect` only words the failure");
     let first = &why["suspects"][0];
@@ -227,10 +230,21 @@ async fn native_code_has_the_failure_and_its_frames() {
     for (file, words, caller) in
         [("a.c", "SIGSEGV", 4), ("b.cpp", "empty", 3), ("c.rs", "index out of bounds", 4)]
     {
-        let why = server.text("why", json!({"program": file})).await;
-        for part in ["why failed", words, &format!("{file}:2 in"), &format!("#1 {file}:{caller}")] {
-            assert_has(&why, part);
-        }
-        assert_has(&why, "no suspects");
+        let why = server.call("why", json!({"program": file})).await;
+        assert_eq!((&why["verdict"], place(&why["stop"])), (&json!("failed"), format!("{file}:2")));
+        assert_has(&why["stop"]["exception"], words);
+        assert_eq!(
+            (&why["stop"]["stack"][1]["line"], &why["suspects"]),
+            (&json!(caller), &json!([]))
+        );
     }
+}
+
+#[tokio::test]
+async fn a_ruby_trace_has_expressions_and_the_test_of_each_call() {
+    let project = Project::new(&[("lib/fees.rb", FEES_RB), ("test/fees_test.rb", TESTS_RB)]);
+    let ask = json!({"test": "test", "function": "surcharge", "expressions": ["over + 100"]});
+    let traced = project.serve().await.call("trace", ask).await;
+    assert_has(&traced, r#""over + 100":"101""#);
+    assert_has(&traced, "test_0009_has a small surcharge");
 }

@@ -72,7 +72,8 @@ impl Covering {
                     passes.push(covered(Some(test), None, log.functions(test)));
                 }
             } else if has_stopped {
-                let mut rows = known_cases.remove(test).unwrap_or_else(|| log.passed_cases(test, MAX_CASES));
+                let mut rows =
+                    known_cases.remove(test).unwrap_or_else(|| log.passed_cases(test, MAX_CASES));
                 rows.truncate(MAX_PASSES - passes.len());
                 passes
                     .extend(rows.into_iter().map(|functions| covered(Some(test), None, functions)));
