@@ -31,7 +31,7 @@ use self::probe::Probing;
 pub use self::probe::{Hit, Probe, Probed};
 use self::trace::Tracing;
 pub use self::trace::{Call, CallEnd, Line, Trace, Traced};
-pub use self::why::{Explained, Suspect, SuspectLine};
+pub use self::why::{Aside, Explained, Origin, Suspect, SuspectLine, Why};
 use crate::debugger::Debugger;
 use crate::observe::{self, Event, Sink};
 use crate::project_files::Before;
@@ -100,7 +100,7 @@ struct Fold {
 enum Question {
     /// One run answers it.
     Once(Box<Fold>),
-    Why,
+    Why(Box<Why>),
 }
 
 impl From<Fold> for Question {
@@ -170,9 +170,17 @@ impl Debugger {
     }
 
     /// Runs `target`, and if it fails ranks the functions that may be at fault. The other tests of a
-    /// named test's file are run too, to compare with. The result is stored.
-    pub async fn why(&self, session: &Session, target: Target, wait: &Wait) -> Result<Evidence> {
-        self.investigate(session, target, Question::Why, wait).await
+    /// named test's file are run too, to compare with. Or finds where a value came from. The result
+    /// is stored.
+    pub async fn why(
+        &self,
+        session: &Session,
+        target: Target,
+        why: Why,
+        wait: &Wait,
+    ) -> Result<Evidence> {
+        why.check()?;
+        self.investigate(session, target, Question::Why(Box::new(why)), wait).await
     }
 
     /// Asks the question of stored evidence again, of today's code. Places are found again after
@@ -198,7 +206,10 @@ impl Debugger {
         recipe.check_unmasked(&id, "recheck")?;
         // A probe can judge tests and commands with less work.
         if matches!(before.observation, Observation::Why(_)) && !self.can_judge(&recipe.target) {
-            return Ok(Recheck { after: self.why(session, recipe.target, wait).await?, before });
+            return Ok(Recheck {
+                after: self.why(session, recipe.target, Why::default(), wait).await?,
+                before,
+            });
         }
         let mut notes = Vec::new();
         let probing = |probe| Probing::new(probe).map(Fold::of);
@@ -306,7 +317,7 @@ impl Debugger {
     async fn answer(&self, launch: Launch, question: Question, wait: &Wait) -> Result<Evidence> {
         match question {
             Question::Once(fold) => self.gather_enough(launch, *fold, wait).await,
-            Question::Why => Box::pin(self.explain(launch, wait)).await,
+            Question::Why(why) => Box::pin(self.explain(launch, *why, wait)).await,
         }
     }
 

@@ -55,8 +55,8 @@ pub use error::{Error, Result};
 pub use evidence::{Evidence, Observation};
 pub use ids::{BreakpointId, EvidenceId, RunId};
 pub use investigations::{
-    Call, CallEnd, Course, Cut, Explained, Hit, Line, Pending, Probe, Probed, Recheck, Suspect,
-    SuspectLine, Trace, Traced,
+    Aside, Call, CallEnd, Course, Cut, Explained, Hit, Line, Origin, Pending, Probe, Probed,
+    Recheck, Suspect, SuspectLine, Trace, Traced, Why,
 };
 pub use location::Location;
 pub use look::{Group, Look};

@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use core_store::mask::Masker;
-use in_target::protocol::{CallWatch, Ran, Watch};
+use in_target::protocol::{Aside, CallWatch, Origin, Ran, Watch};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::decoder::{Context, Decoder};
@@ -45,6 +45,8 @@ pub(crate) enum Event {
     Leave(u64, CallEnd),
     /// A test has ended or failed.
     Covered(Box<Covered>),
+    /// A process has told where a value came from.
+    Origin(Box<Origin>),
     /// The totals so far, with the hits and calls that were left out.
     Counts {
         total: u64,
@@ -69,6 +71,11 @@ pub(crate) struct Covered {
     /// Where it failed, if it did.
     pub(crate) failure: Option<Stop>,
     pub(crate) functions: Vec<Ran>,
+    /// These four are as the protocol's `Coverage` has them.
+    pub(crate) compared: Vec<String>,
+    pub(crate) swallowed: Vec<Aside>,
+    pub(crate) logs: Vec<Aside>,
+    pub(crate) returned: Option<String>,
 }
 
 /// Where an observer puts its events.
@@ -113,7 +120,7 @@ pub(crate) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
 
 impl Subject<'_> {
     fn watches_code(&self) -> bool {
-        self.watch.hits.is_some() || self.watch.calls.is_some()
+        self.watch.hits.is_some() || self.watch.calls.is_some() || self.watch.origin.is_some()
     }
 
     fn calls(&self) -> Option<&CallWatch> {

@@ -31,6 +31,11 @@ pub trait Hook: Send + Sync {
         false
     }
 
+    /// Whether it can tell where a value came from.
+    fn follows_values(&self) -> bool {
+        false
+    }
+
     /// Why a run that printed `output` says nothing of its program, if the hook has wrecked it.
     fn accident(&self, _output: &str) -> Option<&'static str> {
         None

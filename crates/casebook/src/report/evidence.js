@@ -251,8 +251,19 @@ function why(seen) {
     const lines = () => listing("The lines that ran", el("div.lines", one.source.filter((line) => line.has_run).map(row)));
     return el("li", one.source.length > 0 ? fold("details", title, lines, index === 0) : title);
   };
+  const write = (one) => {
+    const title = [el("span.name", place(one.file, one.line)), " ", el("span.note", `${one.function} · ${one.value.value} ${one.how}`)];
+    const lines = one.source.length > 0 ? one.source.map(row) : codeLine(one.line, one.text, false, one.operands.map(pair).join(", "));
+    return el("li", title, el("div.lines", lines));
+  };
+  const aside = (one) => el("li", el("span.name", place(one.file, one.line)), " ", el("span.note", one.count > 1 ? `${one.text} (the last of ${one.count})` : one.text));
+  const section = (title, items, view) => items.length > 0 && [el("h4", title), el("ol.values", items.map(view))];
   return [
-    seen.suspects.length > 0 && [el("h4", "Suspects: a ranking, not a finding"), el("ol.values", seen.suspects.map(suspect))],
+    section("Suspects: a ranking, not a finding", seen.suspects, suspect),
+    section("Where the value came from", seen.origin, write),
+    seen.origin_gap && el("p.note", seen.origin_gap),
+    section("Exceptions that were swallowed", seen.swallowed, aside),
+    section("Logged on the way", seen.logs, aside),
     course(seen.course, false),
   ];
 }

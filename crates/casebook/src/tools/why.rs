@@ -1,11 +1,11 @@
 //! `why`: from a failure to the functions that may have caused it.
 
-use debug_ops::Wait;
+use debug_ops::{Wait, Why as Question};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::outlasting;
-use super::shared::TargetArguments;
+use super::shared::{self, TargetArguments};
 use crate::failure::Outcome;
 use crate::reply::Reply;
 use crate::tool::{About, Call, Tool};
@@ -15,6 +15,15 @@ use crate::views::{EvidenceView, Reading};
 pub(super) struct Why {
     #[serde(flatten)]
     target: TargetArguments,
+    /// Python: find the statement that first made this text or number
+    value: Option<String>,
+    /// Python: FILE:LINE where `expression` is wrong
+    at: Option<String>,
+    /// Follow this variable, attribute or item back
+    expression: Option<String>,
+    /// ~Only hits where this is true
+    #[serde(rename = "if")]
+    condition: Option<String>,
     /// How long to let it run
     wait_ms: Option<u64>,
     /// ~Name or id
@@ -25,20 +34,31 @@ impl Tool for Why {
     const ABOUT: About = About {
         name: "why",
         set: Some("debug"),
-        description: "Start here for a failing test or a crash. Runs it, and returns the failure. For Python it \
-            also ranks the functions likeliest to be at fault, with their lines and values.",
+        description: "Start here for a failing test or a crash. Runs it, and returns the failure and the \
+            functions likeliest to be at fault, with their lines and values. Or tells where a value came from.",
         positional: &["program"],
         trailing: Some("args"),
-        aliases: &[("m", "module")],
-        examples: &["why --test tests/test_cart.py::test_total", "why app.py"],
+        aliases: &[("e", "expression"), ("expressions", "expression"), ("m", "module")],
+        examples: &[
+            "why --test tests/test_cart.py::test_total",
+            "why app.py",
+            "why app.py --value 'n/a'",
+            "why app.py --at app.py:12 --expression 'cart.items[0].price'",
+        ],
     };
 
     async fn run(self, call: &Call) -> Outcome<Reply> {
         let target = self.target.target(None)?;
+        let mut question = Question::default();
+        question.value = self.value.filter(|value| !value.is_empty());
+        question.at = shared::given(self.at).map(|at| at.parse()).transpose()?;
+        question.expression = shared::given(self.expression);
+        question.condition = shared::given(self.condition);
         let (_, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
         let asked = session.clone();
         let why = |call: Call, wait: Wait| async move {
-            let evidence = call.app.manager().await?.debugger().why(&asked, target, &wait).await?;
+            let evidence =
+                call.app.manager().await?.debugger().why(&asked, target, question, &wait).await?;
             Ok(call.reply(Some(&asked), |room| EvidenceView::new(room, &evidence, Reading::New)))
         };
         outlasting::investigate(call, &session, self.wait_ms, why).await

@@ -1,18 +1,18 @@
 //! The suspects of a failure, the first of them with the lines that matter.
 
-use core_store::shorten;
-use debug_ops::{CallEnd, Explained, Suspect, SuspectLine};
-use serde::Serialize;
-use serde_json::{Map, Value};
+mod origin;
+mod story;
 
-use super::probe::{cells, plain};
-use super::{counted, is_false};
+use debug_ops::{Aside, Explained, Suspect};
+use serde::Serialize;
+
+use self::origin::OriginView;
+use self::story::LineView;
+use super::counted;
 use crate::reply::{Room, Text};
 
 /// The percent of the room for the lines of each suspect.
 const SHARES: [usize; 3] = [24, 13, 9];
-const TEXT_BYTES: usize = 110;
-const VALUE_BYTES: usize = 60;
 
 #[derive(Serialize)]
 pub(super) struct WhyView {
@@ -21,6 +21,22 @@ pub(super) struct WhyView {
     ranked: u64,
     /// How many passing tests the failing one was compared with.
     neighbours: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    returned: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    swallowed: Vec<AsideView>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    logs: Vec<AsideView>,
+    #[serde(flatten)]
+    origin: Option<OriginView>,
+}
+
+#[derive(Serialize)]
+struct AsideView {
+    file: String,
+    line: u32,
+    text: String,
+    count: u64,
 }
 
 #[derive(Serialize)]
@@ -35,20 +51,6 @@ struct SuspectView {
     source: Vec<LineView>,
 }
 
-#[derive(Serialize)]
-struct LineView {
-    line: u32,
-    text: String,
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    changes: Map<String, Value>,
-    #[serde(skip_serializing_if = "is_false")]
-    not_run: bool,
-    #[serde(skip_serializing_if = "is_false")]
-    only_failing: bool,
-    #[serde(skip_serializing_if = "is_false")]
-    edited: bool,
-}
-
 impl WhyView {
     pub(super) fn new(room: &Room, explained: &Explained) -> Self {
         let shares = SHARES.into_iter().chain(std::iter::repeat(0));
@@ -61,15 +63,26 @@ impl WhyView {
             suspects: suspects.collect(),
             ranked: explained.ranked,
             neighbours: explained.neighbours,
+            returned: explained.returned.as_ref().map(|call| room.shorten(5, call)),
+            swallowed: AsideView::last(room, &explained.swallowed),
+            logs: AsideView::last(room, &explained.logs),
+            origin: explained.why.subject().map(|_| OriginView::new(room, explained)),
         }
     }
 
-    /// The place of the first suspect.
+    /// Where to look next.
     pub(super) fn first(&self) -> Option<String> {
-        self.suspects.first().map(|first| format!("{}:{}", first.file, first.line))
+        let suspect = self.suspects.first().map(|first| format!("{}:{}", first.file, first.line));
+        suspect.or_else(|| self.origin.as_ref()?.first()).map(|place| format!("check {place}"))
     }
 
     pub(super) fn write(&self, text: &mut Text) {
+        text.field("instead", self.returned.as_ref());
+        for (title, asides) in [("swallowed:", &self.swallowed), ("logged:", &self.logs)] {
+            asides.first().iter().for_each(|_| text.line(0, title));
+            asides.iter().for_each(|aside| text.line(2, aside.to_text()));
+        }
+        self.origin.iter().for_each(|origin| origin.write(text));
         if self.suspects.is_empty() {
             return;
         }
@@ -108,91 +121,42 @@ impl WhyView {
 
 impl SuspectView {
     fn new(room: &Room, suspect: &Suspect, share: usize) -> Self {
-        let call = suspect.call.as_ref().map(|call| {
-            let arguments = list(&cells(&call.arguments, VALUE_BYTES), "=");
-            let end = match &call.end {
-                CallEnd::Returned(Some(value)) => format!(" → {}", shorten(value, 2 * VALUE_BYTES)),
-                CallEnd::Raised(error) => {
-                    format!(" raised {}", error.split(':').next().unwrap_or(error))
-                }
-                _ => String::new(),
-            };
-            format!("called with ({}){end}", room.shorten(4, &arguments)).replace('\n', " ")
-        });
         Self {
             file: room.path(&suspect.file),
             line: suspect.line,
             function: suspect.function.clone(),
             reasons: suspect.reasons.clone(),
-            call,
-            source: if share == 0 { Vec::new() } else { telling_lines(room, suspect, share) },
+            call: suspect
+                .call
+                .as_ref()
+                .filter(|_| share > 0)
+                .map(|call| story::call_text(room, call)),
+            source: if share == 0 {
+                Vec::new()
+            } else {
+                story::telling_lines(room, &suspect.source, suspect.line, share)
+            },
         }
     }
 }
 
-/// The lines that ran and the first of each branch that did not, as many as fit around the one
-/// that is most suspicious.
-fn telling_lines(room: &Room, suspect: &Suspect, share: usize) -> Vec<LineView> {
-    // The line of a definition has code, but a call does not run it.
-    let body = suspect.source.iter().position(|line| line.has_run).unwrap_or(0);
-    let source = &suspect.source[body..];
-    let is_shown = |index: &usize| {
-        source[*index].has_run
-            || *index > 0 && source[index - 1].has_run
-            || source[*index].is_edited
-    };
-    let shown: Vec<_> = (0..source.len()).filter(is_shown).map(|index| &source[index]).collect();
-    let indent_of =
-        |line: &SuspectLine| line.text.len() - line.text.trim_start_matches([' ', '\t']).len();
-    let indent = shown.iter().map(|line| indent_of(line)).min().unwrap_or(0);
-    let key = shown.iter().position(|line| line.line >= suspect.line).unwrap_or(0);
-    let mut order: Vec<_> = (0..shown.len()).collect();
-    order.sort_by_key(|index| {
-        (
-            !shown[*index].is_edited,
-            index.abs_diff(key) / (1 + 2 * usize::from(shown[*index].is_only_failing)),
-        )
-    });
-    let view = |index: usize| {
-        let line = shown[index];
-        // Half the indentation is enough to show the nesting.
-        let text =
-            " ".repeat((indent_of(line) - indent) / 2) + &shorten(line.text.trim(), TEXT_BYTES);
-        LineView {
-            line: line.line,
-            text,
-            changes: cells(&line.changes[..line.changes.len().min(3)], VALUE_BYTES),
-            not_run: !line.has_run,
-            only_failing: line.is_only_failing && line.has_run,
-            edited: line.is_edited,
-        }
-    };
-    let mut lines = room.take(share, order.into_iter().map(view), |line| line.to_text().len() + 3);
-    lines.sort_by_key(|line| line.line);
-    lines
-}
-
-impl LineView {
-    fn mark(&self) -> &'static str {
-        match self {
-            Self { not_run: true, .. } => "-",
-            Self { edited: true, .. } => "+",
-            Self { only_failing: true, .. } => "!",
-            _ => " ",
-        }
+impl AsideView {
+    /// The last that fit.
+    fn last(room: &Room, asides: &[Aside]) -> Vec<Self> {
+        let view = |aside: &Aside| Self {
+            file: room.path(&aside.file),
+            line: aside.line,
+            text: room.shorten(3, &aside.text).replace('\n', " "),
+            count: aside.count,
+        };
+        let mut last = room.take(6, asides.iter().rev().map(view), |one| one.to_text().len());
+        last.reverse();
+        last
     }
 
     fn to_text(&self) -> String {
-        let changes = if self.changes.is_empty() {
-            String::new()
-        } else {
-            format!("  ⇒ {}", list(&self.changes, " = "))
-        };
-        format!("{}{} {}{changes}", self.mark(), self.line, self.text)
+        let times =
+            if self.count > 1 { format!(" (the last of {})", self.count) } else { String::new() };
+        format!("{}:{} {}{times}", self.file, self.line, self.text)
     }
-}
-
-fn list(values: &Map<String, Value>, equals: &str) -> String {
-    let pairs = values.iter().map(|(name, value)| format!("{name}{equals}{}", plain(value)));
-    pairs.collect::<Vec<_>>().join(", ")
 }

@@ -15,6 +15,7 @@ use crate::{
 };
 
 const PREVIEW_BYTES: usize = 1000;
+const SIDE_BYTES: usize = 20_000;
 
 /// How many calls of one process are remembered for the sake of their later lines and ends.
 const MAX_OPEN_CALLS: usize = 5000;
@@ -185,17 +186,12 @@ impl Decoder {
                 };
                 Event::Leave(self.number(index, leave.call)?, end)
             }
-            Message::Covered(mut covered) => {
-                covered.functions.retain_mut(|ran| {
-                    let file = context.file(ran.file.to_str()).file;
-                    ran.file = file.unwrap_or_default();
-                    ran.file.is_absolute() && context.policy.is_user_file(&ran.file)
-                });
-                Event::Covered(Box::new(Covered {
-                    test: covered.test.map(|test| context.text("", &test)),
-                    failure: covered.failure.map(|scene| self.stop(index, scene, context)),
-                    functions: covered.functions,
-                }))
+            Message::Covered(covered) => {
+                Event::Covered(Box::new(self.covered(index, *covered, context)))
+            }
+            Message::Origin(mut origin) => {
+                context.clean_origin(&mut origin);
+                Event::Origin(origin)
             }
             Message::Counts(counts) => self.count(index, counts)?,
             Message::Raised(scene) => Event::Raised(Box::new(self.stop(index, *scene, context))),
@@ -219,6 +215,33 @@ impl Decoder {
             }
             _ => return None,
         })
+    }
+
+    fn covered(
+        &self,
+        index: usize,
+        mut covered: protocol::Coverage,
+        context: &mut Context<'_>,
+    ) -> Covered {
+        covered.functions.retain_mut(|ran| {
+            ran.file = context.file(ran.file.to_str()).file.unwrap_or_default();
+            ran.made = ran.made.take().map(|made| context.text(&ran.function, &made));
+            ran.file.is_absolute() && context.policy.is_user_file(&ran.file)
+        });
+        for aside in covered.swallowed.iter_mut().chain(&mut covered.logs) {
+            aside.file = context.file(aside.file.to_str()).file.unwrap_or_default();
+            aside.text = context.text("", &aside.text);
+        }
+        let side = |side: &String| shorten(&context.masker.text(side), SIDE_BYTES).into_owned();
+        Covered {
+            compared: covered.compared.iter().take(2).map(side).collect(),
+            returned: covered.returned.map(|call| context.text("", &call)),
+            test: covered.test.map(|test| context.text("", &test)),
+            failure: covered.failure.map(|scene| self.stop(index, scene, context)),
+            functions: covered.functions,
+            swallowed: covered.swallowed,
+            logs: covered.logs,
+        }
     }
 
     pub(crate) fn stop(&self, index: usize, scene: Scene, context: &mut Context<'_>) -> Stop {
@@ -319,6 +342,32 @@ impl Decoder {
 impl Context<'_> {
     fn text(&self, name: &str, text: &str) -> String {
         shorten(&self.masker.named(name, text), PREVIEW_BYTES).into_owned()
+    }
+
+    fn clean_origin(&mut self, origin: &mut protocol::Origin) {
+        for text in origin.test.iter_mut().chain(&mut origin.gap) {
+            *text = self.text("", text);
+        }
+        // A secret is known by its name, which may be that of any link of the chain.
+        let names: Vec<_> = origin
+            .writes
+            .iter()
+            .map(|write| format!("{} {}", write.value.name, write.how))
+            .collect();
+        let names = || names.iter().flat_map(|text| text.split([' ', '.', '[', ']', '\'']));
+        for write in &mut origin.writes {
+            let file = self.file(write.frame.file.as_deref()).file;
+            write.frame.file = file.map(|file| file.to_string_lossy().into_owned());
+            write.how = self.text("", &write.how);
+            write.value.value = names()
+                .fold(std::mem::take(&mut write.value.value), |value, name| {
+                    self.text(name, &value)
+                });
+            for operand in &mut write.operands {
+                operand.value = self.text(&operand.name, &operand.value);
+                operand.name = self.text("", &operand.name);
+            }
+        }
     }
 
     fn file(&mut self, path: Option<&str>) -> Frame {

@@ -16,6 +16,9 @@ pub struct CoverageWatch {
     pub stories: Vec<StoryWatch>,
     /// With stories: [`Coverage::compared`] of an earlier run, so that [`Ran::made`] can be told.
     pub compared: Vec<String>,
+    /// The test that matters: its id, or part of it. Where steps and stories are costly, as in Node,
+    /// only it has them.
+    pub focus: Option<String>,
     /// What runs before the first test is of no interest.
     pub skips_loading: bool,
 }

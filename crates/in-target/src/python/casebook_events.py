@@ -52,8 +52,15 @@ class Interest:
 class Watcher:
     """Keeps one kind of watch. Events arrive in the thread where they happen."""
 
+    wants_throws = False
+    # It has no use for what runs before the first test.
+    skips_loading = False
+
     def __init__(self, channel: Channel, is_idle: bool = False) -> None:
         self.channel = channel
+        # By the id of some code: what gives the trace function of a call, which then has no events.
+        # Neither may read variables. Only Python 3.11 uses them, as older ones write those back.
+        self.shortcuts: dict[int, Callable[[], Any]] = {}
         self.is_idle = is_idle
         self.on_holding: Callable[[], None] = lambda: None
         self.start_over()
@@ -76,8 +83,14 @@ class Watcher:
     def suspend(self, frame: FrameType, value: object) -> None:
         """A `yield`, or an `await` that has to wait."""
 
+    def throw(self, frame: FrameType, error: BaseException) -> None:
+        """With `wants_throws`: `error` was raised in this call, or has come up into it."""
+
     def end(self, frame: FrameType, value: object, error: str | None) -> None:
         """The call returned `value`, or raised `error`."""
+
+    def test_began(self) -> None:
+        """A test is about to run."""
 
     def crash(self, error: BaseException) -> None:
         """Nothing caught `error`, or it has failed a test."""
@@ -182,6 +195,8 @@ class Monitoring(Events):
                 lambda frame, error: watcher.end(frame, None, scenes.describe(error))
             ),
         }
+        if watcher.wants_throws:
+            callbacks[events.RAISE] = self.relay(watcher.throw)
         self.events = list(callbacks)
         for event, callback in callbacks.items():
             api.register_callback(self.tool, event, callback)
@@ -201,7 +216,8 @@ class Monitoring(Events):
         if interest.ends:
             wanted |= events.PY_YIELD | events.PY_RETURN
             # This cannot be had for one piece of code alone.
-            self.api.set_events(self.tool, events.PY_START | events.PY_UNWIND)
+            throws = events.RAISE if self.watcher.wants_throws else 0
+            self.api.set_events(self.tool, events.PY_START | events.PY_UNWIND | throws)
         self.api.set_local_events(self.tool, code, wanted)
 
     def on_start(self, code: CodeType, offset: int) -> object:
@@ -304,7 +320,7 @@ class Tracing(Events):
             self.gap = self.gap or DISPLACED
 
     def call_tracer(self) -> Any:
-        watcher, known = self.watcher, self.interests.get
+        watcher, known, shortcut_for = self.watcher, self.interests.get, self.watcher.shortcuts.get
         always_writes_back = sys.version_info < (3, 11)
 
         def on_call(frame: FrameType, event: str, argument: object) -> Any:
@@ -314,6 +330,9 @@ class Tracing(Events):
                     _ = None in map(_read_locals, (frame,))
                 return None
             tracer = frame.f_trace
+            shortcut = None if always_writes_back else shortcut_for(id(frame.f_code))
+            if shortcut and tracer is None:
+                return shortcut()
             try:
                 interest = interest or self.learn(frame.f_code)
                 if interest is None:
@@ -324,6 +343,9 @@ class Tracing(Events):
                     tracer = self.frame_tracer(interest, waits)
                     if interest.starts and not waits:
                         frame.f_trace_lines = watcher.start(frame)
+                        shortcut = None if always_writes_back else shortcut_for(id(frame.f_code))
+                        if shortcut:
+                            return shortcut()
             except RecursionError:
                 self.gap = OVERFLOWED
             except Exception as error:
@@ -351,6 +373,7 @@ class Tracing(Events):
                     pass
                 elif event == "exception":
                     raised = scenes.describe(argument[1])
+                    watcher.throw(frame, argument[1])
                     # Leaving by this exception can look just like a `yield`. Only seeing a `yield`
                     # run tells them apart, so the flag also means that none has since.
                     frame.f_trace_opcodes = bool(frame.f_code.co_flags & _CAN_SUSPEND)

@@ -8,6 +8,7 @@ import os
 import sys
 from types import ModuleType
 
+import casebook_reporting as reporting
 import casebook_scenes as scenes
 from casebook_channel import Channel, Refusal
 from casebook_events import Watcher, events_for
@@ -38,7 +39,13 @@ class Watch(Observer):
     def start(self) -> None:
         _signal.signal(_signal.SIGUSR2, self.on_look)
         self.catch_thread_crashes()
-        self.events.start()
+        if not (self.watcher.skips_loading and reporting.reporter.is_loading):
+            self.events.start()
+
+    def test_began(self) -> None:
+        if self.channel.is_open and not self.events.is_on:
+            self.events.start()
+        self.watcher.test_began()
 
     def catch_thread_crashes(self) -> None:
         # `threading` takes its hook from `_thread` when it is imported.
@@ -132,8 +139,20 @@ def _watcher_for(channel: Channel, watch: Any) -> Watcher:
         from casebook_calls import Calls
 
         return Calls(channel, watch)
+    if watch["coverage"] and watch["coverage"]["stories"]:
+        from casebook_stories import Stories
+
+        return Stories(channel, watch)
     if watch["coverage"]:
         from casebook_coverage import Coverage
 
         return Coverage(channel, watch)
+    if watch["origin"] and watch["origin"]["place"]:
+        from casebook_origins import Origins
+
+        return Origins(channel, watch)
+    if watch["origin"]:
+        from casebook_seeking import Seeking
+
+        return Seeking(channel, watch)
     return Watcher(channel, is_idle=True)

@@ -12,6 +12,7 @@ use crate::observe::Covered;
 
 /// Of more failures, only the lines are counted.
 const KEPT_FAILURES: usize = 200;
+const MAX_READ_LINES: u32 = 2000;
 const REASONS: usize = 2;
 
 /// A signal that adds less than this is not given as a reason.
@@ -28,25 +29,28 @@ enum Signal {
     Name,
     /// Its name has words of the test's source or of the failure.
     Mentioned,
-    /// So have the lines that it ran.
+    /// So has its source, comments and branches not taken included.
     Text,
     /// Its file is named like the test or the test's file.
     File,
     /// It is near the top of the traceback.
     Traceback,
+    /// It first returned a piece of only one side of the failed comparison, or spells one out.
+    Flow,
     /// A line that it ran has been edited since the last commit.
     Edited,
 }
 
 /// `docs/performance.md` says how these were fitted and checked.
-const WEIGHTS: [(Signal, f64); 8] = [
+const WEIGHTS: [(Signal, f64); 9] = [
     (Signal::Coverage, 5.0),
     (Signal::Recent, 1.8),
-    (Signal::Name, 0.9),
-    (Signal::Mentioned, 1.4),
-    (Signal::Text, 2.3),
-    (Signal::File, 2.5),
-    (Signal::Traceback, 1.5),
+    (Signal::Name, 0.8),
+    (Signal::Mentioned, 1.3),
+    (Signal::Text, 1.7),
+    (Signal::File, 2.6),
+    (Signal::Traceback, 1.1),
+    (Signal::Flow, 0.8),
     (Signal::Edited, 3.0),
 ];
 
@@ -71,6 +75,8 @@ pub(super) struct Ranking {
     pub(super) candidates: Vec<Candidate>,
     pub(super) test: Option<String>,
     pub(super) neighbours: u64,
+    /// The sides of the comparison that failed.
+    pub(super) compared: Vec<String>,
 }
 
 pub(super) struct Candidate {
@@ -98,10 +104,49 @@ impl Spectrum {
         }
     }
 
+    /// Adds the tests of another run.
+    pub(super) fn merge(&mut self, other: Self) {
+        for (file, lines) in other.counts {
+            let own = self.counts.entry(file).or_default();
+            for (line, counts) in lines {
+                let own = own.entry(line).or_default();
+                (own.passed, own.failed) = (own.passed + counts.passed, own.failed + counts.failed);
+            }
+        }
+        self.passed += other.passed;
+        self.failed += other.failed;
+        self.failures.splice(..0, other.failures);
+    }
+
+    /// Adds to a failure what a closer look at it has shown.
+    pub(super) fn add_detail(&mut self, name: Option<&str>, detailed: &Covered) {
+        let Some(failure) = self.position(name).and_then(|index| self.failures.get_mut(index))
+        else {
+            return;
+        };
+        for ran in &mut failure.functions {
+            let is_same =
+                |other: &&Ran| (&other.file, other.first_line) == (&ran.file, ran.first_line);
+            ran.made = detailed.functions.iter().find(is_same).and_then(|other| other.made.clone());
+        }
+        for (own, closer) in
+            [(&mut failure.swallowed, &detailed.swallowed), (&mut failure.logs, &detailed.logs)]
+        {
+            if !closer.is_empty() {
+                own.clone_from(closer);
+            }
+        }
+        failure.returned = detailed.returned.clone().or(failure.returned.take());
+    }
+
+    fn position(&self, name: Option<&str>) -> Option<usize> {
+        let ids = self.failures.iter().map(|one| one.test.as_deref().unwrap_or_default());
+        selection::position(ids, name.unwrap_or_default())
+    }
+
     /// The first failure of the test called `name`, or of any.
     pub(super) fn failure_of(&self, name: Option<&str>) -> Option<&Covered> {
-        let ids = self.failures.iter().map(|one| one.test.as_deref().unwrap_or_default());
-        self.failures.get(selection::position(ids, name.unwrap_or_default())?)
+        self.failures.get(self.position(name)?)
     }
 
     pub(super) fn rank(
@@ -143,10 +188,20 @@ impl Spectrum {
             &stems.collect::<Vec<_>>(),
             &words::of(failing.test.as_deref().unwrap_or_default()),
         );
+        let source_words = |ran: &&Ran| -> Words {
+            let end = ran
+                .code_lines
+                .last()
+                .copied()
+                .unwrap_or(0)
+                .min(ran.first_line.saturating_add(MAX_READ_LINES));
+            (ran.first_line..=end).flat_map(|line| words::of(text(&ran.file, line))).collect()
+        };
         let by_text =
-            words::likeness(&functions.iter().map(|ran| words_of(ran)).collect::<Vec<_>>(), &clues);
+            words::likeness(&functions.iter().map(source_words).collect::<Vec<_>>(), &clues);
         let frames = failing.failure.as_ref().map_or(&[][..], |stop| &stop.stack.frames);
         let last_step = functions.iter().map(|ran| ran.last_step).max().unwrap_or(0);
+        let has_steps = functions.iter().any(|ran| ran.last_step < last_step);
         let best = functions
             .iter()
             .flat_map(|ran| ran.lines.iter().map(|(line, _)| self.ochiai(&ran.file, *line)))
@@ -162,6 +217,9 @@ impl Spectrum {
             let frame = frames.iter().position(|frame| {
                 frame.file.as_ref() == Some(&ran.file) && ran.code_lines.contains(&frame.line)
             });
+            let piece_at =
+                |line: u32| words::piece_of_one(text(&ran.file, line), &failing.compared);
+            let spelled = ran.lines.iter().find_map(|(line, _)| piece_at(*line));
             let worth = |(line, step): &(u32, u64)| {
                 let is_raising = frame.is_some_and(|frame| frames[frame].line == *line);
                 let shared = words::of(text(&ran.file, *line)).intersection(&clues).count();
@@ -169,6 +227,7 @@ impl Spectrum {
                     is_edited(*line),
                     (self.ochiai(&ran.file, *line) * 1e6) as u64,
                     is_raising,
+                    piece_at(*line).is_some(),
                     *step >= last_step,
                     shared,
                 )
@@ -193,13 +252,23 @@ impl Spectrum {
                 Signal::Name => by_name[index],
                 Signal::Text => by_text[index],
                 Signal::Traceback => frame.map_or(0.0, |depth| 1.0 / (1.0 + depth as f64)),
+                Signal::Flow => f64::from(ran.made.is_some() || spelled.is_some()),
                 Signal::Edited => f64::from(ran.lines.iter().any(|(line, _)| is_edited(*line))),
             };
             let mut parts = WEIGHTS.map(|(signal, weight)| (signal, weight * value(signal)));
             parts.sort_by(|one, other| other.1.total_cmp(&one.1));
-            let reason = |(signal, _): &(Signal, f64)| {
-                self.reason(*signal, self.counts(&ran.file, line), frame)
+            let reason = |(signal, _): &(Signal, f64)| match (signal, &ran.made) {
+                (Signal::Recent, _) if !has_steps => None,
+                (Signal::Flow, Some(made)) => Some(format!("first to return {}", quoted(made))),
+                (Signal::Flow, None) => {
+                    spelled.map(|piece| format!("spells out {}", quoted(piece)))
+                }
+                _ => self.reason(*signal, self.counts(&ran.file, line), frame),
             };
+            // It says more than its weight does.
+            parts.sort_by_key(|(signal, _)| {
+                !matches!(signal, Signal::Edited | Signal::Coverage | Signal::Flow)
+            });
             let source = ran.code_lines.iter().map(|line| SuspectLine {
                 line: *line,
                 text: text(&ran.file, *line).trim_end().to_owned(),
@@ -223,7 +292,8 @@ impl Spectrum {
             });
         }
         candidates.sort_by(|one, other| other.score.total_cmp(&one.score));
-        Ranking { candidates, test: failing.test.clone(), neighbours: self.passed }
+        let (test, compared) = (failing.test.clone(), failing.compared.clone());
+        Ranking { candidates, test, neighbours: self.passed, compared }
     }
 
     fn counts(&self, file: &Path, line: u32) -> Counts {
@@ -249,9 +319,14 @@ impl Spectrum {
             Signal::Text => "has words of the test or the failure".into(),
             Signal::Traceback if frame == Some(0) => "raised the error".into(),
             Signal::Traceback => "in the traceback".into(),
+            Signal::Flow => return None,
             Signal::Edited => "edited since the last commit".into(),
         })
     }
+}
+
+fn quoted(piece: &str) -> String {
+    format!("{:?}, which only one side has", crate::shorten(piece, 40))
 }
 
 /// The project's own functions. Without any, those of the tests, and at last the test itself.
@@ -277,6 +352,7 @@ mod tests {
             let mut ran = Ran::default();
             ran.file = "/p/lib.py".into();
             ran.function = (*name).into();
+            ran.first_line = *line;
             ran.lines = vec![(*line, 1)];
             ran.code_lines = vec![*line];
             ran
@@ -285,6 +361,7 @@ mod tests {
             test: Some(test.into()),
             failure: has_failed.then(Stop::default),
             functions: functions.iter().map(ran).collect(),
+            ..Covered::default()
         }
     }
 
@@ -313,6 +390,20 @@ mod tests {
         assert_eq!(order(tests(), "b", &Edits::new()), ["rare", "common"]);
         let edits = Edits::from([("/p/lib.py".into(), vec![1..2, 8..9])]);
         assert_eq!(order(tests(), "b", &edits), ["common", "rare"]);
+    }
+
+    #[test]
+    fn of_two_alike_the_one_that_made_the_wrong_value_comes_first() {
+        let failing = || covered("t::b", true, &[("one", 1), ("two", 2)]);
+        let (mut spectrum, mut detailed) = (Spectrum::default(), failing());
+        spectrum.add(failing());
+        detailed.functions[1].made = Some("n/a".into());
+        spectrum.add_detail(Some("b"), &detailed);
+        let failure = spectrum.failure_of(Some("b")).unwrap();
+        let ranking = spectrum.rank(failure, Path::new("/p"), &HashMap::new(), &Edits::new());
+        let first = &ranking.candidates[0];
+        assert_eq!(first.ran.function, "two");
+        assert_eq!(first.reasons, [r#"first to return "n/a", which only one side has"#]);
     }
 
     #[test]

@@ -5,6 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 pub(super) type Words = BTreeSet<String>;
 
 const STEM_CHARS: usize = 6;
+const LEAST_PIECE_BYTES: usize = 3;
 
 /// `parseHTTP_headers` has `parse`, `http` and `header`.
 pub(super) fn of(text: &str) -> Words {
@@ -36,6 +37,25 @@ pub(super) fn likeness(texts: &[Words], wanted: &Words) -> Vec<f64> {
         texts.iter().map(|text| text.intersection(wanted).map(rarity).sum()).collect();
     let best = sums.iter().copied().fold(f64::MIN_POSITIVE, f64::max);
     sums.into_iter().map(|sum| sum / best).collect()
+}
+
+/// Quoted text in a line of code that exactly one of `sides` has.
+pub(super) fn piece_of_one<'a>(code: &'a str, sides: &[String]) -> Option<&'a str> {
+    let quoted = code.split(['"', '\'', '`']).skip(1).step_by(2);
+    // What is in braces is filled in, and an escape or a placeholder is spelt in another way.
+    let fixed = quoted.flat_map(|text| text.split(['{', '}']).step_by(2)).flat_map(|text| {
+        text.split(['\\', '%']).enumerate().filter_map(|(index, part)| part.get(index.min(1)..))
+    });
+    fixed
+        .filter(|piece| piece.trim().len() >= LEAST_PIECE_BYTES)
+        .find(|piece| sides.iter().filter(|side| side.contains(piece)).count() == 1)
+}
+
+#[test]
+fn only_quoted_text_that_one_side_lacks_is_a_piece() {
+    let sides = ["total: n/a\n".to_owned(), "total: 12\n".to_owned()];
+    assert_eq!(piece_of_one(r#"f"total: {total}\n" or "\tn/a""#, &sides), Some("n/a"));
+    assert_eq!(piece_of_one("total = n/a", &sides), None);
 }
 
 #[test]

@@ -19,6 +19,10 @@ const PACKAGE_TOOLS: [&str; 8] =
 
 #[async_trait]
 impl Hook for Python {
+    fn follows_values(&self) -> bool {
+        true
+    }
+
     fn install(&self, host: &dyn Host, command: &mut CommandLine) -> Result<()> {
         let folder = assets::unpack(host, PYTHON)?.to_string_lossy().into_owned();
         if let Some(line) = command.shell_line_mut() {
