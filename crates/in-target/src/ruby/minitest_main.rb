@@ -1,7 +1,8 @@
 # frozen_string_literal: true
 
 # The main script of a run of minitest. Its arguments are whether to go on after a file that does not
-# load (`true` or `false`), a count, that many files, and minitest's options.
+# load (`true` or `false`), the same for whether a test's whole name is to be preferred, a count, that
+# many files, and minitest's options.
 
 module Casebook
   # Stops at the first failure, before the test's teardown.
@@ -125,7 +126,7 @@ $LOAD_PATH.unshift(*%w[lib test spec].map { |folder| File.expand_path(folder) })
 at_exit { Casebook::TEST_REPORTER.close }
 Casebook::Session.current&.faults&.is_waiting_for_test = true
 Casebook::Session.current&.covering&.await_tests
-runs_all = ARGV.shift == 'true'
+runs_all, prefers_whole_name = ARGV.shift(2).map { |word| word == 'true' }
 ARGV.shift(Integer(ARGV.shift)).each do |file|
   require file
 rescue SignalException
@@ -142,6 +143,13 @@ rescue Exception => e
 end
 exit Casebook::TEST_REPORTER.passed? unless defined?(Minitest::Test)
 
+if prefers_whole_name
+  # The options start with `-n /PATTERN/`.
+  whole = /(\A|#|::|#test_\d{4}_)#{ARGV[1][1..-2]}\z/
+  suites = Minitest::Runnable.runnables
+  ids = suites.flat_map { |suite| suite.instance_methods.grep(/\Atest_/).map { |name| "#{suite}##{name}" } }
+  ARGV[1] = "/#{whole.source}/" if ids.any?(whole)
+end
 Minitest::Test.prepend(Casebook::WatchedTest)
 Minitest::Test.prepend(Casebook::CoveredTest) if Casebook::Session.current&.covering
 Minitest.singleton_class.prepend(Casebook::ReportedRun)

@@ -72,10 +72,13 @@ impl Runner for Minitest {
                 path.display()
             )));
         }
+        // A failure of `test_sum_all` must not be told beside the suspects of `test_sum`.
+        let is_about_one = request.watch.as_ref().is_some_and(|watch| watch.coverage.is_some());
         let mut command = CommandLine::new(&toolchain.executable)
             .like(&request.target)
             .path(&unpack_scripts(host)?.join(MINITEST))
-            .args([request.runs_all_tests.to_string(), files.len().to_string()])
+            .args([request.runs_all_tests, is_about_one && name.is_some()].map(|is| is.to_string()))
+            .args([files.len().to_string()])
             .args(files.iter().map(|file| file.to_string_lossy()));
         if let Some(name) = name {
             command = command.args(["-n".to_owned(), pattern(name)]);

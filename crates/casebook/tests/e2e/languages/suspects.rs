@@ -211,6 +211,17 @@ async fn ruby_shows_the_call_and_leaves_coverage_to_the_program() {
 }
 
 #[tokio::test]
+async fn a_ruby_test_is_told_from_one_whose_name_starts_alike() {
+    let tests = "require 'minitest/autorun'\nrequire 'fees'\nclass T < Minitest::Test\n\
+                 def test_mean = assert_equal(1, mean([4]))\n\
+                 def test_mean_of_none = mean([])\nend\n";
+    let project = Project::new(&[("lib/fees.rb", FEES_RB), ("a_test.rb", tests)]);
+    let why = project.serve().await.call("why", json!({"test": "a_test.rb::test_mean"})).await;
+    assert_eq!(why["summary"], "T#test_mean failed, 0 passed");
+    assert_eq!(why["suspects"][0]["call"], "called with (rows=[4]) → 4");
+}
+
+#[tokio::test]
 async fn a_ruby_script_that_crashes_has_suspects() {
     let app = "require_relative 'fees'\nmean([1])\nmean([])\n";
     let project = Project::new(&[("fees.rb", FEES_RB), ("app.rb", app)]);
