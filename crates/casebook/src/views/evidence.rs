@@ -63,6 +63,10 @@ pub(crate) struct EvidenceView {
     #[serde(skip_serializing_if = "String::is_empty")]
     output: String,
     earlier_output: Option<More>,
+    /// Those two for the text of a crash, whose traceback only repeats the stop. A program that
+    /// reads the JSON gets what was printed.
+    #[serde(skip)]
+    own_output: Option<(String, Option<More>)>,
     more: Option<More>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     notes: Vec<String>,
@@ -131,20 +135,24 @@ impl EvidenceView {
         let recall = |offset: usize| json!({"id": id, "offset": offset});
         let lines: Vec<_> = evidence.output.split_inclusive('\n').collect();
         let Some(offset) = page else {
-            let own =
-                crash_of(evidence).and_then(|stop| runner_output::own(&evidence.output, stop));
-            let output = last_lines(
-                own.as_ref().unwrap_or(&evidence.output),
-                room.percent(match view.verdict {
-                    _ if is_told => 0,
-                    Some(Verdict::Passed) => 5,
-                    _ => 15,
-                }),
-            );
-            let rest = evidence.output.len().saturating_sub(output.len()) as u64;
-            let what = if own.is_some() { "more bytes" } else { "earlier bytes" };
-            view.output = output.to_owned();
-            view.earlier_output = room.more(rest, what, "recall", &recall(rows));
+            let share = room.percent(match view.verdict {
+                _ if is_told => 0,
+                Some(Verdict::Passed) => 5,
+                _ => 15,
+            });
+            let end_of = |text: &str, what| {
+                let output = last_lines(text, share).to_owned();
+                let rest = evidence.output.len().saturating_sub(output.len()) as u64;
+                (output, room.more(rest, what, "recall", &recall(rows)))
+            };
+            let crash = crash_of(evidence);
+            let own = crash.and_then(|stop| runner_output::own(&evidence.output, stop));
+            view.own_output = own.map(|own| end_of(&own, "more bytes"));
+            let is_test = crash.is_some_and(|stop| stop.failed_test.is_some());
+            (view.output, view.earlier_output) = view
+                .own_output
+                .take_if(|_| is_test)
+                .unwrap_or_else(|| end_of(&evidence.output, "earlier bytes"));
             view.tell_failure_once(evidence);
             return view;
         };
@@ -209,6 +217,7 @@ impl EvidenceView {
             program: None,
             output: String::new(),
             earlier_output: None,
+            own_output: None,
             more: None,
             notes: Vec::new(),
             next: None,
@@ -340,10 +349,14 @@ impl View for EvidenceView {
         self.fate().iter().for_each(|fate| text.line(0, format!("program {fate}")));
         self.look.iter().for_each(|look| look.write(text));
         let is_recall_named = self.trace.as_ref().is_some_and(TraceView::names_recall);
-        if !self.output.is_empty() || (self.earlier_output.is_some() && !is_recall_named) {
+        let (output, rest) = match &self.own_output {
+            Some((output, rest)) => (output, rest),
+            None => (&self.output, &self.earlier_output),
+        };
+        if !output.is_empty() || (rest.is_some() && !is_recall_named) {
             text.line(0, "output:");
-            text.more(2, self.earlier_output.as_ref());
-            self.output.lines().for_each(|line| text.line(2, line));
+            text.more(2, rest.as_ref());
+            output.lines().for_each(|line| text.line(2, line));
         }
         text.more(0, self.more.as_ref());
         self.notes.iter().for_each(|note| text.line(0, format!("note: {note}")));

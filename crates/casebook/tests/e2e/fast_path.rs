@@ -163,7 +163,12 @@ for count in (1, 2):
         assert_eq!(fast["tree"], slow["tree"], "with {python:?}");
         // On some releases the debugger also stops at the `def` line.
         let (fast, slow) = (fast["lines"].as_array().unwrap(), slow["lines"].as_array().unwrap());
-        assert!(fast.len() == 6 && slow.ends_with(fast), "{fast:?}\n{slow:?}\nwith {python:?}");
+        // Only the tracer tells which part of an object a line has written.
+        assert_eq!(fast[0]["changes"], json!({"self.items": "[Item(name='tea', tags=['hot'])]"}));
+        let is_same = fast.len() == 6
+            && slow.ends_with(&fast[5..])
+            && slow[slow.len() - 5..][..3] == fast[1..4];
+        assert!(is_same, "{fast:?}\n{slow:?}\nwith {python:?}");
     }
 }
 
@@ -378,7 +383,7 @@ asyncio.run(main())
             (&method["calls"], &method["tree"][0]["function"]),
             (&json!(1), &json!("Stack.push"))
         );
-        assert_eq!(method["lines"][1]["changes"], json!({"self": "Stack(items=[5])"}));
+        assert_eq!(method["lines"][1]["changes"], json!({"self.items": "[5]"}));
 
         let generator = bench.trace("squares").await;
         assert_eq!(ends(&generator), ["yielded 0, 1, 4", "yielded 0", "OSError: in"]);

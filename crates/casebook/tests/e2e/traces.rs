@@ -85,7 +85,6 @@ class Door:
 class Odd(dict):
     def __getitem__(self, key): print('ran')
 class Key:
-    is_armed = False
     def __hash__(self): return hash('a')
     def __eq__(self, other): print('compared')
 class Part:
@@ -108,7 +107,7 @@ Door().fit(90, frame)
         "12 sizes[200] = 90",
         "15 frame.names['a'] = (deleted)",
         "16 frame.odd = Odd({'b': 2})",
-        "17 frame.keyed = {<Key>: 0, 'a': 3}",
+        "17 frame.keyed['a'] = 3",
         "18 COUNT = 1",
         "19 self.width = (deleted)",
         "20 frame.part = None",
@@ -144,7 +143,7 @@ async fn a_stop_has_what_unittest_was_holding_back() {
         logging.error('gave up')\n        self.fail()\n";
     let project = Project::new(&[("test_it.py", tests)]);
     let words = ["debug", "--test", "test_it.py", "--runner", "unittest", "--once", "--", "-b"];
-    assert_has(&project.cli_json(&words).await["output"], "ERROR:root:gave up");
+    assert_has(project.cli(&words).await.stdout, "ERROR:root:gave up");
 }
 
 #[tokio::test]

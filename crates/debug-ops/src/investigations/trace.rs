@@ -160,6 +160,9 @@ pub struct Line {
     pub step: u64,
     /// Its number in the file.
     pub line: u32,
+    /// The last line of its statement, if that has several and the observer tells.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_line: Option<u32>,
     /// How often the call has been at this line, this time included.
     pub visit: u64,
     /// Its text.

@@ -258,7 +258,7 @@ impl Stepping {
         let visit = self.visits.entry(line).or_default();
         *visit += 1;
         self.steps += 1;
-        Line { step: self.steps, line, visit: *visit, text, changes }
+        Line { step: self.steps, line, last_line: None, visit: *visit, text, changes }
     }
 }
 

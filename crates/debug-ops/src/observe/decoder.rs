@@ -168,6 +168,7 @@ impl Decoder {
                 let decoded = Line {
                     step: line.step,
                     line: line.line,
+                    last_line: (line.last_line > line.line).then_some(line.last_line),
                     visit: line.visit,
                     text,
                     changes: self.values(line.changes, context),

@@ -120,7 +120,7 @@ class Steps:
             return
         try:
             named = _paths.get(id(statement)) or _paths.setdefault(id(statement), Paths(statement))
-            if named.targets or named.objects or named.has_call:
+            if named.may_write_inside(scope):
                 self.before = Before(named, scope, self.receiver)
                 self.identities = dict(zip(scope.own, map(id, scope.own.values())))
         except RuntimeError as error:
@@ -144,8 +144,9 @@ class Steps:
                 if self.identities.get(name) == id(value)
                 and (name in writes.roots or id(type(value)) not in _CONTAINERS)
             } - {one.text for one in self.expressions}
-        step.written = {**step.written, **self.yielded}
-        step.after, self.yielded = values, {}
+        if self.yielded:
+            step.written, self.yielded = {**step.written, **self.yielded}, {}
+        step.after = values
         if not step.is_revisit or step.changes():
             self.steps = step.number
             (self.first if step.number <= self.head else self.last).append(step)

@@ -58,6 +58,20 @@ class Paths:
                 self.objects += [*node.args, *(named.value for named in node.keywords)]
         self.objects = [node for node in self.objects if isinstance(node, (_ast.Name, *_LINKS))]
         del self.targets[MAX_PATHS:], self.objects[MAX_PATHS:]
+        nodes = self.targets + self.objects
+        self.is_simple = not self.has_call and all(isinstance(one, _ast.Name) for one in nodes)
+
+    def may_write_inside(self, scope: Scope) -> bool:
+        """False for the commonest statements, which only set the frame's own variables."""
+        if not self.is_simple:
+            return True
+        for node in self.targets:
+            if node.id not in scope.own_names:
+                return True
+        for node in self.objects:
+            if id(type(scope.read(node.id))) not in _PLAIN:
+                return True
+        return False
 
 
 class Path:
@@ -131,29 +145,29 @@ def attribute(owner: Any, name: str) -> object:
     kind = type(owner)
     if owner is NOWHERE or is_intercepted(owner, name):
         return NOWHERE
-    member = _member(kind, name)
-    if type(member) is MemberDescriptorType:
+    found = member(kind, name)
+    if type(found) is MemberDescriptorType:
         try:
-            return member.__get__(owner)
+            return found.__get__(owner)
         except (AttributeError, TypeError):
             return NOWHERE
     if issubclass(kind, type):
-        member = _member(owner, name)
+        found = member(owner, name)
     else:
         own = item(own_dict(owner), name)
         if own is not NOWHERE:
             return own
-    return NOWHERE if _has(member, "__get__") else member
+    return NOWHERE if _has(found, "__get__") else found
 
 
 def is_intercepted(owner: object, name: str) -> bool:
     """Whether reading this attribute runs code, whatever the object has stored under its name."""
-    if type(_member(type(owner), "__getattribute__")) is not WrapperDescriptorType:
+    if type(member(type(owner), "__getattribute__")) is not WrapperDescriptorType:
         return True
-    member = _member(type(owner), name)
-    if type(member) is MemberDescriptorType or not _has(member, "__get__"):
+    found = member(type(owner), name)
+    if type(found) is MemberDescriptorType or not _has(found, "__get__"):
         return False
-    return _has(member, "__set__") or _has(member, "__delete__")
+    return _has(found, "__set__") or _has(found, "__delete__")
 
 
 def item(owner: Any, key: Any) -> object:
@@ -179,12 +193,13 @@ def item_base(value: object) -> Any:
 
 def own_dict(value: object) -> Any:
     # A proxy may have a property of this name.
-    holder = _member(type(value), "__dict__")
+    holder = member(type(value), "__dict__")
     is_real = type(holder) is GetSetDescriptorType or type(holder) is MemberDescriptorType
     return holder.__get__(value) if is_real else None
 
 
-def _member(kind: type, name: str) -> Any:
+def member(kind: type, name: str) -> Any:
+    """What a class or one of its bases has under a name, before any descriptor has run."""
     for base in _mro_of(kind):
         names = _names_of(base)
         if name in names:
@@ -193,7 +208,7 @@ def _member(kind: type, name: str) -> Any:
 
 
 def _has(value: object, method: str) -> bool:
-    return value is not NOWHERE and _member(type(value), method) is not NOWHERE
+    return value is not NOWHERE and member(type(value), method) is not NOWHERE
 
 
 def _own_nodes(statement: Statement) -> Iterator[Any]:

@@ -233,7 +233,7 @@ class Tree(Watcher):
         if self.unfollowed:
             names = ", ".join(self.unfollowed[:5]) + (", …" if self.unfollowed[5:] else "")
             limit = f"after {MAX_CALLS} calls, those of {names} were neither listed nor counted"
-            messages.append({"note": f"{limit}; give one as `function` to see its last calls"})
+            messages.append({"gap": f"{limit}; give one as `function` to see its last calls"})
         return messages
 
 

@@ -73,11 +73,15 @@ impl<'a> Clipper<'a> {
         let is_telling =
             order.first().is_some_and(|index| shared.is_some() && !is_shared(fields[*index]));
         room += if is_telling { LEAST_BYTES } else { 0 };
+        let first = order.first().map(|index| fields[*index]);
         order.retain(|index| {
             let left = room.checked_sub(fields[*index].len() + 2);
             room = left.unwrap_or(room);
             left.is_some()
         });
+        if let Some(first) = first.filter(|_| order.is_empty() && is_main) {
+            return format!("{class}({}…)", without_last_number(first, room));
+        }
         order.sort_unstable();
         let kept: Vec<_> = order.iter().map(|index| fields[*index]).chain(["…"]).collect();
         format!("{class}({})", kept.join(", "))
@@ -93,16 +97,18 @@ impl<'a> Clipper<'a> {
             return text.to_owned();
         }
         self.cuts.update(|cuts| cuts + 1);
-        let head = &text[..text.floor_char_boundary(limit - limit / 3)];
         let tail = &text[text.ceil_char_boundary(text.len() - limit / 3)..];
-        // Half a number would read as another number.
-        let whole_head = head.trim_end_matches(|letter: char| letter.is_ascii_digit());
         let whole_tail = tail.trim_start_matches(|letter: char| letter.is_ascii_digit());
-        match whole_head.is_empty() {
-            true => format!("{head}…{tail}"),
-            false => format!("{whole_head}…{whole_tail}"),
-        }
+        let tail = if whole_tail.is_empty() { tail } else { whole_tail };
+        format!("{}…{tail}", without_last_number(text, limit - limit / 3))
     }
+}
+
+/// The start of `text`. Half a number would read as another number, unless it is all there is.
+fn without_last_number(text: &str, limit: usize) -> &str {
+    let head = &text[..text.floor_char_boundary(limit)];
+    let whole = head.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    if whole.is_empty() { head } else { whole }
 }
 
 /// The class and the whole fields of a value such as `Cart(items=[], tax=2)`.

@@ -12,6 +12,8 @@ use crate::views::probe::plain;
 
 /// What the arguments of one call may take, where room is short.
 const ARGUMENT_BYTES: usize = 64;
+/// How many of the last calls of one function by one caller are listed, beside the first.
+const LISTED_REPEATS: usize = 4;
 
 /// The calls that fit in `percent` of the room. Each says how many inside it are not listed.
 pub(super) fn fold(
@@ -94,17 +96,20 @@ fn families(calls: &[Call]) -> (Vec<usize>, Vec<Vec<usize>>) {
 /// How far each call of a family is from being listed. A failure is near the last call and those
 /// that raised, most of the work may be in one call, and the earlier rounds of a loop tell the least.
 fn distances(calls: &[Call], family: &[usize], from: usize) -> Vec<(Reverse<usize>, usize)> {
+    let work = family.iter().fold(0_u64, |sum, index| sum.saturating_add(calls[*index].inside));
+    let firsts: BTreeMap<_, _> =
+        family.iter().rev().map(|index| (&calls[*index].function, *index)).collect();
     let mut repeats = BTreeMap::new();
     let mut distances = Vec::new();
-    let work = family.iter().fold(0_u64, |sum, index| sum.saturating_add(calls[*index].inside));
     for (from_end, index) in family.iter().rev().enumerate() {
         let call = &calls[*index];
-        let later = repeats.entry(&call.function).and_modify(|count| *count += 1).or_insert(0);
+        let later = *repeats.entry(&call.function).and_modify(|count| *count += 1).or_insert(0);
+        let is_first = firsts.get(&call.function) == Some(index);
         let step = match call.end {
-            _ if call.inside > work / 2 + family.len() as u64 => 0,
-            _ if from_end == 0 => 1,
-            CallEnd::Raised(_) | CallEnd::Unfinished => 1 + *later,
-            _ => 3 + *later + from_end / 4,
+            _ if call.inside > work / 2 + family.len() as u64 || from_end == 0 => 1,
+            _ if later >= LISTED_REPEATS && !is_first => continue,
+            CallEnd::Raised(_) | CallEnd::Unfinished => 1 + later,
+            _ => 3 + later.min(LISTED_REPEATS) + from_end / 4,
         };
         distances.push((Reverse(from + step), *index));
     }

@@ -176,7 +176,8 @@ impl Tree {
 
 /// Whose tree it is, and how large.
 pub(super) fn summary(traced: &Traced) -> String {
-    let calls = |count| if count == 1 { "1 call".into() } else { format!("{count} calls") };
+    let least = if traced.course.gaps.is_empty() { "" } else { "at least " };
+    let calls = |count| format!("{least}{count} call{}", if count == 1 { "" } else { "s" });
     let Some(top) = traced.calls.first() else {
         return match traced.trace.call {
             Some(call) => format!("no call {call} was seen"),
