@@ -34,6 +34,11 @@
 //! | `Casebook.spareErrors` | casebook | Keep no frames after all, since a getter of an error is watched |
 //! | `Casebook.hits`, `Casebook.site` | casebook | The [`HitWatch`], and one place of it that has been bound |
 //! | `Casebook.calls`, `Casebook.follow` | casebook | The [`CallWatch`], and the places of one function |
+//! | `Casebook.expect` | casebook | The functions of a script, for a tree of calls |
+//! | `Casebook.meeting` | The thread | One of those is being called, and it listens for `Casebook.follow` |
+//! | `Casebook.coverage` | casebook | The [`CoverageWatch`] |
+//! | `Casebook.passed` | The thread | V8's counts for a test that passed. Those of a failure come with its pause. |
+//! | `Casebook.stepping` | The thread | A test begins, and it listens for `Casebook.steps`, the places of its statements |
 //!
 //! # Long series
 //!

@@ -33,7 +33,9 @@ MAX_HANDED_OUT = 1_000
 TOO_OFTEN = "that statement ran too often to be followed"
 FROM_LIBRARY = "it came from code that is not the project's"
 
+_COMPUTED = "computed"
 _IS_FUNCTION = 0x01
+_CAN_AWAIT = 0x80 | 0x200
 _ENDS_ITERATION = (StopIteration, StopAsyncIteration)
 
 
@@ -121,6 +123,9 @@ class Following(Watcher):
 
     def line(self, frame: FrameType, line: int) -> None:
         self.lines += 1
+        if self.lines > MAX_LINES:
+            self.pass_by(frame, line)
+            return
         activation = self.activations.get(id(frame))
         if activation is None or (activation.shape and line in activation.shape.lines):
             return
@@ -134,7 +139,7 @@ class Following(Watcher):
         self.starting(frame, activation, shape)
         shape.runs += 1
         is_hot = self.statements > BUSY_STATEMENTS and shape.runs > MAX_RUNS
-        if not is_hot and self.statements < MAX_STATEMENTS and self.lines < MAX_LINES:
+        if not is_hot and self.statements < MAX_STATEMENTS:
             self.statements += 1
             running = Assigning(shape, activation.variables, self.made, self.unfollowed)
             running.start(frame)
@@ -142,13 +147,18 @@ class Following(Watcher):
         if shape.result:
             activation.returning = shape, activation.running
 
+    def pass_by(self, frame: FrameType, line: int) -> None:
+        """A line is about to run, and nothing is followed any more."""
+        self.activations.clear()
+        frame.f_trace_lines = False
+
     def finish(self, frame: FrameType, activation: Activation, next_line: int) -> None:
         shape, running = activation.shape, activation.running
         activation.shape = activation.running = None
         if running:
             running.finish(frame, next_line)
         elif shape and (shape.names or shape.links):
-            blur = self.blur(frame.f_code, shape, "written")
+            blur = self.blur(frame.f_code, shape, _COMPUTED if shape.is_computation else "written")
             for name in shape.names:
                 activation.variables.put(name, blur)
             for link in shape.links:
@@ -163,14 +173,14 @@ class Following(Watcher):
         write = self.blurs.get((id(shape), id(how)))
         if write is None:
             write = self.blurs[id(shape), id(how)] = Write(code, shape.lines[0], how, None, None)
-            write.identity, write.gap = id(NOWHERE), TOO_OFTEN
+            write.identity, write.gap = id(NOWHERE), None if how is _COMPUTED else TOO_OFTEN
         return write
 
     def throw(self, frame: FrameType, error: BaseException) -> None:
         activation = self.activations.get(id(frame))
         if activation and activation.shape:
             is_assigning = isinstance(activation.shape.statements[0], _ast.Assign)
-            is_waiting = frame.f_code.co_flags & 0x280 or activation.shape.yields
+            is_waiting = frame.f_code.co_flags & _CAN_AWAIT or activation.shape.yields
             if not isinstance(error, _ENDS_ITERATION) or (is_assigning and not is_waiting):
                 # It has written nothing.
                 activation.shape = activation.running = None

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import _ast
 
-import casebook_paths as paths
 import casebook_places as places
 import casebook_reporting as reporting
 import casebook_scenes as scenes
@@ -28,7 +27,11 @@ if TYPE_CHECKING:
     from casebook_scenes import Message
     from casebook_shapes import Shape
 
+    # The write, the value as it was and the last change inside it; or why there is no write.
+    Answer = tuple[Write, Any, Write | None] | str
+
 MAX_HITS = 50_000
+MAX_PROPERTIES = 8
 
 _STOPPED = f"values are followed for the first {MAX_LINES:,} lines, and the place was hit later"
 
@@ -53,8 +56,8 @@ class Origins(Following):
     def start_over(self) -> None:
         super().start_over()
         self.hits = 0
-        # At the last hit: the test, and the write with the value as it was, or why there is none.
-        self.last: tuple[str | None, tuple[Write, Any, Write | None] | str] | None = None
+        # The test of the last hit, and its answer.
+        self.last: tuple[str | None, Answer] | None = None
         self.has_told = False
 
     def interest(self, code: CodeType) -> Interest | None:
@@ -71,14 +74,20 @@ class Origins(Following):
     def start(self, frame: FrameType) -> bool:
         is_followed = super().start(frame)
         is_home = id(frame.f_code) in self.homes
-        if is_home and ("function" in self.place or not is_followed):
+        if is_home and "function" in self.place:
             activation = self.activations.get(id(frame)) if is_followed else None
             self.hit(frame, activation.variables if activation else None)
-        return is_followed
+        return is_followed or is_home
 
     def starting(self, frame: FrameType, activation: Activation, shape: Shape) -> None:
         if id(frame.f_code) in self.homes and self.place.get("line", (0, 0))[1] in shape.lines:
-            self.hit(frame, activation.variables if self.lines < MAX_LINES else None)
+            self.hit(frame, activation.variables)
+
+    def pass_by(self, frame: FrameType, line: int) -> None:
+        if id(frame.f_code) not in self.homes or "line" not in self.place:
+            super().pass_by(frame, line)
+        elif line == self.place["line"][1]:
+            self.hit(frame, None)
 
     def hit(self, frame: FrameType, variables: Variables | None) -> None:
         holds = self.condition.holds(frame) if self.condition and variables else True
@@ -92,7 +101,7 @@ class Origins(Following):
             answer = self.read(frame, variables)
         self.last = reporting.reporter.current, answer
 
-    def read(self, frame: FrameType, variables: Variables) -> tuple[Write, Any, Write | None] | str:
+    def read(self, frame: FrameType, variables: Variables, depth: int = 0) -> Answer:
         if self.hits > MAX_HITS:
             return f"the place was hit over {MAX_HITS:,} times; pick a hit with `if`"
         reading = Reading(self.shape, variables, self.made, self.unfollowed)
@@ -102,8 +111,14 @@ class Origins(Following):
             return write, freeze(values[id(self.node)]), write.contents and write.contents.last
         lost = next(one for one in self.shape.reads if id(one) not in values)
         holder = values.get(id(getattr(lost, "value", None)), NOWHERE)
-        member = paths.member(type(holder), getattr(lost, "attr", ""))
-        code = getattr(member.fget, "__code__", None) if type(member) is property else None
+        code = _getter(holder, getattr(lost, "attr", ""))
+        field = code and _field_behind(code)
+        if field and field != lost.attr and depth < MAX_PROPERTIES:
+            name, lost.attr = lost.attr, field
+            try:
+                return self.read(frame, variables, depth + 1)
+            finally:
+                lost.attr = name
         if code and lost is self.node:
             write = Write(code, code.co_firstlineno, "computed by this property when read", None, None)
             write.frozen = _evaluated(self.text, frame)
@@ -141,6 +156,21 @@ class Origins(Following):
             value = scenes.variable(self.text, frozen)
             messages.append({**change.message(), "how": how, "value": value})
         return {"writes": messages, "gap": gap}
+
+
+def _getter(holder: object, name: str) -> CodeType | None:
+    members = (vars(base).get(name) for base in type(holder).__mro__ if name in vars(base))
+    member = next(members, None)
+    return getattr(member.fget, "__code__", None) if type(member) is property else None
+
+
+def _field_behind(getter: CodeType) -> str | None:
+    """The attribute that a property returns, if it does nothing else."""
+    found = {shapes.shape_at(getter, line) for line in places.lines_of(getter)}
+    body = [one for shape in found if shape for one in shape.statements]
+    value = body[0].value if len(body) == 1 and isinstance(body[0], _ast.Return) else None
+    is_own = isinstance(value, _ast.Attribute) and shapes.text(value.value) == getter.co_varnames[0]
+    return value.attr if is_own else None  # type: ignore[union-attr]
 
 
 def _evaluated(text: str, frame: FrameType) -> Any:

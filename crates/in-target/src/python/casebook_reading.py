@@ -11,7 +11,7 @@ import casebook_provenance as provenance
 import casebook_shapes as shapes
 from casebook_paths import NOWHERE
 from casebook_provenance import MAX_SOURCES, Write, is_sequence, is_shared, item_key, members, search
-from casebook_values import is_composite
+from casebook_values import fields_of, is_composite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -183,10 +183,12 @@ class Reading:
             return Write(maker.code, maker.line, "copied with its container", value, parent)
         if skipped:
             write = Write(skipped.code, skipped.line, "probably written", value, None)
-            write.gap = skipped.gap
+            write.gap = "that statement ran too often to be followed"
             return write
-        write = Write(maker.code, maker.line, f"inside what was {maker.how}", value, None)
+        write = Write(maker.code, maker.line, f"came inside a value {maker.how}", value, None)
         write.gap = maker.gap
+        if contents and write.contents and write.contents.maker is write:
+            write.contents.maker, write.contents.sources = maker, contents.sources
         if contents and (key in contents.parts or contents.is_followed):
             is_tie = contents.by_identity.get(id(value), write) is None
             write.how = f"its container was {maker.how}"
@@ -229,7 +231,7 @@ class Reading:
         if isinstance(node, (_ast.IfExp, _ast.BoolOp)):
             return self.choose(node, value)
         if isinstance(node, _ast.Constant):
-            return self.made(node, "written out", value)
+            return self.made(node, "written as a literal", value)
         inputs = self.inputs(node)
         is_computed = not isinstance(node, (*shapes.PATHS, _ast.Call))
         write = None if isinstance(node, _LITERALS) else search(inputs, value, depth=0 if is_computed else 2)
@@ -238,12 +240,12 @@ class Reading:
         if isinstance(node, _ast.Call):
             return self.called(node, value, inputs)
         if isinstance(node, _LITERALS):
-            write = self.made(node, "written out", value, inputs, is_whole=False)
+            write = self.made(node, "written as a literal", value, inputs, is_whole=False)
             self.fill_literal(node, write, value)
             return write
         if is_computed or isinstance(getattr(node, "slice", None), _ast.Slice):
             is_literal = not inputs and not any(isinstance(one, _ast.Call) for one in shapes.walk(node))
-            return self.made(node, "written out" if is_literal else "computed", value, inputs)
+            return self.made(node, "written as a literal" if is_literal else "computed", value, inputs)
         return self.read_indirectly(node, value, inputs)
 
     def read_indirectly(self, node: Any, value: object, inputs: list[Write]) -> Write:
@@ -398,7 +400,8 @@ def _constant(node: Any, values: dict[int, object]) -> Any:
 
 def _read(holder: Any, key: Any) -> object:
     if type(key) is str:
-        return paths.attribute(holder, key)
+        fields = dict(fields_of(holder)) if issubclass(type(holder), tuple) else {}
+        return fields[key] if key in fields else paths.attribute(holder, key)
     if paths.item_base(holder) is not dict:
         return paths.item(holder, key[0])
     if paths.are_plain(key):

@@ -97,8 +97,10 @@ class Sought:
 class Find:
     """A statement that made such a value."""
 
-    def __init__(self, write: Write, story: Call | None) -> None:
+    def __init__(self, write: Write, story: Call | None, is_sure: bool) -> None:
         self.write, self.story = write, story
+        # Every statement before it was followed.
+        self.is_sure = is_sure
 
 
 class Seeking(Following):
@@ -238,7 +240,7 @@ class Seeking(Following):
         story = next((one for one in calls if one and one.function == provenance.name_of(write.code)), None)
         if story and not story.is_wanted:
             story.is_wanted = True
-        self.finds[self.test] = [*finds, Find(write, story)]
+        self.finds[self.test] = [*finds, Find(write, story, is_sure=not self.blurs)]
 
     def carries(self, write: Write) -> bool:
         """Whether an input held it already, as far as can be told without the input itself."""
@@ -263,9 +265,9 @@ class Seeking(Following):
             story.number = number
             messages += story.unsent()
         gap = None
-        if self.lines > MAX_LINES:
-            gap = f"only the first {MAX_LINES:,} lines were searched"
-        elif self.blurs:
+        if self.blurs and not (finds and finds[0].is_sure):
             gap = "in statements that ran very often, only plain variables were searched"
+            if self.lines > MAX_LINES:
+                gap = f"only the first {MAX_LINES:,} lines were searched"
         origin = {"test": test, "writes": [find.write.message() for find in finds], "gap": gap}
         return [*messages, {"origin": origin}]

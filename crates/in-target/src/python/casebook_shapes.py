@@ -65,6 +65,9 @@ class Shape:
         self.result = next(
             (one for one in reversed(self.statements) if isinstance(one, _ast.Return)), None
         )
+        first = self.statements[0] if self.is_certain else None
+        is_arithmetic = isinstance(getattr(first, "value", None), _ast.BinOp)
+        self.is_computation = is_arithmetic or isinstance(first, _ast.AugAssign)
         self.runs = 0
 
 
@@ -79,7 +82,7 @@ def shape_at(code: CodeType, line: int) -> Shape | None:
     if shape is None:
         shape = Shape(node.body if is_inside else [node], statement.lines)
         _shapes[id(statement), is_inside] = shape
-    return shape
+    return shape if shape.statements else None
 
 
 def walk(node: Any) -> Iterator[Any]:

@@ -181,13 +181,13 @@ impl Spectrum {
         let by_name =
             words::likeness(&names, &words::of(test_name.split('[').next().unwrap_or_default()));
         let by_mention = words::likeness(&names, &clues);
-        let stems = functions
-            .iter()
-            .map(|ran| words::of(&ran.file.file_stem().unwrap_or_default().to_string_lossy()));
-        let by_file = words::likeness(
-            &stems.collect::<Vec<_>>(),
-            &words::of(failing.test.as_deref().unwrap_or_default()),
-        );
+        let stem = |ran: &Ran| words::of(&ran.file.file_stem().unwrap_or_default().to_string_lossy());
+        let mut test_words = words::of(failing.test.as_deref().unwrap_or_default());
+        // Some runners leave the file out of a test's id.
+        let entries = failing.functions.iter().filter(|ran| ran.is_entry && failing.test.is_some());
+        test_words.extend(entries.filter(|ran| ran.function.contains(test_name.split('/').next().unwrap_or_default())).flat_map(stem));
+        let stems: Vec<_> = functions.iter().map(|ran| stem(ran)).collect();
+        let by_file = words::likeness(&stems, &test_words);
         let source_words = |ran: &&Ran| -> Words {
             let end = ran
                 .code_lines
@@ -247,6 +247,8 @@ impl Spectrum {
                     .map(|(line, _)| self.ochiai(&ran.file, *line) / best)
                     .fold(0.0, f64::max),
                 Signal::Recent => f64::from(ran.last_step >= last_step),
+                // Its own lines are where those words were taken from.
+                Signal::Mentioned | Signal::Text if ran.is_entry => 0.0,
                 Signal::Mentioned => by_mention[index],
                 Signal::File => by_file[index],
                 Signal::Name => by_name[index],

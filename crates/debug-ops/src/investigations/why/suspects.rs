@@ -99,7 +99,9 @@ impl Debugger {
         }
         let mut coverage = ranking.watch(name.as_deref());
         coverage.skips_loading = !ranking.candidates.is_empty();
-        let (mut evidence, mut found) = self.survey(launch.clone(), coverage, &rest()).await?;
+        // However long a build and the neighbours took, the target itself gets its turn.
+        let turn = wait.within(rest().limit.max(wait.limit / 2));
+        let (mut evidence, mut found) = self.survey(launch.clone(), coverage, &turn).await?;
         if evidence.verdict != Some(Verdict::Failed) {
             return Ok(evidence);
         }
@@ -107,7 +109,7 @@ impl Debugger {
         if ranking.candidates.is_empty() {
             spectrum.merge(std::mem::take(&mut found.spectrum));
             (spectrum, ranking) = self.rank(spectrum, name.clone()).await?;
-            if !ranking.candidates.is_empty() && !rest().limit.is_zero() {
+            if !ranking.candidates.is_empty() && !rest().limit.is_zero() && self.tells_stories(&launch) {
                 let alone = ranking.test.as_deref().and_then(|id| selection::alone(&target, id));
                 let again = alone.map_or_else(|| launch.clone(), with_subject);
                 let again = self.survey(again, ranking.watch(name.as_deref()), &rest()).await;
@@ -133,6 +135,12 @@ impl Debugger {
             }
         }
         Ok(evidence)
+    }
+
+    fn tells_stories(&self, launch: &Launch) -> bool {
+        let policy = self.draft(launch.clone()).and_then(|run| self.policy_of(&run));
+        launch.recipe.target.subject.is_command()
+            || policy.is_ok_and(|one| one.hook().is_some() || one.workarounds().records_calls())
     }
 
     async fn survey(
