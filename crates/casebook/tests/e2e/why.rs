@@ -1,5 +1,7 @@
 //! From a failure to its suspects.
 
+mod origins;
+
 use serde_json::{Value, json};
 
 use crate::python::runners::with_pytest;
@@ -132,7 +134,7 @@ async fn a_crash_has_suspects_and_other_languages_say_what_is_missing() {
     let app =
         "def mean(rows):\n    total = sum(rows)\n    return total / len(rows)\n\nprint(mean([]))\n";
     let project =
-        Project::new(&[("app.py", app), ("app.js", "const rows = null;\nrows.length;\n")]);
+        Project::new(&[("app.py", app), ("app.c", "int main(void) {\n  int *rows = 0;\n  return *rows;\n}\n")]);
     let server = project.serve().await;
     let why = server.call("why", json!({"program": "app.py"})).await;
     assert_eq!((&why["verdict"], functions(&why)[0]), (&json!("failed"), "mean"));
@@ -140,7 +142,66 @@ async fn a_crash_has_suspects_and_other_languages_say_what_is_missing() {
     project.write("app.py", app.replace("[]", "[1]"));
     assert_eq!(server.call("probe", json!({"recheck": "e1"})).await["verdict"], "passed");
 
-    let why = server.call("why", json!({"program": "app.js"})).await;
-    assert_eq!((&why["verdict"], place(&why["stop"])), (&json!("failed"), "app.js:2".into()));
+    let why = server.call("why", json!({"program": "app.c"})).await;
+    assert_eq!((&why["verdict"], place(&why["stop"])), (&json!("failed"), "app.c:3".into()));
     assert_has(&why["notes"], "no suspects were ranked");
+}
+
+#[tokio::test]
+async fn what_happened_on_the_way_is_told_by_place() {
+    let rates = "\
+import logging
+
+def rate(table, code):
+    try:
+        return table[code]
+    except KeyError:
+        logging.warning('no rate for %s', code)
+        return 0
+
+def parse(text):
+    try:
+        return int(text)
+    except ValueError as error:
+        raise TypeError(text) from error
+
+def total(codes):
+    return sum(rate({'a': 1}, code) for code in codes)
+";
+    let tests = "\
+import pytest
+from rates import parse, total
+
+def test_unknown():
+    with pytest.raises(TypeError):
+        parse('x')
+    with pytest.raises(KeyError):
+        total('abc')
+";
+    let project = Project::new(&[("rates.py", rates), ("test_rates.py", tests)]);
+    let why = project.serve().await.call("why", with_pytest(json!({"test": "test_rates.py::test_unknown"}))).await;
+    let aside = |line, text| json!([{"file": "rates.py", "line": line, "text": text, "count": 2}]);
+    assert_eq!(why["swallowed"], aside(5, "KeyError: 'c'"));
+    assert_eq!(why["logs"], aside(7, "WARNING no rate for c"));
+    assert_eq!(why["returned"], "total(…) returned 1");
+}
+
+#[tokio::test]
+async fn a_test_of_ten_million_lines_has_the_call_that_failed() {
+    let lib = "\
+def step(n):
+    rest = 1_000_000 - n
+    return 1 / rest
+
+def spin(count):
+    for n in range(count):
+        for k in range(3):
+            n + k
+        step(n)
+";
+    let tests = "from lib import spin\n\ndef test_spin():\n    spin(1_000_001)\n";
+    let project = Project::new(&[("lib.py", lib), ("test_lib.py", tests)]);
+    let question = json!({"test": "test_lib.py::test_spin", "wait_ms": 120_000});
+    let why = project.serve().await.call("why", with_pytest(question)).await;
+    assert_has(&why["suspects"], "called with (n=1000000) raised ZeroDivisionError");
 }
