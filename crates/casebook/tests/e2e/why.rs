@@ -133,8 +133,10 @@ async fn its_evidence_reproduces_a_bug_and_is_rechecked() {
 async fn a_crash_has_suspects_and_other_languages_say_what_is_missing() {
     let app =
         "def mean(rows):\n    total = sum(rows)\n    return total / len(rows)\n\nprint(mean([]))\n";
-    let project =
-        Project::new(&[("app.py", app), ("app.c", "int main(void) {\n  int *rows = 0;\n  return *rows;\n}\n")]);
+    let project = Project::new(&[
+        ("app.py", app),
+        ("app.c", "int main(void) {\n  int *rows = 0;\n  return *rows;\n}\n"),
+    ]);
     let server = project.serve().await;
     let why = server.call("why", json!({"program": "app.py"})).await;
     assert_eq!((&why["verdict"], functions(&why)[0]), (&json!("failed"), "mean"));
@@ -179,7 +181,11 @@ def test_unknown():
         total('abc')
 ";
     let project = Project::new(&[("rates.py", rates), ("test_rates.py", tests)]);
-    let why = project.serve().await.call("why", with_pytest(json!({"test": "test_rates.py::test_unknown"}))).await;
+    let why = project
+        .serve()
+        .await
+        .call("why", with_pytest(json!({"test": "test_rates.py::test_unknown"})))
+        .await;
     let aside = |line, text| json!([{"file": "rates.py", "line": line, "text": text, "count": 2}]);
     assert_eq!(why["swallowed"], aside(5, "KeyError: 'c'"));
     assert_eq!(why["logs"], aside(7, "WARNING no rate for c"));

@@ -14,10 +14,14 @@ from casebook_reading import TOO_COMMON, Reading
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import FrameType
     from typing import Any
 
     from casebook_provenance import Contents, Key
+
+    # Finds the write behind a value that has just been stored.
+    Giver = Callable[[object], Write]
 
 _CONTAINERS = (list, dict, set, deque)
 _CHANGERS = frozenset(
@@ -38,7 +42,9 @@ class Assigning(Reading):
         for call in self.shape.calls:
             for node in self.exposed(call, values):
                 is_append = shapes.called_name(call) == "append" and node is not call.args[0]
-                self.outlines.append((call, node, None if is_append else _outline(values[id(node)])))
+                self.outlines.append(
+                    (call, node, None if is_append else _outline(values[id(node)]))
+                )
         for statement in self.shape.statements:
             if isinstance(statement, _ast.AugAssign) and id(statement.target) in values:
                 held = values[id(statement.target)]
@@ -70,7 +76,9 @@ class Assigning(Reading):
     def finish_one(self, frame: FrameType, statement: Any, is_entering: bool) -> None:
         is_certain = self.shape.is_certain
         if isinstance(statement, (_ast.Assign, _ast.AnnAssign)) and statement.value:
-            for target in getattr(statement, "targets", None) or [statement.target]:
+            for target in (
+                statement.targets if isinstance(statement, _ast.Assign) else [statement.target]
+            ):
                 self.assign(frame, target, statement.value, is_certain)
         elif isinstance(statement, _ast.AugAssign):
             old = self.known.get(id(statement.target))
@@ -108,7 +116,9 @@ class Assigning(Reading):
                 self.unpack(frame, inner, part, node)
             else:
                 key = (index,) if is_aligned else None
-                self.store(frame, inner, lambda value, key=key: self.element(whole, key, value, node))
+                self.store(
+                    frame, inner, lambda value, key=key: self.element(whole, key, value, node)
+                )
 
     def element(self, whole: Write | None, key: Key, value: object, node: Any) -> Write:
         """The write behind an item of `whole`, which `node` gave."""
@@ -117,7 +127,7 @@ class Assigning(Reading):
             return write or self.arrived(whole, whole.contents, key, value)
         return self.giver(node, "taken")(value)
 
-    def giver(self, node: Any, verb: str) -> Any:
+    def giver(self, node: Any, verb: str) -> Giver:
         def give(value: object) -> Write:
             # What a generator has just yielded needs no telling apart.
             last = self.results[-1][1] if self.results else None
@@ -133,7 +143,7 @@ class Assigning(Reading):
 
     def iterate(self, frame: FrameType, target: Any, node: Any) -> None:
         name = shapes.called_name(node) if isinstance(node, _ast.Call) else None
-        inner = getattr(target, "elts", ())
+        inner = getattr(target, "elts", [])
         if name in _ITERATORS and node.args:
             self.iterate(frame, target, node.args[0])
         elif name == "enumerate" and node.args and len(inner) == 2:
@@ -143,7 +153,9 @@ class Assigning(Reading):
             for part, argument in zip(inner, node.args):
                 self.iterate(frame, part, argument)
         elif name == "range":
-            self.store(frame, target, lambda value: self.made(node, "counted", value, self.inputs(node)))
+            self.store(
+                frame, target, lambda value: self.made(node, "counted", value, self.inputs(node))
+            )
         elif name == "items" and len(inner) == 2 and isinstance(node.func, _ast.Attribute):
             key = provenance.item_key(self.look(frame, inner[0])[2])
             whole = self.source(node.func.value)
@@ -164,7 +176,7 @@ class Assigning(Reading):
         else:
             self.store(frame, target, lambda value: self.element(whole, None, value, node))
 
-    def key_giver(self, whole: Write | None, node: Any) -> Any:
+    def key_giver(self, whole: Write | None, node: Any) -> Giver:
         def give(value: object) -> Write:
             contents = whole.contents if whole else None
             stored = contents and contents.parts.get(provenance.item_key(value))
@@ -203,7 +215,7 @@ class Assigning(Reading):
                     self.store(frame, name, self.giver(target, "unpacked"))
             return
         holder, key, value = self.look(frame, target)
-        if isinstance(getattr(target, "slice", None), _ast.Slice):
+        if isinstance(target, _ast.Subscript) and isinstance(target.slice, _ast.Slice):
             self.reorder(target.value)
         if value is NOWHERE:
             return
@@ -240,7 +252,9 @@ class Assigning(Reading):
         if owner and owner.contents:
             owner.contents.is_reordered = True
 
-    def compare(self, frame: FrameType, call: Any, node: Any, before: dict[Key, int] | None) -> None:
+    def compare(
+        self, frame: FrameType, call: Any, node: Any, before: dict[Key, int] | None
+    ) -> None:
         holder: Any = self.look(frame, node)[2]
         contents = self.contents_at(node, holder)
         if contents is None:
@@ -264,7 +278,15 @@ class Assigning(Reading):
         if isinstance(call, _ast.Call):
             name = key[0] if type(key) is tuple else key
             given = next((one.value for one in call.keywords if one.arg and one.arg == name), None)
-            takes_one = ("append", "appendleft", "add", "insert", "setdefault", "setattr", "heappush")
+            takes_one = (
+                "append",
+                "appendleft",
+                "add",
+                "insert",
+                "setdefault",
+                "setattr",
+                "heappush",
+            )
             if is_alone and call.args and shapes.called_name(call) in takes_one:
                 given = given or call.args[-1]
             if given:

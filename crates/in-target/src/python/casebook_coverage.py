@@ -179,7 +179,9 @@ class Coverage(Watcher):
             steps = [step for step in function.steps if step <= last_step]
             if not steps or not (is_named or (code.co_name == "<module>" and function.is_entry)):
                 continue
-            lines = [[line, step] for line, step in list(function.lines.items()) if step <= last_step]
+            lines = [
+                [line, step] for line, step in list(function.lines.items()) if step <= last_step
+            ]
             ran: Message = {"file": code.co_filename, "lines": lines}
             if failure:
                 ran["function"] = places.qualified_name(code)

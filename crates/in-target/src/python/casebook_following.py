@@ -113,7 +113,9 @@ class Following(Watcher):
 
     def came_in(self, code: CodeType, name: str, value: object) -> Write:
         known = provenance.contents_of(value)
-        write = self.handed_out.get(name if is_shared(value) else id(value)) or (known and known.maker)
+        write = self.handed_out.get(name if is_shared(value) else id(value)) or (
+            known and known.maker
+        )
         if write and write.is_of(value):
             return Write(code, code.co_firstlineno, f"received as {name}", value, write)
         write = Write(code, code.co_firstlineno, "received", value, None)
@@ -194,7 +196,9 @@ class Following(Watcher):
                 write = running.giver(node.value, "taken")(value)
             else:
                 write = self.result(frame, shape, running, node.value, value)
-            self.hand_back(frame, None, Write(frame.f_code, node.lineno, "yielded", value, write), value)
+            self.hand_back(
+                frame, None, Write(frame.f_code, node.lineno, "yielded", value, write), value
+            )
 
     def end(self, frame: FrameType, value: object, error: str | None) -> None:
         activation = self.activations.get(id(frame))
@@ -213,8 +217,9 @@ class Following(Watcher):
             if caller and caller.running and code.co_name != "<module>":
                 caller.running.body = activation.variables.own
         elif error is None and write and code.co_name != "__init__":
-            is_own = write.code is code and write.parent is None and write.line in (shape or last).lines
-            line = shape.lines[0] if shape else write.line
+            lines = shape.lines if shape else range(write.line, write.line + 1)
+            is_own = write.code is code and write.parent is None and write.line in lines
+            line = lines[0]
             link = write if is_own else Write(code, line, "returned", value, write)
             self.hand_back(frame, activation.call, link, value)
 

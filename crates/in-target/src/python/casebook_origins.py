@@ -108,8 +108,12 @@ class Origins(Following):
         values = reading.begin(frame, self.shape.reads)
         if id(self.node) in values:
             write = reading.known[id(self.node)]
-            return write, freeze(values[id(self.node)]), write.contents and write.contents.last
-        lost = next(one for one in self.shape.reads if id(one) not in values)
+            return (
+                write,
+                freeze(values[id(self.node)]),
+                write.contents.last if write.contents else None,
+            )
+        lost: Any = next(one for one in self.shape.reads if id(one) not in values)
         holder = values.get(id(getattr(lost, "value", None)), NOWHERE)
         code = _getter(holder, getattr(lost, "attr", ""))
         field = code and _field_behind(code)
@@ -120,7 +124,9 @@ class Origins(Following):
             finally:
                 lost.attr = name
         if code and lost is self.node:
-            write = Write(code, code.co_firstlineno, "computed by this property when read", None, None)
+            write = Write(
+                code, code.co_firstlineno, "computed by this property when read", None, None
+            )
             write.frozen = _evaluated(self.text, frame)
             write.gap = "a property stores nothing; ask about what it reads"
             return write, write.frozen, None

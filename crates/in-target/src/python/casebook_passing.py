@@ -60,10 +60,14 @@ class Passing:
     def bind(self, call: Any) -> dict[str, Any]:
         names = list(self.code.co_varnames[: self.code.co_argcount])
         given: dict[str, Any] = {}
-        is_plain = self.caller.callees.get(id(call)) is self.code and isinstance(call.func, _ast.Name)
+        is_plain = self.caller.callees.get(id(call)) is self.code and isinstance(
+            call.func, _ast.Name
+        )
         receiver = getattr(call.func, "value", None)
         owner = self.caller.source(receiver)
-        is_of_class = owner is not None and names[:1] == ["self"] and not owner.is_of(self.own["self"])
+        is_of_class = (
+            owner is not None and names[:1] == ["self"] and not owner.is_of(self.own["self"])
+        )
         is_explicit = (is_plain or is_of_class) and bool(call.args) and names[:1] != ["cls"]
         first = self.caller.source(call.args[0]) if is_explicit else None
         if names[:1] and names[0] in _RECEIVERS and not (first and first.is_of(self.own[names[0]])):
@@ -128,7 +132,9 @@ class Passing:
 
     def gathered(self, value: object, spread: list[Any]) -> Write:
         """For `*args` or `**kwargs`."""
-        whole = Write(self.caller.code, self.call.lineno, "gathered from the arguments", value, None)
+        whole = Write(
+            self.caller.code, self.call.lineno, "gathered from the arguments", value, None
+        )
         items = members(value)
         extra = self.call.args[len(self.call.args) - len(items) :] if not spread else []
         for index, (key, item) in enumerate(items):

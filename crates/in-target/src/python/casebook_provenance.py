@@ -96,7 +96,16 @@ class Write:
 class Contents:
     """The writes into one object."""
 
-    __slots__ = ("by_identity", "is_followed", "is_reordered", "last", "maker", "parts", "sources", "weak")
+    __slots__ = (
+        "by_identity",
+        "is_followed",
+        "is_reordered",
+        "last",
+        "maker",
+        "parts",
+        "sources",
+        "weak",
+    )
 
     def __init__(self, maker: Write | None, value: object) -> None:
         self.maker = maker

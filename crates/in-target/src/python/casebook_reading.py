@@ -10,7 +10,15 @@ import casebook_paths as paths
 import casebook_provenance as provenance
 import casebook_shapes as shapes
 from casebook_paths import NOWHERE
-from casebook_provenance import MAX_SOURCES, Write, is_sequence, is_shared, item_key, members, search
+from casebook_provenance import (
+    MAX_SOURCES,
+    Write,
+    is_sequence,
+    is_shared,
+    item_key,
+    members,
+    search,
+)
 from casebook_values import fields_of, is_composite
 
 TYPE_CHECKING = False
@@ -48,7 +56,9 @@ class Variables:
     def closure(self, name: str) -> Contents:
         """Python does not tell which cell a variable is, so those of one name go by value."""
         key = self.code.co_filename, name
-        return self.closures.get(key) or self.closures.setdefault(key, provenance.Contents(None, None))
+        return self.closures.get(key) or self.closures.setdefault(
+            key, provenance.Contents(None, None)
+        )
 
     def is_global(self, name: str) -> bool:
         return bool(self.code.co_flags & 1) and name not in self.code.co_varnames
@@ -125,7 +135,8 @@ class Reading:
     def look(self, frame: FrameType, node: Any) -> tuple[object, Key, object]:
         """What holds the path `node` now, under which key, and its value."""
         values: dict[int, object] = {}
-        own, found = frame.f_locals, (NOWHERE, None, NOWHERE)
+        own = frame.f_locals
+        found: tuple[object, Key, object] = NOWHERE, None, NOWHERE
         for part in shapes.walk(node):
             if isinstance(part, _ast.Name):
                 found = NOWHERE, part.id, self.variables.read(frame, own, part.id)
@@ -193,7 +204,9 @@ class Reading:
             is_tie = contents.by_identity.get(id(value), write) is None
             write.how = f"its container was {maker.how}"
             write.gap = TOO_COMMON if is_tie else UNSEEN
-        elif contents and is_shared(value) and any(_may_hold(one, value) for one in contents.sources):
+        elif (
+            contents and is_shared(value) and any(_may_hold(one, value) for one in contents.sources)
+        ):
             write.gap = TOO_COMMON
         return write
 
@@ -204,7 +217,9 @@ class Reading:
         write = self.known.get(id(node))
         if write is None and isinstance(node, (_ast.Attribute, _ast.Subscript)):
             names = (getattr(node, "attr", None), *_GETTERS)
-            write = next((one for code, one in reversed(self.results) if code.co_name in names), None)
+            write = next(
+                (one for code, one in reversed(self.results) if code.co_name in names), None
+            )
         return write
 
     def inputs(self, node: Any) -> list[Write]:
@@ -234,7 +249,11 @@ class Reading:
             return self.made(node, "written as a literal", value)
         inputs = self.inputs(node)
         is_computed = not isinstance(node, (*shapes.PATHS, _ast.Call))
-        write = None if isinstance(node, _LITERALS) else search(inputs, value, depth=0 if is_computed else 2)
+        write = (
+            None
+            if isinstance(node, _LITERALS)
+            else search(inputs, value, depth=0 if is_computed else 2)
+        )
         if write:
             return write
         if isinstance(node, _ast.Call):
@@ -244,8 +263,12 @@ class Reading:
             self.fill_literal(node, write, value)
             return write
         if is_computed or isinstance(getattr(node, "slice", None), _ast.Slice):
-            is_literal = not inputs and not any(isinstance(one, _ast.Call) for one in shapes.walk(node))
-            return self.made(node, "written as a literal" if is_literal else "computed", value, inputs)
+            is_literal = not inputs and not any(
+                isinstance(one, _ast.Call) for one in shapes.walk(node)
+            )
+            return self.made(
+                node, "written as a literal" if is_literal else "computed", value, inputs
+            )
         return self.read_indirectly(node, value, inputs)
 
     def read_indirectly(self, node: Any, value: object, inputs: list[Write]) -> Write:
@@ -263,7 +286,8 @@ class Reading:
 
     def choose(self, node: Any, value: object) -> Write:
         branches = node.values if isinstance(node, _ast.BoolOp) else [node.body, node.orelse]
-        fitting, unknown = [], []
+        fitting: list[Any] = []
+        unknown = []
         for branch in branches:
             write = self.source(branch)
             if isinstance(branch, _ast.Constant):
@@ -407,7 +431,11 @@ def _read(holder: Any, key: Any) -> object:
     if paths.are_plain(key):
         return dict.get(holder, key[0], NOWHERE)
     is_small = dict.__len__(holder) <= MAX_SCANNED_KEYS
-    return next((one for own, one in dict.items(holder) if own is key[0]), NOWHERE) if is_small else NOWHERE
+    return (
+        next((one for own, one in dict.items(holder) if own is key[0]), NOWHERE)
+        if is_small
+        else NOWHERE
+    )
 
 
 def _key(holder: Any, key: Any) -> Key:

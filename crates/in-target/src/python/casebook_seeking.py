@@ -55,7 +55,8 @@ class Sought:
             self.number = None
 
     def is_in(self, value: object) -> bool:
-        pending, seen = [value], set()
+        pending: list[Any] = [value]
+        seen: set[int] = set()
         while pending and len(seen) < MAX_LOOKS:
             one = pending.pop()
             if id(one) not in seen:
@@ -132,7 +133,9 @@ class Seeking(Following):
         self.calls.pop(id(frame), None)
         if code.co_flags & 1 and self.is_recorded(frame):
             arguments = scenes.snapshot(frame)
-            call = self.calls[id(frame)] = Call(provenance.name_of(code), code.co_filename, 0, arguments)
+            call = self.calls[id(frame)] = Call(
+                provenance.name_of(code), code.co_filename, 0, arguments
+            )
             call.lines = Steps(frame, arguments, self.head, self.tail)
         self.note_frame(frame)
         return super().start(frame)
@@ -141,7 +144,9 @@ class Seeking(Following):
         if self.story is None:
             return self.steps < SPECULATIVE_STEPS
         code = frame.f_code
-        is_own = code.co_firstlineno == self.story["first_line"] and places.is_in(code, self.story["file"])
+        is_own = code.co_firstlineno == self.story["first_line"] and places.is_in(
+            code, self.story["file"]
+        )
         return is_own and self.steps < MAX_STORY_STEPS
 
     def note_frame(self, frame: FrameType) -> None:
@@ -168,7 +173,11 @@ class Seeking(Following):
         """What is only printed or written is never stored, so it is worked out beforehand."""
         call = getattr(shape.statements[0], "value", None)
         is_followed = self.statements < MAX_STATEMENTS and shape.runs < MAX_LOOKS
-        if is_followed and isinstance(shape.statements[0], _ast.Expr) and isinstance(call, _ast.Call):
+        if (
+            is_followed
+            and isinstance(shape.statements[0], _ast.Expr)
+            and isinstance(call, _ast.Call)
+        ):
             for node in call.args:
                 if not isinstance(node, shapes.PATHS):
                     self.work_out(frame, activation, shape, node)
@@ -181,7 +190,9 @@ class Seeking(Following):
         values = reading.begin(frame, [part for part in parts if isinstance(part, shapes.PATHS)])
         read = [values.get(id(part), self) for part, _ in reading.operands(node)]
         is_known = all(id(part) in values for part in parts if isinstance(part, shapes.PATHS))
-        if is_known and not any(is_composite(type(one)) or type(one).__base__ is not object for one in read):
+        if is_known and not any(
+            is_composite(type(one)) or type(one).__base__ is not object for one in read
+        ):
             code = quietly(compile, _ast.Expression(node), "<string>", "eval")
             try:
                 value = eval(code, frame.f_globals, frame.f_locals)
@@ -237,7 +248,9 @@ class Seeking(Following):
         if not self.is_holding:
             self.hold()
         calls = (self.calls.get(maker) for maker in self.makers)
-        story = next((one for one in calls if one and one.function == provenance.name_of(write.code)), None)
+        story = next(
+            (one for one in calls if one and one.function == provenance.name_of(write.code)), None
+        )
         if story and not story.is_wanted:
             story.is_wanted = True
         self.finds[self.test] = [*finds, Find(write, story, is_sure=not self.blurs)]

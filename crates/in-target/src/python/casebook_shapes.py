@@ -60,7 +60,9 @@ class Shape:
         self.walruses = [node for node in nodes if isinstance(node, _ast.NamedExpr)]
         self.yields = [node for node in nodes if isinstance(node, (_ast.Yield, _ast.YieldFrom))]
         stores = [node for node in nodes if isinstance(getattr(node, "ctx", None), _ast.Store)]
-        self.names = [one.id for one in stores if isinstance(one, _ast.Name) and one.id not in hidden]
+        self.names = [
+            one.id for one in stores if isinstance(one, _ast.Name) and one.id not in hidden
+        ]
         self.links = [one for one in stores if isinstance(one, PATHS[1:])]
         self.result = next(
             (one for one in reversed(self.statements) if isinstance(one, _ast.Return)), None
@@ -77,7 +79,9 @@ def shape_at(code: CodeType, line: int) -> Shape | None:
         return None
     node = statement.node
     # The body of a function may be on the line of its `def`.
-    is_inside = getattr(node, "name", None) == code.co_name and statement.first == code.co_firstlineno
+    is_inside = (
+        getattr(node, "name", None) == code.co_name and statement.first == code.co_firstlineno
+    )
     shape = _shapes.get((id(statement), is_inside))
     if shape is None:
         shape = Shape(node.body if is_inside else [node], statement.lines)

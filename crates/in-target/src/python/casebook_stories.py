@@ -103,7 +103,9 @@ class Stories(Coverage):
         self.close_calls += 1
         own = frame.f_locals if self.sides and code.co_flags & _IS_FUNCTION else {}
         given = [own.get(name) for name in parameters(code)] if own else []
-        opened = self.open[id(frame)] = Open([one for one in given if type(one) in (str, int, float)])
+        opened = self.open[id(frame)] = Open(
+            [one for one in given if type(one) in (str, int, float)]
+        )
         if id(code) in self.watches:
             story = self.stories.setdefault(id(code), Story(self.watches[id(code)]))
             story.calls += 1
@@ -139,7 +141,9 @@ class Stories(Coverage):
             if opened.caught and opened.caught[0] not in (id(error), id(error.__context__)):
                 self.swallow(frame.f_code, opened)
             is_fault = not isinstance(error, _CONTROL_FLOW)
-            opened.caught = (id(error), frame.f_lineno, scenes.describe(error)) if is_fault else None
+            opened.caught = (
+                (id(error), frame.f_lineno, scenes.describe(error)) if is_fault else None
+            )
 
     def swallow(self, code: CodeType, opened: Open) -> None:
         if opened.caught:
@@ -161,7 +165,11 @@ class Stories(Coverage):
             call.record_end(frame, value, error)
             call.has_ended, story = True, self.stories[id(code)]
             worth = is_maker, bool(call.lines and story.key_line in call.lines.ran)
-            if story.best is None or worth > story.best[0] or (worth == story.best[0] and not is_maker):
+            if (
+                story.best is None
+                or worth > story.best[0]
+                or (worth == story.best[0] and not is_maker)
+            ):
                 story.best = worth, call
         return None
 
@@ -176,7 +184,11 @@ class Stories(Coverage):
             outer = self.open[id(caller)]
             outer.has_inner_piece |= opened.has_inner_piece or piece is not None
             function = self.functions.get(id(caller.f_code))
-            if function and (function.is_entry or function.is_called_directly) and code.co_name[0] != "<":
+            if (
+                function
+                and (function.is_entry or function.is_called_directly)
+                and code.co_name[0] != "<"
+            ):
                 result = frame.f_locals.get("self") if code.co_name == "__init__" else value
                 outer.last_result = caller.f_lineno, code, freeze(result)
         if piece is None or opened.has_inner_piece:
@@ -217,7 +229,11 @@ class Stories(Coverage):
         covered["logs"] = list(self.logs.values())
         covered["returned"] = self.returned(error)
         super().tell(covered, error)
-        best = [] if self.has_told else [story.best[1] for story in self.stories.values() if story.best]
+        best = (
+            []
+            if self.has_told
+            else [story.best[1] for story in self.stories.values() if story.best]
+        )
         self.has_told = True
         for number, call in enumerate(best, 1):
             call.number, call.is_wanted = number, True
@@ -236,7 +252,9 @@ class Stories(Coverage):
         if not (last and opened and opened.last_result and opened.last_result[0] >= last.tb_lineno):
             return None
         _, code, result = opened.last_result
-        return f"{places.qualified_name(code).removesuffix('.__init__')}(…) returned {thaw(result)[0]}"
+        return (
+            f"{places.qualified_name(code).removesuffix('.__init__')}(…) returned {thaw(result)[0]}"
+        )
 
 
 def _count(asides: dict[tuple[str, int], Message], file: str, line: int, text: str) -> None:

@@ -22,7 +22,14 @@ async fn an_expression_is_followed_back_to_where_its_value_was_made() {
     let add = r#"cart.add(Item(row["name"], price))"#;
     let cases: [(&str, &[&str]); 10] = [
         ("cart.items[0].price", &["result = base - cut * 10", "return copy", add]),
-        ("cart.note", &[r#"cart.note = "gift " + cart.owner"#, r#"cart.note = "gift " + cart.owner"#, "self._note = text"]),
+        (
+            "cart.note",
+            &[
+                r#"cart.note = "gift " + cart.owner"#,
+                r#"cart.note = "gift " + cart.owner"#,
+                "self._note = text",
+            ],
+        ),
         ("x", &["return a, 0"]),
         ("p.y", &[r#"a = 2 + len("x")"#, "p = Point(x, y)"]),
         ("d['c']", &[r#"d["c"] = d.get("zz")"#, r#"d["c"] = d.get("zz")"#]),
@@ -34,7 +41,8 @@ async fn an_expression_is_followed_back_to_where_its_value_was_made() {
         ("last", &["yield i * 1", "yield i * 1"]),
     ];
     for (expression, expected) in cases {
-        let question = json!({"program": "shop.py", "at": "shop.py:return 0", "expression": expression});
+        let question =
+            json!({"program": "shop.py", "at": "shop.py:return 0", "expression": expression});
         let why = server.call("why", question).await;
         assert_eq!(statements(&why), expected, "{why}");
         assert_eq!(why["origin_gap"], Value::Null, "{why}");
@@ -49,14 +57,23 @@ async fn a_value_is_found_with_the_call_that_made_it() {
     let why = ask(json!(-10)).await;
     assert_eq!(statements(&why), ["result = base - cut * 10"]);
     let first = &why["origin"][0];
-    assert_eq!((&first["function"], &first["call"]), (&json!("discounted"), &json!("called with (base=10, rate=0.2) → -10.0")));
-    assert_eq!((&first["operands"], &why["origin_gap"]), (&json!({"base": "10", "cut": "2.0"}), &Value::Null));
+    assert_eq!(
+        (&first["function"], &first["call"]),
+        (&json!("discounted"), &json!("called with (base=10, rate=0.2) → -10.0"))
+    );
+    assert_eq!(
+        (&first["operands"], &why["origin_gap"]),
+        (&json!({"base": "10", "cut": "2.0"}), &Value::Null)
+    );
 
     // It comes after a long loop, and the story stops at the round that matters.
     let why = ask(json!("row 14")).await;
     assert_eq!(why["origin"][0]["source"][1]["changes"], json!({"k": "2"}), "{why}");
     assert_has(&why["origin_gap"], "ran very often");
-    assert_eq!(statements(&ask(json!("sum 312487501")).await), [r#"print(f"sum {total + 1}", MISSING)"#]);
+    assert_eq!(
+        statements(&ask(json!("sum 312487501")).await),
+        [r#"print(f"sum {total + 1}", MISSING)"#]
+    );
 
     let why = ask(json!("nowhere")).await;
     assert_eq!((&why["verdict"], &why["origin"]), (&json!("unchecked"), &json!([])));
@@ -82,9 +99,15 @@ list(map(check, [1], [heap]))
 ";
     let project = Project::new(&[("app.py", app)]);
     let server = project.serve().await;
-    let ask = |expression| server.call("why", json!({"program": "app.py", "at": "app.py:6", "expression": expression}));
+    let ask = |expression| {
+        server.call("why", json!({"program": "app.py", "at": "app.py:6", "expression": expression}))
+    };
     let why = ask("size").await;
-    assert_eq!((&why["verdict"], &why["origin"][0]["line"]), (&json!("passed"), &json!(5)), "{why}");
+    assert_eq!(
+        (&why["verdict"], &why["origin"][0]["line"]),
+        (&json!("passed"), &json!(5)),
+        "{why}"
+    );
     assert_has(&why["origin_gap"], "not the project's");
     assert_eq!(ask("heap[0]").await["origin"][0]["line"], 13);
     assert_eq!(ask("heap[1]").await["origin"][0]["line"], 12);
@@ -110,10 +133,22 @@ def test_passes():
 ";
     let project = Project::new(&[("lib.py", lib), ("test_lib.py", tests), ("app.js", "")]);
     let server = project.serve().await;
-    let why = server.call("why", with_pytest(json!({"test": "test_lib.py", "at": "lib.py:2", "expression": "name"}))).await;
-    assert_eq!((&why["verdict"], &why["origin_test"]), (&json!("failed"), &json!("test_lib.py::test_fails")));
-    assert_eq!((&why["origin"][0]["function"], &why["origin"][0]["line"]), (&json!("user"), &json!(6)));
-    let why = server.call("why", with_pytest(json!({"test": "test_lib.py", "value": "<None>"}))).await;
+    let why = server
+        .call(
+            "why",
+            with_pytest(json!({"test": "test_lib.py", "at": "lib.py:2", "expression": "name"})),
+        )
+        .await;
+    assert_eq!(
+        (&why["verdict"], &why["origin_test"]),
+        (&json!("failed"), &json!("test_lib.py::test_fails"))
+    );
+    assert_eq!(
+        (&why["origin"][0]["function"], &why["origin"][0]["line"]),
+        (&json!("user"), &json!(6))
+    );
+    let why =
+        server.call("why", with_pytest(json!({"test": "test_lib.py", "value": "<None>"}))).await;
     assert_eq!(why["origin"][0]["call"], "called with (name=None) → '<None>'");
 
     for (question, advice) in [

@@ -1,10 +1,12 @@
+# ruff: noqa: F841
 import json
-from dataclasses import dataclass, field
 from collections import namedtuple
+from dataclasses import dataclass
 
 RATE = 0.2
 MISSING = "n/a"
 Point = namedtuple("Point", "x y")
+
 
 @dataclass
 class Item:
@@ -12,8 +14,10 @@ class Item:
     price: float
     qty: int = 1
 
+
 class Cart:
     limit = 7
+
     def __init__(self, owner):
         self.owner = owner
         self.items = []
@@ -30,16 +34,20 @@ class Cart:
     def note(self, text):
         self._note = text
 
+
 def discounted(base, rate):
     cut = base * rate
     result = base - cut * 10
     copy = result
     return copy
 
+
 def wrap(f):
     def inner(*args, **kwargs):
         return f(*args, **kwargs)
+
     return inner
+
 
 @wrap
 def load(rows, cart):
@@ -47,19 +55,23 @@ def load(rows, cart):
         price = discounted(row["price"], RATE)
         cart.add(Item(row["name"], price))
 
+
 def pair():
     a = 2 + len("x")
     return a, 0
 
+
 def gen():
     for i in range(3):
         yield i * 1
+
 
 def label(n):
     parts = []
     for k in range(n):
         parts.append(f"row {k * 7}")
     return ", ".join(parts)
+
 
 def main():
     rows = json.loads('[{"name": "tea", "price": 10}, {"name": "jam", "price": 4}]')
@@ -89,5 +101,6 @@ def main():
     text = label(4)
     print(f"sum {total + 1}", MISSING)
     return 0
+
 
 main()

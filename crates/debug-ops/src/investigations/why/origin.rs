@@ -173,11 +173,11 @@ impl Investigation for Seeking {
                 format!("`if` was not true at any hit of {at}")
             }
             (Some(at), _) => format!("no Python process was seen to reach {at}"),
-            (None, _) => [NOT_MADE]
-                .into_iter()
-                .chain(answer.gap.take().as_deref())
-                .collect::<Vec<_>>()
-                .join("; "),
+            (None, _) if origin.is_empty() => match answer.gap.take() {
+                Some(gap) => format!("{NOT_MADE}; {gap}"),
+                None => NOT_MADE.into(),
+            },
+            _ => String::new(),
         };
         Observation::Why(Box::new(Explained {
             origin_gap: answer.gap.or(origin.is_empty().then_some(none)),

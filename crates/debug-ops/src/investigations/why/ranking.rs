@@ -181,11 +181,18 @@ impl Spectrum {
         let by_name =
             words::likeness(&names, &words::of(test_name.split('[').next().unwrap_or_default()));
         let by_mention = words::likeness(&names, &clues);
-        let stem = |ran: &Ran| words::of(&ran.file.file_stem().unwrap_or_default().to_string_lossy());
+        let stem =
+            |ran: &Ran| words::of(&ran.file.file_stem().unwrap_or_default().to_string_lossy());
         let mut test_words = words::of(failing.test.as_deref().unwrap_or_default());
         // Some runners leave the file out of a test's id.
         let entries = failing.functions.iter().filter(|ran| ran.is_entry && failing.test.is_some());
-        test_words.extend(entries.filter(|ran| ran.function.contains(test_name.split('/').next().unwrap_or_default())).flat_map(stem));
+        test_words.extend(
+            entries
+                .filter(|ran| {
+                    ran.function.contains(test_name.split('/').next().unwrap_or_default())
+                })
+                .flat_map(stem),
+        );
         let stems: Vec<_> = functions.iter().map(|ran| stem(ran)).collect();
         let by_file = words::likeness(&stems, &test_words);
         let source_words = |ran: &&Ran| -> Words {

@@ -109,7 +109,10 @@ impl Debugger {
         if ranking.candidates.is_empty() {
             spectrum.merge(std::mem::take(&mut found.spectrum));
             (spectrum, ranking) = self.rank(spectrum, name.clone()).await?;
-            if !ranking.candidates.is_empty() && !rest().limit.is_zero() && self.tells_stories(&launch) {
+            if !ranking.candidates.is_empty()
+                && !rest().limit.is_zero()
+                && self.tells_stories(&launch)
+            {
                 let alone = ranking.test.as_deref().and_then(|id| selection::alone(&target, id));
                 let again = alone.map_or_else(|| launch.clone(), with_subject);
                 let again = self.survey(again, ranking.watch(name.as_deref()), &rest()).await;
