@@ -44,8 +44,8 @@ const INSTRUCTIONS: &str = "casebook is a real debugger with a memory that survi
     compaction. Call `resume` when you start on work that may have been begun before, and after a \
     compaction. `note` the goal, the plan and each correction by the user as they come.\n\
     Use it instead of print statements; each of these answers in one call. A failing test or a crash: \
-    `why`. A hang: `debug`, with no breakpoints. A wrong result: `trace` the function, or `probe` a \
-    line with `expect`. After a fix: `probe` with `recheck`.\n\
+    `why`, and then edit. A wrong value: `why` with `value`, or `at` and `expression`. A hang: `debug`, \
+    with no breakpoints. To look closer: `trace` a function, or `probe` a line with `expect`. After a fix: `probe` with `recheck`.\n\
     What is seen is stored as evidence (e1). Cite it in `think`, which checks it. `chain` with \
     fix-bug enforces reproduce, diagnose, fix. `recall` reads back or searches anything stored.";
 

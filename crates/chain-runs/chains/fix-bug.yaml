@@ -18,7 +18,8 @@ steps:
   - name: diagnose
     prompt: |
       Find the cause{% if steps.reproduce.output %} of: {{ steps.reproduce.output }}{% else %}.{% endif %}
-      Do not edit yet. Test your suspicion with `probe` or `trace`. State the cause with `think`, citing `evidence`:
+      Do not edit yet. If the suspects of `why` leave doubt, test it with `probe` or `trace`.
+      State the cause with `think`, citing `evidence`:
       `e1:failed` for a check that failed, `e2` for one that passed. The thought's verdict must be `passed`.
       Then call `chain` `submit` with the cause as `output` and the thought's id, such as `t1`, as `evidence`.
     gates:

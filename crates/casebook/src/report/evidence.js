@@ -235,7 +235,7 @@ function trace(seen) {
   };
   return [
     el("h4", counted(seen.total, "call") + stored(seen.calls.length, seen.total)),
-    callList(callTree(seen.calls), seen.shown, seen.calls.length <= 40),
+    callList(callTree(seen.calls, seen.trace.function === ""), seen.shown, seen.calls.length <= 40),
     seen.lines.length > 0 && [
       listing(`call ${seen.shown}, line by line in ${seen.file}`, lines),
       batches(lines, seen.lines, 60, row),
@@ -268,13 +268,14 @@ function why(seen) {
   ];
 }
 
-/** After calls that were not stored, the caller is unknown, so the tree starts again. */
-function callTree(calls) {
+/** After calls that were not stored, the caller is unknown, so the tree starts again.
+ * A whole tree leaves out no caller. */
+function callTree(calls, isWhole) {
   const roots = [];
   let open = [];
   calls.forEach((call, index) => {
     const skipped = call.number - (calls[index - 1]?.number ?? 0) - 1;
-    if (skipped > 0) {
+    if (skipped > 0 && !isWhole) {
       roots.push({ skipped });
       open = [];
     }

@@ -162,6 +162,8 @@ impl Decoder {
                     context.sources.excerpt(context.masker, &frame, Some(line.line), count);
                 let own = excerpt.filter(|one| one.first == line.line);
                 let mut text = own.map(|one| joined(&one.lines)).unwrap_or_default();
+                // A name and its secret may have been on different lines.
+                text = context.masker.text(&text).into_owned();
                 if more >= count {
                     text += " …";
                 }

@@ -77,7 +77,7 @@ impl Story {
 }
 
 pub(super) fn last_line(step: &Line) -> u32 {
-    step.line
+    step.last_line.unwrap_or(0).max(step.line)
 }
 
 fn covers(step: &Line, line: u32) -> bool {
