@@ -68,6 +68,7 @@ async fn the_readme_is_true() {
 #[tokio::test]
 async fn the_manual_is_true() {
     check("docs/thoughts.md").await;
+    check("docs/why.md").await;
 }
 
 #[tokio::test]

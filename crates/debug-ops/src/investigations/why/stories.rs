@@ -8,7 +8,7 @@ use core_store::mask::Masker;
 use super::SuspectLine;
 use crate::investigations::series::bound;
 use crate::observe::Event;
-use crate::{Call, Line, shorten};
+use crate::{Call, CallEnd, Line, shorten};
 
 const MAX_STORIES: usize = 10;
 const MAX_STEPS: usize = 2000;
@@ -71,7 +71,10 @@ impl Story {
             // Part of a long statement may have been skipped.
             line.has_run = starts.peek().is_some() || (line.has_run && self.has_run(line.line));
             let changes = starts.map(|step| &step.changes).find(|changes| !changes.is_empty());
-            line.changes = changes.cloned().unwrap_or_default();
+            // What an earlier round did would pass for the work of the one that raised.
+            let has_raised = matches!(self.call.end, CallEnd::Raised(_))
+                && self.lines.last().is_some_and(|last| last.line == line.line);
+            line.changes = changes.filter(|_| !has_raised).cloned().unwrap_or_default();
         }
     }
 }
