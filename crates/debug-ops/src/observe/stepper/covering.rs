@@ -113,3 +113,66 @@ fn unseen(case: &TestCase) -> Stop {
         ..Stop::default()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+
+    /// The tests `a` to `d` have run, and `d` is the last. Its table has one row that passed.
+    struct FourTests;
+
+    impl CoverageLog for FourTests {
+        fn catch_up(&mut self) -> bool {
+            true
+        }
+
+        fn running(&self) -> Option<&str> {
+            Some("d")
+        }
+
+        fn tests(&self) -> Vec<&str> {
+            vec!["d", "c", "b", "a"]
+        }
+
+        fn fail(&mut self, _: &[(&Path, u32)]) -> Option<Vec<Ran>> {
+            Some(Vec::new())
+        }
+
+        fn functions(&self, _: &str) -> Vec<Ran> {
+            Vec::new()
+        }
+
+        fn passed_cases(&self, _: &str, _: usize) -> Vec<Vec<Ran>> {
+            vec![Vec::new()]
+        }
+
+        fn caveat(&self) -> Option<&str> {
+            None
+        }
+    }
+
+    /// The events after `d` has had the stop of this number, with a failure in capitals.
+    fn told(number: u64, outcomes: &[TestOutcome]) -> String {
+        let mut covering = Covering::new(Box::new(FourTests));
+        covering.take(&Stop { number, ..Stop::default() });
+        let ids = ["a", "b", "c", "d"].into_iter().zip(outcomes);
+        let cases: Vec<_> = ids.map(|(id, outcome)| TestCase::new(id, *outcome)).collect();
+        let letter = |event| match event {
+            Event::Covered(one) if one.failure.is_some() => one.test.unwrap().to_uppercase(),
+            Event::Covered(one) => one.test.unwrap(),
+            _ => "!".to_owned(),
+        };
+        covering.finish(&cases, str::to_owned).into_iter().map(letter).collect()
+    }
+
+    #[test]
+    fn the_runner_has_the_last_word_and_without_it_the_stops_do() {
+        use TestOutcome::{Failed, Passed, Skipped};
+        assert_eq!(told(1, &[Passed, Skipped, Failed, Failed]), "!DCad");
+        assert_eq!(told(1, &[Passed; 4]), "abcd");
+        assert_eq!(told(1, &[]), "!Dabcd");
+        assert_eq!(told(MAX_FAILURE_STOPS, &[]), "!Dd");
+    }
+}
