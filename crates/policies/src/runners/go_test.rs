@@ -123,8 +123,12 @@ async fn choose(
     if (name.is_some() || is_test_file(path)) && tests.is_empty() && !sources.is_empty() {
         return Err(no_test(&request.target.subject));
     }
-    if name.is_some() && is_in_module && path.is_dir() && !tests.is_empty() {
-        let folders: BTreeSet<_> = tests.iter().map(|(folder, _)| folder).collect();
+    // The neighbours of a test are those of its package.
+    let focus = request.watch.as_ref().and_then(|watch| watch.coverage.as_ref()?.focus.as_deref());
+    let central = wanted.or(focus.and_then(|name| name.split('/').next()));
+    let homes = tests.iter().filter(|(_, test)| Some(test.as_str()) == central);
+    let folders: BTreeSet<_> = homes.map(|(folder, _)| folder).collect();
+    if is_in_module && path.is_dir() && !folders.is_empty() {
         packages = folders.iter().map(|folder| folder.display().to_string()).collect();
         sources = build::files_of(host, tool, &listing, &packages).await;
     }

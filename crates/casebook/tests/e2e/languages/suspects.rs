@@ -169,8 +169,11 @@ async fn go_compares_subtests_and_the_rows_of_a_table() {
 #[tokio::test]
 async fn go_ranks_after_a_panic_a_wrong_example_and_thousands_of_failures() {
     let project = Project::new(&[GO_MOD, ("fees.go", FEES_GO), ("fees_test.go", TESTS_GO)]);
+    // Another package is no neighbour, and so is not built.
+    project.write("other/other_test.go", "package other\nvar wrong int = \"\"\n");
     let server = project.serve().await;
     let why = server.call("why", json!({"test": ".::TestPanic"})).await;
+    assert!(why["neighbours"].as_u64() > Some(0), "{why}");
     assert_eq!(place(&why["stop"]), "fees.go:23");
     assert_eq!(suspect(&why, "fees.Mean")["line"], 23);
     for test in [".::ExampleSum", ".::TestHundreds"] {
