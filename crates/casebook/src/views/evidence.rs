@@ -63,7 +63,7 @@ pub(crate) struct EvidenceView {
     #[serde(skip_serializing_if = "String::is_empty")]
     output: String,
     earlier_output: Option<More>,
-    /// Those two for the text of a crash, whose traceback only repeats the stop. A program that
+    /// Those two for the text of a crash, without the frames that repeat the stop. A program that
     /// reads the JSON gets what was printed.
     #[serde(skip)]
     own_output: Option<(String, Option<More>)>,
@@ -147,6 +147,7 @@ impl EvidenceView {
             };
             let crash = crash_of(evidence);
             let own = crash.and_then(|stop| runner_output::own(&evidence.output, stop));
+            let own = own.or_else(|| runner_output::without_library_frames(&evidence.output));
             view.own_output = own.map(|own| end_of(&own, "more bytes"));
             let is_test = crash.is_some_and(|stop| stop.failed_test.is_some());
             (view.output, view.earlier_output) = view
@@ -183,7 +184,9 @@ impl EvidenceView {
         let (None, Some(program), Some(stop)) = (&self.why, &self.program, &mut self.stop) else {
             return;
         };
-        stop.leave_out(&format!("{}\n{program}", self.summary));
+        let processes = self.processes.iter().map(ToString::to_string);
+        let others: Vec<_> = processes.chain([self.summary.clone(), program.clone()]).collect();
+        stop.leave_out(&others.join("\n"));
     }
 
     /// What became of the program, without the results of tests if the first line has them.

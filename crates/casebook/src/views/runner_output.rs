@@ -37,12 +37,37 @@ pub(super) fn own(output: &str, stop: &Stop) -> Option<String> {
     Some(if own.trim().is_empty() { String::new() } else { own })
 }
 
-/// The output at the stop for a failed test, without the runner's marks of progress.
+/// The output at the stop for a failed test, without the runner's marks of progress, and without
+/// the message and the frames that it ends with.
 pub(super) fn before_stop(output: &str, stop: &Stop) -> String {
-    let lines = output.split_inclusive('\n').filter(|line| !is_progress(line));
-    let own: String = lines.collect();
-    let own = self::own(&own, stop).unwrap_or(own);
-    own.trim_start_matches('\n').to_owned()
+    let message = stop.exception.as_ref().map_or("", |exception| &exception.message);
+    let is_message = |line: &str| {
+        // Go's runner puts the place first.
+        let said = line.split_once(".go:").and_then(|(_, rest)| rest.split_once(": "));
+        let said = said.map_or(line, |(_, said)| said).trim();
+        message.lines().any(|own| own.trim() == said)
+    };
+    let is_repeat = |line: &mut &str| {
+        let is_panic = line.starts_with("thread '") && line.contains(" panicked at ");
+        line.trim().is_empty() || is_panic || is_backtrace(line) || is_message(line)
+    };
+    let mut lines: Vec<_> =
+        output.split_inclusive('\n').filter(|line| !is_progress(line)).collect();
+    while lines.pop_if(is_repeat).is_some() {}
+    lines.concat().trim_start_matches('\n').to_owned()
+}
+
+/// The output without the frames of Rust's own library, or `None` if it has none.
+pub(super) fn without_library_frames(output: &str) -> Option<String> {
+    let mut lines: Vec<&str> = Vec::new();
+    for line in output.split_inclusive('\n') {
+        if line.trim_start().starts_with("at /rustc/") {
+            lines.pop_if(|name| is_backtrace(name));
+        } else {
+            lines.push(line);
+        }
+    }
+    Some(lines.concat()).filter(|rest| rest.len() < output.len())
 }
 
 /// A failure's message without its empty lines and the runner's advice.
@@ -80,8 +105,19 @@ fn is_rule(line: &str) -> bool {
     ['=', '-', '_', '⎯'].into_iter().any(starts_with_run)
 }
 
+fn is_backtrace(line: &str) -> bool {
+    let is_numbered = |(number, _): (&str, &str)| number.trim_start().parse::<u32>().is_ok();
+    (line.starts_with("  ") && line.split_once(": ").is_some_and(is_numbered))
+        || line.starts_with("             at ")
+        || line.starts_with("stack backtrace:")
+        || (line.starts_with("note: ") && line.contains("RUST_BACKTRACE"))
+}
+
 /// Such as `..F.  [100%]`.
 fn is_progress(line: &str) -> bool {
+    if line.starts_with("=== RUN ") {
+        return true;
+    }
     let marks = line.trim_end().strip_suffix("%]").and_then(|line| line.rsplit_once('['));
     let marks = marks.map_or(line, |(marks, _)| marks).trim_end();
     !marks.is_empty() && marks.chars().all(|letter| ".FEsx".contains(letter))
@@ -112,6 +148,18 @@ mod tests {
             own(output, &failure(Some("test_fee"))).unwrap(),
             "rate is 2\nWARNING no rate\n"
         );
+    }
+
+    #[test]
+    fn a_stop_keeps_what_was_printed_and_drops_the_panic_that_it_tells_itself() {
+        let frames = "stack backtrace:\n   0: core::panicking::panic\n             at /rustc/1/a.rs:1\n   \
+            1: shop::fee\n             at ./src/lib.rs:6\n";
+        let printed = "ERROR assert 19 == 18\n";
+        let output =
+            format!("{printed}\nthread 't' panicked at a.rs:6:\nassert 19 == 18\n{frames}");
+        assert_eq!(before_stop(&output, &failure(None)), printed);
+        let own = "stack backtrace:\n   1: shop::fee\n             at ./src/lib.rs:6\n";
+        assert_eq!(without_library_frames(frames).unwrap(), own);
     }
 
     #[test]

@@ -50,6 +50,8 @@ pub(super) struct StopView {
     is_exception_told: bool,
     #[serde(skip)]
     is_test_told: bool,
+    #[serde(skip)]
+    is_process_told: bool,
 }
 
 #[derive(Serialize)]
@@ -107,6 +109,7 @@ impl StopView {
             is_terse: false,
             is_exception_told: false,
             is_test_told: false,
+            is_process_told: false,
         }
     }
 
@@ -114,6 +117,8 @@ impl StopView {
     pub(super) fn leave_out(&mut self, others: &str) {
         self.is_exception_told = self.exception().is_some_and(|text| others.contains(&text));
         self.is_test_told = self.test.as_ref().is_some_and(|test| others.contains(test));
+        self.is_process_told =
+            self.process.as_ref().is_some_and(|one| others.contains(&one.to_string()));
     }
 
     pub(super) fn make_terse(&mut self) {
@@ -154,7 +159,7 @@ impl StopView {
         if let Some(test) = self.test.as_ref().filter(|_| !self.is_test_told) {
             text.line(0, format!("in test {test}"));
         }
-        if let Some(process) = &self.process {
+        if let Some(process) = self.process.as_ref().filter(|_| !self.is_process_told) {
             text.line(0, format!("in {process}"));
         }
         if self.is_brief {

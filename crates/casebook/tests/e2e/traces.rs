@@ -82,6 +82,8 @@ class Door:
         del self.width
         frame.part = None
         print('after')
+        error = ValueError()
+        error.__init__('late')
 class Odd(dict):
     def __getitem__(self, key): print('ran')
 class Key:
@@ -111,6 +113,8 @@ Door().fit(90, frame)
         "18 COUNT = 1",
         "19 self.width = (deleted)",
         "20 frame.part = None",
+        "22 error = ValueError()",
+        "23 error.args = ('late',)",
     ];
     assert_eq!(seen, expected);
     assert_eq!(result["lines"][5]["text"], "sizes.append(width,)");

@@ -133,11 +133,9 @@ class Tree(Watcher):
         with self.channel.lock:
             number = self.total = self.total + 1
         is_asked_for = number == self.asked_number
-        if caller is not None:
-            parent = self.open[id(caller)][0]
-        elif is_asked_for or not self.asked_number:
-            parent = self.top
-        else:
+        parent = self.top if caller is None else self.open[id(caller)][0]
+        if self.asked_number and parent is self.top and not is_asked_for:
+            self.open[id(frame)] = parent, False
             return False
         above: Node | None = parent
         while above:

@@ -208,5 +208,6 @@ def _fields(value: object) -> dict[str, object]:
 
 def _field_name(owner: str, value: object, key: str) -> str:
     """A property of the same name may give something else."""
-    is_direct = key.isidentifier() and not paths.is_intercepted(value, key)
-    return f"{owner}.{key}" if is_direct else f"vars({owner})[{key!r}]"
+    is_hidden = not key.isidentifier() or paths.is_intercepted(value, key)
+    is_stored = is_hidden and paths.item(paths.own_dict(value), key) is not NOWHERE
+    return f"vars({owner})[{key!r}]" if is_stored else f"{owner}.{key}"
