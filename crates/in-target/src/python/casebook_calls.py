@@ -33,44 +33,6 @@ _IS_GENERATOR, _IS_ASYNC_GENERATOR = 0x20, 0x200
 _YIELDED = "(yielded)"
 
 
-class Lines:
-    """The first and last lines of a call, each with the variables before and after it."""
-
-    def __init__(self, values: Snapshot, head: int, tail: int) -> None:
-        self.head = head
-        self.first: list[Any] = []
-        self.last: deque[Any] = deque(maxlen=tail)
-        self.visits: dict[int, int] = {}
-        self.steps = self.sent = 0
-        # The line that is running, or zero, and what it has yielded.
-        self.line = 0
-        self.yielded: Snapshot = {}
-        self.values = values
-
-    def advance(self, line: int, values: Snapshot) -> None:
-        """Credits the line that was running with what has changed, and moves to `line`."""
-        if self.line:
-            self.steps += 1
-            visit = self.visits[self.line] = self.visits.get(self.line, 0) + 1
-            step = (self.steps, self.line, visit, self.values, values, self.yielded)
-            (self.first if self.steps <= self.head else self.last).append(step)
-        self.line, self.values, self.yielded = line, values, {}
-
-    def unsent(self, call: int) -> list[object]:
-        """The line that is running is sent as it stands, and again when it is over."""
-        steps = [step for step in (*self.first[self.sent :], *self.last) if step[0] > self.sent]
-        self.sent = self.steps
-        if self.line:
-            visit = self.visits.get(self.line, 0) + 1
-            steps.append((self.steps + 1, self.line, visit, {}, {}, self.yielded))
-        messages: list[object] = []
-        for step, line, visit, old, new, extra in steps:
-            changes = _changes(old, {**new, **extra})
-            body = {"call": call, "step": step, "line": line, "visit": visit, "changes": changes}
-            messages.append({"line": body})
-        return messages
-
-
 class Call:
     """One call. It holds neither its frame nor its values, which must die when they would have."""
 
@@ -310,13 +272,3 @@ class Calls(Watcher):
         calls = sorted({*self.latest, *self.wanted}, key=lambda call: call.number)
         messages = [message for call in calls for message in call.unsent()]
         return [*messages, {"counts": {"places": [self.total], "total": self.total}}]
-
-
-def _changes(old: Snapshot, new: Snapshot) -> list[Message]:
-    return scenes.variables(
-        {
-            name: value
-            for name, value in new.items()
-            if name not in old or (value is not old[name] and thaw(value) != thaw(old[name]))
-        }
-    )

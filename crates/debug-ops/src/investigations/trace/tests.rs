@@ -1,6 +1,6 @@
 //! Trees, expressions and the choice of a call, from lists of events.
 
-use policies::{TestCase, TestResult};
+use policies::{TestCase, TestResult, TestStatus};
 
 use super::*;
 use crate::observe::Decoder;
@@ -27,7 +27,7 @@ fn exit() -> End {
 }
 
 fn after_tests(outcomes: &[(&str, TestOutcome)]) -> End {
-    let mut tests = TestResult::default();
+    let mut tests = TestResult::new(TestStatus::Failed, "");
     tests.cases = outcomes.iter().map(|(id, outcome)| TestCase::new(*id, *outcome)).collect();
     End { tests: Some(tests), ..exit() }
 }
