@@ -21,10 +21,12 @@ const NEIGHBOURS_SHARE = 0.3;
 
 const MAX_SIDE = 2000;
 
+const RUNNER = /\/node_modules\/(\.bin\/)?(jest|jest-worker|_?mocha|tinypool|vitest)(\/|$)/;
 const OTHER_TAKERS = /\/(collect-v8-coverage|@vitest\/coverage-v8)\//;
 const SHARED_COUNTS = "the run's own V8 coverage is incomplete under `why`, so a threshold of coverage may fail";
 
 class Coverage {
+  #isStarted = false;
   #windows = [];
   #setUp = [];
   /** The test, while any runs. */
@@ -63,11 +65,13 @@ class Coverage {
     this.#focus = focus && plain(focus);
     this.#asides = new Asides(tunnel, throws);
     this.#steps = new Steps(tunnel, () => this.#step());
-    tunnel.scriptTakers.push(() => { this.#hasNewScript = true; });
+    tunnel.scriptTakers.push(() => {
+      this.#hasNewScript = true;
+      this.#start();
+    });
     if (process.env.NODE_V8_COVERAGE) this.#tellOfSharing();
-    // Only a function that is compiled after this has counts for its blocks.
-    call('Profiler.enable');
-    call('Profiler.startPreciseCoverage', { callCount: true, detailed: true });
+    // A runner's own code is spared. Its first file is a test's or one of settings, whose top level does not matter.
+    if (!RUNNER.test(process.argv[1] ?? '')) this.#start();
   }
 
   /**
@@ -137,6 +141,14 @@ class Coverage {
     };
   }
 
+  // Only a function that is compiled after this has counts for its blocks.
+  #start() {
+    if (this.#isStarted) return;
+    this.#isStarted = true;
+    call('Profiler.enable');
+    call('Profiler.startPreciseCoverage', { callCount: true, detailed: true });
+  }
+
   // Between two tests of one suite nothing runs, so their windows need no other between them.
   #beginAlone(file, suite) {
     const hasSetUp = this.#hasNewScript || file !== this.#file || suite !== this.#suite;
@@ -164,6 +176,7 @@ class Coverage {
   #take() {
     const since = uptime();
     const window = [];
+    this.#start();
     for (const { scriptId, url, functions } of call('Profiler.takePreciseCoverage').result) {
       if (OTHER_TAKERS.test(url)) this.#tellOfSharing();
       if (!this.#tunnel.isUsers({ location: { scriptId } })) continue;

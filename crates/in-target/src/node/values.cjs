@@ -232,7 +232,8 @@ module.exports = (util) => {
     if (name !== 'this') return Boolean(isTopLevel) && (typeof value === 'function' || WRAPPER.includes(name));
     if (!isObject(value) || types.isProxy(value)) return !isObject(value);
     const isGlobal = own(value, 'globalThis') !== undefined || own(value, '__esModule') !== undefined;
-    return isGlobal || ['Timeout', 'Immediate'].includes(typeOf(value)) || (typeOf(value) === 'Object' && (isTopLevel || !Object.keys(value).length));
+    const isMochas = own(value, '_runnable') !== undefined && Object.keys(value).length <= 2;
+    return isGlobal || isMochas || ['Timeout', 'Immediate'].includes(typeOf(value)) || (typeOf(value) === 'Object' && (isTopLevel || !Object.keys(value).length));
   };
 
   // A runner prints these two, but its error's message may not have them.
