@@ -98,6 +98,10 @@ pub(crate) async fn observe(connection: Connection, watch: Watch, client: Client
     session.course.filter = "uncaught";
     if session.enable().await.is_ok() && session.apply_exception_filter().await.is_ok() {
         session.start_coverage().await;
+        if session.wants_tree() {
+            // A runner takes its timers before any script of the user's is loaded.
+            let _ = session.start_follower().await;
+        }
         session.is_configured = true;
         // The hook has announced its start, which is no request for a look.
         session.inspector.take_events("Casebook.attending");

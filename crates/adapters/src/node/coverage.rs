@@ -1,10 +1,11 @@
 //! Turns the counts that `coverage.cjs` takes into the lines that a test ran.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use in_target::protocol::{Coverage, Message, Ran, Scene};
+use in_target::protocol::{Coverage, Frame, Message, Ran, Scene};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -16,6 +17,10 @@ use super::syntax::statement_in;
 use super::{Session, items, text};
 
 const MAX_FRAMES: usize = 200;
+
+/// How Jest, Chai and Node's `assert` say that an error was not the one expected, or that none was.
+const UNWANTED: [&str; 5] =
+    [".not.toThrow", "Received message:", "to not throw", "to throw error", "unwanted exception"];
 
 /// A function's script, whether it is all of that, and its ranges with their counts, outermost first.
 #[derive(Deserialize)]
@@ -30,6 +35,8 @@ pub(super) struct Tally {
     /// The ranges of every step, as offsets.
     windows: Vec<Vec<(usize, usize, u64)>>,
     last_step: u64,
+    /// The failure is in its parameters.
+    has_failed_in_head: bool,
 }
 
 impl Session {
@@ -73,6 +80,7 @@ impl Session {
             tallies.extend(earlier.into_iter().map(Tally::before_the_test));
         }
         let stack = self.cut_at_throw(&mut tallies);
+        self.add_unwanted_error(&mut tallies, items(&failed["throws"]), &mut scene);
         let is_entry = |index: usize| match test_file {
             Some(_) if tallies[index].outline.is_runners => true,
             _ => stack.last() == Some(&index) && (test_file.is_none() || is_tests(&tallies[index])),
@@ -139,15 +147,7 @@ impl Session {
                     continue;
                 }
                 let index = *indexes.entry(Arc::as_ptr(&outline).addr()).or_insert_with(|| {
-                    let points = vec![(0, 0); outline.points.len()];
-                    let script = script.clone();
-                    tallies.push(Tally {
-                        script,
-                        outline,
-                        points,
-                        windows: Vec::new(),
-                        last_step: 0,
-                    });
+                    tallies.push(Tally::new(script.clone(), outline));
                     tallies.len() - 1
                 });
                 tallies[index].add(ranges, step);
@@ -174,6 +174,36 @@ impl Session {
         stack
     }
 
+    /// A test that fails because its code threw has that error's frames above its own.
+    fn add_unwanted_error(&self, tallies: &mut [Tally], throws: &[Value], scene: &mut Scene) {
+        let message = scene.exception.as_ref().map_or("", |(_, message)| message);
+        if !UNWANTED.iter().any(|words| message.contains(words)) {
+            return;
+        }
+        let others = throws.iter().rev().filter(|throw| throw["isFailure"] != true);
+        let stacks = others.map(|throw| {
+            let places =
+                items(&throw["places"]).iter().filter(|place| place["scriptId"].is_string());
+            let places = places.filter_map(|place| self.tally_at(tallies, place));
+            places.take_while(|(index, _)| !tallies[*index].outline.is_runners).collect::<Vec<_>>()
+        });
+        let stack = stacks.into_iter().find(|stack| !stack.is_empty()).unwrap_or_default();
+        let mut frames = Vec::new();
+        for (index, offset) in stack {
+            tallies[index].cut_after(offset);
+            let Tally { script, outline, .. } = &tallies[index];
+            let Some((file, line)) = script.names().and_then(|names| names.line_at(offset)) else {
+                continue;
+            };
+            let mut frame = Frame::default();
+            frame.function.clone_from(&outline.name);
+            frame.file = Some(file.to_string_lossy().into_owned());
+            frame.line = line;
+            frames.push(frame);
+        }
+        scene.frames.splice(..0, frames);
+    }
+
     /// The function that holds a location, by its index, and the offset of the location.
     pub(super) fn tally_at(&self, tallies: &[Tally], location: &Value) -> Option<(usize, usize)> {
         let script =
@@ -189,6 +219,18 @@ impl Session {
 }
 
 impl Tally {
+    fn new(script: Arc<Script>, outline: Arc<Outline>) -> Self {
+        let points = vec![(0, 0); outline.points.len()];
+        Self {
+            script,
+            outline,
+            points,
+            windows: Vec::new(),
+            last_step: 0,
+            has_failed_in_head: false,
+        }
+    }
+
     /// How often the code at `offset` ran.
     pub(super) fn count_at(&self, offset: usize) -> u64 {
         let counts =
@@ -230,21 +272,30 @@ impl Tally {
     /// The statements after the one at `offset` have been counted once too often, if they share its range.
     fn cut_after(&mut self, offset: usize) -> Option<()> {
         let path = self.script.code()?.path_to(offset);
+        if self.outline.points.first().is_some_and(|(first, _)| offset < *first)
+            && path.iter().any(|node| node.kind() == "formal_parameters")
+        {
+            self.has_failed_in_head = true;
+            return self.cut_between(offset, offset..self.outline.span.1);
+        }
         let statement = statement_in(&path)?;
         let block = path[path.iter().position(|node| *node == statement)?.checked_sub(1)?];
         if !matches!(block.kind(), "statement_block" | "program" | "switch_case" | "switch_default")
         {
             return None;
         }
+        let (start, end) = (statement.end_byte(), block.end_byte());
+        self.cut_between(offset, start..end)
+    }
+
+    fn cut_between(&mut self, offset: usize, skipped: Range<usize>) -> Option<()> {
         let counted = |ranges: &&Vec<(usize, usize, u64)>| {
             innermost(ranges, offset).is_some_and(|at| ranges[at].2 > 0)
         };
         let ranges = self.windows.iter().rfind(counted)?;
         let own = innermost(ranges, offset);
         for ((at, _), (count, _)) in self.outline.points.iter().zip(&mut self.points) {
-            if (statement.end_byte()..block.end_byte()).contains(at)
-                && innermost(ranges, *at) == own
-            {
+            if skipped.contains(at) && innermost(ranges, *at) == own {
                 *count = count.saturating_sub(1);
             }
         }
@@ -261,6 +312,9 @@ impl Tally {
         let mut lines = BTreeMap::new();
         for (line, step) in self.lines() {
             lines.entry(line).or_insert(step);
+        }
+        if self.has_failed_in_head {
+            lines.entry(*first_line).or_insert(self.last_step);
         }
         let code_lines: BTreeSet<_> =
             points.iter().map(|(_, line)| *line).chain([*first_line]).collect();
@@ -294,8 +348,7 @@ mod tests {
             let script = Arc::new(Script::of(&json!({"url": "/a.js"}), None));
             script.set_source(source.into());
             let outline = script.names().unwrap().outline_of(Some((0, source.len()))).unwrap();
-            let points = vec![(0, 0); outline.points.len()];
-            let mut tally = Tally { script, outline, points, windows: Vec::new(), last_step: 0 };
+            let mut tally = Tally::new(script, outline);
             tally.add(vec![(0, source.len(), calls), (at("{\nskip"), at("\nboom"), 0)], 0);
             tally.cut_after(at("boom"));
             assert_eq!(tally.lines().map(|(line, _)| line).collect::<Vec<_>>(), expected);

@@ -75,6 +75,10 @@ impl Session {
                 "call": call, "function": outline.name, "file": outline.file,
                 "arguments": story["arguments"], "test": coverage.test,
             }}));
+            if story["isEarly"] == true {
+                let note = "ran too many lines to be followed to the failure, so the call shown is an early one";
+                messages.push(json!({"note": format!("{} {note}", outline.name)}));
+            }
             let mut lines = items(&story["lines"]).to_vec();
             let visited: HashSet<_> = lines.iter().map(|line| number(&line["line"])).collect();
             let placed = items(&story["placed"]).iter().map(number).collect();

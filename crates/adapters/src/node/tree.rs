@@ -45,7 +45,6 @@ impl Session {
         }
         let has_any = !functions.is_empty();
         has_any
-            && self.start_follower().await.is_ok()
             && self.inspector.call("Casebook.expect", json!({"functions": functions})).await.is_ok()
     }
 

@@ -4,14 +4,13 @@
 const { readFileSync } = require('node:fs');
 const { basename, resolve } = require('node:path');
 const { describe, takeSelection } = require('./reporting.cjs');
-const { lendTimers } = require('./patience.cjs');
+const { durationOf, lendTimers } = require('./patience.cjs');
 
 // The selected files, as a JSON list, for when the project's settings name none of them.
 const FILES_VARIABLE = 'CASEBOOK_TEST_FILES';
 const DECLARES_TESTS = /^\s*(describe|context|suite|it|specify|test)(\.\w+)?\s*\(/m;
 const DECLARES_HOOKS = /^(before|after)(Each)?\s*\(/m;
 
-const { min } = Math;
 const isWorker = /mocha[\\/]lib[\\/]nodejs[\\/]worker\.c?js$/.test(process.argv[1]);
 const needsLoader = (file) => !/\.[cm]?js$/.test(file);
 const isHook = (runnable, kind) => runnable.type === 'hook' && runnable.title.startsWith(`"${kind}`);
@@ -188,7 +187,7 @@ function capDurations(Runnable) {
       return durations.get(this);
     },
     set(ms) {
-      durations.set(this, min(ms, this.timeout() || ms));
+      durations.set(this, durationOf(ms, this.timeout()));
     },
   });
 }

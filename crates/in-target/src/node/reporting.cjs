@@ -42,7 +42,7 @@ class Reporter {
     this.#observer = observer;
   }
 
-  /** Whether a debugger may hold the program for longer than a test's timeout. */
+  /** Whether casebook may hold the program for longer than a test's timeout. */
   get canPause() {
     return Boolean(this.#observer.canPause);
   }

@@ -8,6 +8,9 @@ const children = require('./children.cjs');
 
 const PACKAGE_MANAGER = /\/(npm-cli\.js|npx-cli\.js|pnp[mx]\.[cm]?js|yarn(-[\d.]+)?\.c?js|corepack\/dist\/\w+\.js)$/;
 
+// V8 takes about twice as long to reach a condition or a pause as our code takes in it.
+const COST_FACTOR = 3;
+
 // Such a process only starts others. That of `node --test` has no inspector either.
 function runsOthers() {
   if (process.execArgv.includes('--test') && !process.env.NODE_TEST_CONTEXT) return !process.execArgv.some((one) => /test-isolation=none/.test(one));
@@ -26,6 +29,13 @@ function watch(address, channel) {
   let follower = null;
   let coverage = null;
   let canPause = false;
+  let patience = null;
+  // Watching all of a test's code must not make it time out.
+  const bePatient = () => {
+    patience = require('./patience.cjs');
+    patience.excuse(0);
+    tunnel.onSpent = (seconds) => patience.excuse(1000 * seconds * COST_FACTOR);
+  };
   const throws = new Throws(tunnel, () => reporter.isLoading);
   const show = (error, test, place) => tunnel.guarded(() => {
     follower?.settle();
@@ -36,9 +46,10 @@ function watch(address, channel) {
     send: (message) => tunnel.report(message),
     began(test, subject) {
       throws.beginTest();
+      patience?.beginTest();
       tunnel.report({ in_test: test });
       follower?.testBegan(test);
-      coverage?.began(test, subject);
+      if (coverage) tunnel.guarded(() => coverage.began(test, subject));
     },
     ended(ending) {
       follower?.settle();
@@ -47,7 +58,7 @@ function watch(address, channel) {
       tunnel.report({ in_test: null });
     },
     failed: show,
-    get canPause() { return canPause; },
+    get canPause() { return canPause || Boolean(patience); },
   });
   if (reporter.current) tunnel.report({ in_test: reporter.current });
   tunnel.methods.hits = (hits) => void new (require('./hits.cjs').Hits)(tunnel, reporter, hits);
@@ -55,6 +66,7 @@ function watch(address, channel) {
     if (!wanted) follower = new (require('./follower.cjs').Follower)(tunnel, throws);
     else if (wanted.is_tree) follower = new (require('./tree.cjs').Tree)(tunnel, throws, wanted, head);
     else follower = new (require('./calls.cjs').Calls)(tunnel, throws, reporter, wanted);
+    if (wanted?.is_tree) bePatient();
     if (reporter.current) follower.testBegan(reporter.current);
     tunnel.onRing = () => follower.flush();
     process.on('exit', () => tunnel.guarded(() => {
@@ -65,6 +77,7 @@ function watch(address, channel) {
   tunnel.methods.coverage = (wanted) => {
     // A process that a test has started cannot tell whether that test fails.
     if (reporter.current) return { isOn: false };
+    bePatient();
     if (wanted.stories.length) follower = new (require('./stories.cjs').Stories)(tunnel, throws);
     coverage = new (require('./coverage.cjs').Coverage)(tunnel, throws, follower, wanted.focus);
     return { isOn: true };

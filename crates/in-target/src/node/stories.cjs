@@ -79,6 +79,7 @@ class Stories extends Follower {
     if (!open.length || owner.passes > BLIND_PASSES) {
       // The call that is given up came after any that has been kept.
       if (open.length) this.#current().delete(owner.story);
+      else if (this.#current().has(owner.story)) this.#current().get(owner.story).isEarly = true;
       this.disarm(owner);
       return false;
     }
@@ -104,7 +105,7 @@ class Stories extends Follower {
   }
 
   closed({ owner, lines, arguments: given }, ending) {
-    if (!lines) return;
+    if (!lines || ending.raised === UNREPORTED) return;
     const hasKeyLine = lines.visits.has(owner.keyLine);
     if (!hasKeyLine && this.#current().get(owner.story)?.hasKeyLine) return;
     this.#current().set(owner.story, {
@@ -113,7 +114,7 @@ class Stories extends Follower {
       placed: owner.places.map((place) => place.line),
       arguments: given,
       lines: lines.held,
-      leave: ending.raised === UNREPORTED ? {} : ending,
+      leave: ending,
     });
   }
 

@@ -4,6 +4,8 @@
 const { setImmediate } = require('node:timers');
 const { session, call, enter, pauseHere } = require('./session.cjs');
 
+const uptime = process.uptime.bind(process);
+
 const RESUMING = /^Debugger\.(resume|step\w+)$/;
 
 class Tunnel {
@@ -24,6 +26,9 @@ class Tunnel {
   /** Called when casebook has rung. */
   onRing = () => {};
 
+  /** If set, it hears how many seconds each piece of our work has taken. */
+  onSpent = null;
+
   /** V8 forgets a step at any pause, so casebook must then hear of all. */
   isStepping = false;
 
@@ -35,6 +40,7 @@ class Tunnel {
   #ignored = new Set();
   #isServing = false;
   #isRung = false;
+  #isTiming = false;
   /** Why `pauseHere` is being called. */
   #occasion = null;
   /** casebook has asked for the next pause. */
@@ -56,12 +62,19 @@ class Tunnel {
 
   /** The program must not see an error of ours. */
   guarded(action) {
+    const since = this.onSpent && !this.#isTiming ? uptime() : null;
+    this.#isTiming ||= since !== null;
     try {
       return action();
     } catch (error) {
       const isOverflow = error instanceof RangeError;
       this.report({ gap: isOverflow ? 'its stack overflowed, so some of its steps were not seen' : `casebook's hook failed with ${error}` });
       return false;
+    } finally {
+      if (since !== null) {
+        this.#isTiming = false;
+        this.onSpent(uptime() - since);
+      }
     }
   }
 

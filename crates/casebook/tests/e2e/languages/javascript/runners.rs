@@ -9,7 +9,7 @@ use super::investigations::{changes, outcomes};
 use crate::support::{Project, Server, assert_has, local, place};
 
 /// Packages that are installed together, once.
-struct Install {
+pub(super) struct Install {
     packages: &'static [&'static str],
     folder: OnceLock<PathBuf>,
 }
@@ -59,19 +59,19 @@ impl Install {
 }
 
 /// One way to set up a project's tests.
-struct Row {
-    install: &'static Install,
+pub(super) struct Row {
+    pub(super) install: &'static Install,
     /// The package's `test` script.
-    script: &'static str,
+    pub(super) script: &'static str,
     /// Files of settings.
-    settings: &'static [(&'static str, &'static str)],
+    pub(super) settings: &'static [(&'static str, &'static str)],
     /// `js` is CommonJS. The others have `import`.
-    extension: &'static str,
+    pub(super) extension: &'static str,
     /// One line that defines `describe`, `it` and `equal`, as far as the runner does not.
-    head: &'static str,
+    pub(super) head: &'static str,
 }
 
-const JEST: Row = Row {
+pub(super) const JEST: Row = Row {
     install: &NEW,
     script: "jest --maxWorkers=2",
     // With a limit on memory, Jest uses its workers however few the tests are.
@@ -83,7 +83,7 @@ const JEST: Row = Row {
     head: "const equal = (actual, expected) => expect(actual).toBe(expected);",
 };
 
-const TS_JEST: Row = Row {
+pub(super) const TS_JEST: Row = Row {
     script: "jest --runInBand",
     settings: &[
         ("jest.config.json", r#"{"cacheDirectory": ".cache", "preset": "ts-jest"}"#),
@@ -112,7 +112,7 @@ const JEST_27: Row = Row {
     ..JEST
 };
 
-const VITEST: Row = Row {
+pub(super) const VITEST: Row = Row {
     install: &NEW,
     script: "vitest",
     settings: &[],
@@ -126,7 +126,7 @@ const VITEST_THREADS: Row =
 const VITEST_3: Row =
     Row { install: &OLD, script: "vitest run --pool=vmForks", extension: "mjs", ..VITEST };
 
-const MOCHA: Row = Row {
+pub(super) const MOCHA: Row = Row {
     install: &NEW,
     script: "mocha --parallel --jobs 2",
     settings: &[(".mocharc.json", r#"{"spec": "test/**/*.test.js"}"#)],
@@ -134,7 +134,7 @@ const MOCHA: Row = Row {
     head: "const { equal } = require('node:assert/strict');",
 };
 
-const MOCHA_TSX: Row = Row {
+pub(super) const MOCHA_TSX: Row = Row {
     script: "mocha --import=tsx 'test/**/*.test.ts'",
     settings: &[],
     extension: "ts",
@@ -145,7 +145,7 @@ const MOCHA_TSX: Row = Row {
 const MOCHA_8: Row =
     Row { install: &OLD, script: "mocha --recursive", extension: "mjs", ..MOCHA_TSX };
 
-const NODE_TEST: Row = Row {
+pub(super) const NODE_TEST: Row = Row {
     script: "node --test",
     settings: &[],
     head: "const { describe, it } = require('node:test'), { equal } = require('node:assert/strict');",
@@ -183,12 +183,12 @@ describe('till', () => {
 ";
 
 impl Row {
-    fn file(&self, stem: &str) -> String {
+    pub(super) fn file(&self, stem: &str) -> String {
         format!("{stem}.{}", self.extension)
     }
 
     /// A package with these files of tests, each a stem and what follows the head.
-    fn package(&self, tests: &[(&str, &str)]) -> Project {
+    pub(super) fn package(&self, tests: &[(&str, &str)]) -> Project {
         let project = Project::new(self.settings);
         project.write("package.json", json!({"scripts": {"test": self.script}}).to_string());
         std::os::unix::fs::symlink(self.install.modules(), project.root.join("node_modules"))
@@ -227,7 +227,7 @@ impl Row {
     }
 }
 
-async fn ask(server: &Server, tool: &str, mut arguments: Value) -> Value {
+pub(super) async fn ask(server: &Server, tool: &str, mut arguments: Value) -> Value {
     arguments["wait_ms"] = 55_000.into();
     server.call(tool, arguments).await
 }
