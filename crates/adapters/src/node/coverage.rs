@@ -116,8 +116,11 @@ impl Session {
         coverage.logs = self.logs(items(&failed["logs"]));
         coverage.swallowed = self.swallowed(&tallies, items(&failed["throws"]));
         coverage.failure = Some(scene);
-        let stories = &failed["stories"][if is_idle { "outside" } else { "inside" }];
-        let stories = self.stories(items(stories), &tallies, &coverage);
+        let mut kept = items(&failed["stories"]["inside"]).to_vec();
+        if kept.is_empty() && (is_idle || test_file.is_none()) {
+            kept = items(&failed["stories"]["outside"]).to_vec();
+        }
+        let stories = self.stories(&kept, &tallies, &coverage);
         self.client.report(Message::Covered(Box::new(coverage))).await;
         for message in stories {
             self.client.pass_on(message).await;

@@ -86,7 +86,8 @@ impl<'t> Names<'t> {
                 || matches!(node.kind(), "arrow_function" | "function_expression" | "`")
                 || (is_leaf && text.starts_with(is_word) && !JOINING_WORDS.contains(&node.kind()))
         };
-        let all = descendants(node, move |one| !is_function(one) && !is_literal(one));
+        let enters = move |one| !is_function(one) && !is_literal(one) && !self.code.is_counter(one);
+        let all = descendants(node, enters);
         let is_body = is_function(node);
         let own = all.into_iter().take(if is_body { 1 } else { usize::MAX });
         own.filter(is_word).map(|node| node.start_byte())

@@ -120,7 +120,8 @@ impl<'t> Names<'t> {
         ancestors: &[Node<'t>],
     ) -> Option<Definition<'t>> {
         let code = self.code;
-        if code.generator_in(function).is_some()
+        if ancestors.iter().chain([&function]).any(|node| code.is_counter(*node))
+            || code.generator_in(function).is_some()
             || code.only_passes_on(function)
             || self.is_made_up(function)
         {
@@ -386,6 +387,18 @@ impl Code {
             object = object.and_then(|object| object.child_by_field_name("object"));
         }
         Name { own, object: object.map(last), depth }
+    }
+
+    /// Whether Istanbul has added `node` to count what runs.
+    pub(super) fn is_counter(&self, node: Node<'_>) -> bool {
+        match node.kind() {
+            "update_expression" => self.text(node).starts_with("cov_"),
+            "function_declaration" => {
+                self.text(node).starts_with("function cov_")
+                    && self.text(node).contains("coverageData")
+            }
+            _ => false,
+        }
     }
 
     /// The call that is all that `function` does.
