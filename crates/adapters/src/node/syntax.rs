@@ -16,6 +16,7 @@ const GENERATOR_HELPERS: [&str; 3] = ["__generator", "_ts_generator", "_regenera
 
 /// How the name ends of a function that has none.
 pub(super) const ANONYMOUS: &str = "<anonymous>";
+const DEFAULT: &str = "default";
 
 const ARRAY_METHODS: [&str; 12] = [
     "catch",
@@ -148,18 +149,22 @@ impl<'t> Names<'t> {
         let is_compilers = |(_, wrapper): &(_, Option<&str>)| {
             wrapper.is_some_and(|one| ASYNC_HELPERS.contains(&one))
         };
-        direct.chain(code.wrapped_name(ancestors).filter(is_compilers)).find_map(
-            |(name, wrapper)| {
-                let own = code.text(name.own);
-                let written = match name.own.kind() {
-                    "string" => own.trim_matches(['"', '\'']).to_owned(),
-                    _ if wrapper.is_some() && own.starts_with('_') => own[1..].to_owned(),
-                    _ => self.written(name.own)?,
-                };
-                let is_plain = !written.is_empty() && written != "exports" && written != "_default";
-                is_plain.then(|| self.qualified(&written, name, ancestors))
-            },
-        )
+        let mut names = direct.chain(code.wrapped_name(ancestors).filter(is_compilers));
+        let named = names.find_map(|(name, wrapper)| {
+            let own = code.text(name.own);
+            // Compilers make up a name for a default export.
+            let is_default = own.trim_end_matches('_').ends_with("_default");
+            let written = match self.written(name.own) {
+                _ if name.own.kind() == "string" => own.trim_matches(['"', '\'']).to_owned(),
+                _ if wrapper.is_some() && own.starts_with('_') => own[1..].to_owned(),
+                written if is_default && written.as_deref() != Some(own) => DEFAULT.to_owned(),
+                Some(_) if own == "exports" => "module.exports".to_owned(),
+                written => written?,
+            };
+            Some(self.qualified(&written, name, ancestors))
+        });
+        let is_exported = ancestors.last().is_some_and(|parent| parent.kind() == "export_statement");
+        named.or_else(|| is_exported.then(|| DEFAULT.to_owned()))
     }
 
     /// `name` after that of its class, if it has one.

@@ -2,16 +2,15 @@
 'use strict';
 
 const { variable } = require('./recording.cjs');
-const { call, shared, resolve } = require('./session.cjs');
-const { asksAgain } = require('./passes.cjs');
+const { call, resolve } = require('./session.cjs');
 
 class Steps {
   /** Such a result in the latest step, as `call returned value`. */
   returned = null;
-  #bindings = [];
-  /** The call whose result the next pause is for. */
-  #awaited = null;
+  /** By the id of each breakpoint: null at a statement, and the call at such a return. */
+  #bindings = new Map();
   #tunnel;
+  #onStep;
 
   /**
    * @param {import('./tunnel.cjs').Tunnel} tunnel
@@ -19,20 +18,13 @@ class Steps {
    */
   constructor(tunnel, onStep) {
     this.#tunnel = tunnel;
+    this.#onStep = onStep;
+    // These pause, since V8 reports no error of a statement whose breakpoint is false.
     tunnel.methods.steps = ({ statements, thunks }) => {
-      for (const location of statements) {
-        const throwing = asksAgain ? `__casebook.isThrowing(${JSON.stringify(location)}) || ` : '';
-        this.#bind(location, `${throwing}__casebook.step()`);
+      for (const { location, text = null } of [...statements.map((location) => ({ location })), ...thunks]) {
+        this.#bindings.set(call('Debugger.setBreakpoint', { location }).breakpointId, text);
       }
-      for (const { location, text } of thunks) this.#bind(location, `__casebook.returning(${JSON.stringify(text)})`);
     };
-    shared.step = () => tunnel.guarded(() => {
-      this.returned = null;
-      if (onStep()) return !asksAgain;
-      this.end();
-      return false;
-    });
-    shared.returning = (text) => Boolean(this.#awaited = text);
     tunnel.pauseTakers.push((pause) => this.#onPause(pause));
   }
 
@@ -42,25 +34,21 @@ class Steps {
    * @param {string} title
    */
   begin(file, title) {
-    this.returned = null;
     this.#tunnel.consult('stepping', { file, title });
   }
 
   end() {
     this.returned = null;
-    for (const breakpointId of this.#bindings.splice(0)) call('Debugger.removeBreakpoint', { breakpointId });
+    for (const breakpointId of this.#bindings.keys()) call('Debugger.removeBreakpoint', { breakpointId });
+    this.#bindings.clear();
   }
 
-  #bind(location, condition) {
-    this.#bindings.push(call('Debugger.setBreakpoint', { location, condition }).breakpointId);
-  }
-
-  // A newer V8 reports an error of a statement only if it has paused there, so a step may be a pause.
-  #onPause({ reason, hitBreakpoints = [], callFrames: [{ returnValue }] }) {
-    const text = this.#awaited;
-    this.#awaited = null;
-    if (text && returnValue) this.returned = `${text} returned ${variable('', resolve(returnValue)[0]).value}`;
-    return reason === 'other' && hitBreakpoints.some((id) => this.#bindings.includes(id));
+  #onPause({ hitBreakpoints = [], callFrames: [{ returnValue }] }) {
+    const text = this.#bindings.get(hitBreakpoints.find((id) => this.#bindings.has(id)));
+    if (text === undefined) return false;
+    this.returned = text && returnValue ? `${text} returned ${variable('', resolve(returnValue)[0]).value}` : null;
+    if (text === null && !this.#onStep()) this.end();
+    return true;
   }
 }
 
