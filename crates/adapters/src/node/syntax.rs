@@ -163,7 +163,8 @@ impl<'t> Names<'t> {
             };
             Some(self.qualified(&written, name, ancestors))
         });
-        let is_exported = ancestors.last().is_some_and(|parent| parent.kind() == "export_statement");
+        let is_exported =
+            ancestors.last().is_some_and(|parent| parent.kind() == "export_statement");
         named.or_else(|| is_exported.then(|| DEFAULT.to_owned()))
     }
 

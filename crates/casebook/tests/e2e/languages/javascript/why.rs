@@ -46,7 +46,7 @@ function lookUp(kind) {
 ";
 
 const TESTS: &str = "describe('fees', () => {
-  for (const weight of [60, 61, 62]) it(`freight ${weight}`, async () => {
+  for (const weight of [60, 61, 62, 63, 64, 65, 66, 67, 68, 69, 70, 71]) it(`freight ${weight}`, async () => {
     equal((await new Bill().charge(weight)).amount, weight + 5);
   });
   it('small parcels', async () => {
@@ -91,7 +91,7 @@ async fn leads_to_the_surcharge(row: &Row, is_command: bool) {
     let test = format!("{}::small parcels", row.file("test/fees.test"));
     let target = if is_command { json!({"command": "npm test"}) } else { json!({"test": test}) };
     let why = ask(&server, "why", target).await;
-    assert_eq!((&why["verdict"], &why["neighbours"]), (&json!("failed"), &json!(3)), "{why}");
+    assert_eq!((&why["verdict"], &why["neighbours"]), (&json!("failed"), &json!(12)), "{why}");
     let first = &why["suspects"][0];
     assert_eq!((functions(&why)[0], &first["file"]), ("surcharge", &json!(row.file("fees"))));
     assert_eq!(first["call"], "called with (weight=12) → 2", "{why}");
@@ -180,13 +180,12 @@ average([{}]);
     let project = Project::new(&[("main.js", source)]);
     let why = ask(&project.serve().await, "why", json!({"program": "main.js"})).await;
     assert_eq!((&why["verdict"], place(&why["stop"])), (&json!("failed"), "main.js:6".into()));
-    let first = &why["suspects"][0];
-    assert_eq!(
-        (functions(&why)[0], lines(first).as_str()),
-        ("average.<anonymous>", "6 -7"),
-        "{why}"
-    );
-    assert_eq!(first["call"], "called with (row={}) raised TypeError");
+    let named =
+        |name| &why["suspects"][functions(&why).iter().position(|one| *one == name).unwrap()];
+    let (outer, callback) = (named("average"), named("average.<anonymous>"));
+    assert_eq!([lines(outer), lines(callback)], ["3 4 5 -9", "6 -7"], "{why}");
+    assert_eq!(callback["call"], "called with (row={}) raised TypeError");
+    assert!(outer["source"][1]["changes"].is_null(), "no round's values stand for the last: {why}");
 }
 
 #[tokio::test]
@@ -237,7 +236,7 @@ async fn a_trace_without_a_function_is_the_tree_of_the_failing_test() {
         (&calls[8]["raised"], &calls[9]["returned"]),
         (&json!("RangeError: post"), &json!("2"))
     );
-    let opened = ask(&server, "trace", json!({"test": "test/fees.test.js", "call": 25})).await;
+    let opened = ask(&server, "trace", json!({"test": "test/fees.test.js", "call": 70})).await;
     assert_eq!(changes(&opened, "over"), ["1"], "{opened}");
 }
 
