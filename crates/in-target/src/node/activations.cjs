@@ -77,7 +77,10 @@ class Activations {
     }
     if (!call && place.isEntry) call = this.#begin(owner);
     if (!call) return undefined;
-    if (!place.isCleanUp) call.error = null;
+    if (!place.isCleanUp) {
+      call.error = null;
+      call.rejection = null;
+    }
     call.isLeaving = place.isLeaving || (call.isLeaving && (place.isCleanUp || place.line === call.place.line));
     this.#isUnsure ||= Boolean(call.error);
     if (owner.canSuspend) variables.forEach((value, name) => call.marks.set(name, shared.token(value)));
@@ -142,7 +145,7 @@ class Activations {
       const call = this.#running.pop();
       call.error ??= call.overflow ?? null;
       const mayHaveReturned = call.isLeaving || call.owner.mayLeaveUnseen || call.owner.isAsync;
-      if (!mayHaveReturned && !call.place.suspends) call.error ??= UNREPORTED;
+      if (!mayHaveReturned && !call.place.suspends) call.error ??= call.rejection ?? UNREPORTED;
       if (call.error || !call.place.suspends) this.#leave(call);
     }
   }
@@ -202,7 +205,13 @@ class Activations {
   #onThrow(error, { reason, callFrames }) {
     this.#checkSettled();
     const owners = reason === 'exception' ? this.#watchedOnStack() : [];
-    if (reason !== 'exception' || !owners.length) return this.settle();
+    if (reason !== 'exception' || !owners.length) {
+      this.settle();
+      // Under an async function V8 calls a throw a rejection. It was one for each call that never goes on.
+      for (const call of this.#running) call.rejection = shared.errorLine(error);
+      this.#isUnsure ||= this.#running.length > 0;
+      return;
+    }
     this.#innermost(callFrames, owners[0], owners.length);
     const line = shared.errorLine(error);
     // An async function turns the error into a rejection.

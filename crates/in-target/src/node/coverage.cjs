@@ -152,7 +152,10 @@ class Coverage {
   // Between two tests of one suite nothing runs, so their windows need no other between them.
   #beginAlone(file, suite) {
     const hasSetUp = this.#hasNewScript || file !== this.#file || suite !== this.#suite;
-    if (file !== this.#file) this.#setUp = [];
+    if (file !== this.#file) {
+      this.#setUp = [];
+      if (this.#tunnel.hasLoaded(OTHER_TAKERS)) this.#tellOfSharing();
+    }
     this.#file = file;
     this.#suite = suite;
     this.#asides.clear();
@@ -177,8 +180,7 @@ class Coverage {
     const since = uptime();
     const window = [];
     this.#start();
-    for (const { scriptId, url, functions } of call('Profiler.takePreciseCoverage').result) {
-      if (OTHER_TAKERS.test(url)) this.#tellOfSharing();
+    for (const { scriptId, functions } of call('Profiler.takePreciseCoverage').result) {
       if (!this.#tunnel.isUsers({ location: { scriptId } })) continue;
       for (const { functionName, ranges } of functions) {
         if (!ranges.some((range) => range.count > 0)) continue;

@@ -84,6 +84,11 @@ class Tunnel {
     return /^(file:|\/)/.test(url) && !url.includes('/node_modules/');
   }
 
+  /** @param {RegExp} pattern For the URL of a script. */
+  hasLoaded(pattern) {
+    return [...this.#urls.values()].some((url) => pattern.test(url));
+  }
+
   /** Listens to casebook until it has finished. */
   attend() {
     this.#isRung = true;
