@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from casebook_scenes import Expression, Message, Snapshot
     from casebook_statements import Statement
 
+# Later in a call, only the attributes and items that a statement assigns are compared.
+THOROUGH_STEPS = 2_000
+
 _IS_FUNCTION = 0x01
 _RECEIVERS = ("self", "cls")
 # Such a variable is worth showing whole when it changes under another name.
@@ -121,7 +124,7 @@ class Steps:
         try:
             named = _paths.get(id(statement)) or _paths.setdefault(id(statement), Paths(statement))
             if named.may_write_inside(scope):
-                self.before = Before(named, scope, self.receiver)
+                self.before = Before(named, scope, self.receiver, self.steps < THOROUGH_STEPS)
                 self.identities = dict(zip(scope.own, map(id, scope.own.values())))
         except RuntimeError as error:
             _unless_raced(error)
@@ -136,13 +139,16 @@ class Steps:
         except RuntimeError as error:
             _unless_raced(error)
             writes = None
-        if writes and writes.found:
+        if before and writes and writes.found:
             step.written = writes.found
             step.explained = {
                 name
                 for name, value in list(scope.own.items())
                 if self.identities.get(name) == id(value)
-                and (name in writes.roots or id(type(value)) not in _CONTAINERS)
+                and (
+                    name in writes.roots
+                    or (before.is_thorough and id(type(value)) not in _CONTAINERS)
+                )
             } - {one.text for one in self.expressions}
         if self.yielded:
             step.written, self.yielded = {**step.written, **self.yielded}, {}

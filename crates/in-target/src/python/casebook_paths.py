@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 MAX_PATHS = 8
 # Looking a key up may compare it with any other, so all of a dict's keys must be known to be plain.
 MAX_CHECKED_KEYS = 20_000
+# Once a process has checked this many in all, only small dicts and the newest key are looked up.
+KEYS_IN_ALL = 10_000_000
+SMALL_DICT_KEYS = 200
 
 NOWHERE = object()
 
@@ -29,6 +32,8 @@ _PLAIN = frozenset(map(id, (bool, int, float, str, bytes, type(None))))
 _BUILT_IN_ITEMS = frozenset(map(id, (list, tuple, deque, dict, OrderedDict, defaultdict)))
 _DEFINITIONS = (_ast.FunctionDef, _ast.AsyncFunctionDef, _ast.ClassDef, _ast.Lambda)
 _LINKS = (_ast.Attribute, _ast.Subscript)
+
+_checked_keys = 0
 
 _mro_of = vars(type)["__mro__"].__get__
 _names_of = vars(type)["__dict__"].__get__
@@ -174,11 +179,23 @@ def item(owner: Any, key: Any) -> object:
     base = item_base(owner)
     try:
         if base is dict:
-            is_safe = dict.__len__(owner) <= MAX_CHECKED_KEYS and are_plain(dict.keys(owner))
-            return dict.get(owner, key, NOWHERE) if is_safe else NOWHERE
+            return _look_up(owner, key)
         return base.__getitem__(owner, key) if base and type(key) is int else NOWHERE
     except (IndexError, RuntimeError):
         return NOWHERE
+
+
+def _look_up(owner: Any, key: Any) -> object:
+    global _checked_keys
+    size = dict.__len__(owner)
+    if size > SMALL_DICT_KEYS:
+        newest, value = next(reversed(dict.items(owner)))
+        if are_plain((newest, key)) and newest == key:
+            return value
+        if size > MAX_CHECKED_KEYS or _checked_keys > KEYS_IN_ALL:
+            return NOWHERE
+        _checked_keys += size
+    return dict.get(owner, key, NOWHERE) if are_plain(dict.keys(owner)) else NOWHERE
 
 
 def item_base(value: object) -> Any:

@@ -60,13 +60,16 @@ class Outline:
 class Before:
     """What a statement that is about to run may write to."""
 
-    def __init__(self, named: Paths, scope: Scope, receiver: str | None) -> None:
+    def __init__(self, named: Paths, scope: Scope, receiver: str | None, is_thorough: bool) -> None:
+        self.is_thorough = is_thorough
         self.targets: list[tuple[Path, int]] = []
         self.objects: list[tuple[Path, Outline]] = []
         for path in filter(None, map(scope.path, named.targets)):
             # The frame's own variables are compared anyway.
             if path.steps or (path.root not in scope.own_names and scope.own is not scope.outer):
                 self.targets.append((path, id(path.follow(scope))))
+        if not is_thorough:
+            return
         wanted = [_nearest(scope, node) for node in named.objects]
         if receiver and named.has_call:
             wanted.append(Path(receiver))
