@@ -77,7 +77,7 @@ class Door:
         )
         del frame.names['a']
         frame.odd['b'] = 2
-        frame.keyed['a'] = 3
+        frame.keyed[5] = 3
         COUNT += 1
         del self.width
         frame.part = None
@@ -87,7 +87,7 @@ class Door:
 class Odd(dict):
     def __getitem__(self, key): print('ran')
 class Key:
-    def __hash__(self): return hash('a')
+    def __hash__(self): return 5
     def __eq__(self, other): print('compared')
 class Part:
     def __del__(self): print('freed')
@@ -109,7 +109,7 @@ Door().fit(90, frame)
         "12 sizes[200] = 90",
         "15 frame.names['a'] = (deleted)",
         "16 frame.odd = Odd({'b': 2})",
-        "17 frame.keyed['a'] = 3",
+        "17 frame.keyed[5] = 3",
         "18 COUNT = 1",
         "19 self.width = (deleted)",
         "20 frame.part = None",
