@@ -6,9 +6,12 @@ module Casebook
   # A run that is asked for stories follows one that had the lines, and reports only those.
   class Covering
     MAX_FRAMES = 200
+    MAX_ERRORS = 100
+    ID = BasicObject.instance_method(:__id__)
 
     # One test, or the whole script. A step is a line of the test itself, or of the script's top level.
-    Run = Struct.new(:id, :test, :functions, :step, :is_muted, :is_sent, :comparison)
+    # `errors` has, by the id of each of the latest, how many functions had been called when it was first raised.
+    Run = Struct.new(:id, :test, :functions, :step, :is_muted, :is_sent, :errors, :comparison)
     # `lines` has the step in which each first ran.
     Ran = Struct.new(:name, :is_entry, :lines, :last_step, :calls)
 
@@ -20,7 +23,7 @@ module Casebook
       @runs = {}.compare_by_identity
       @latest = new_run(nil, nil)
       @hooks = [TracePoint.new(:script_compiled) { |trace| compiled(trace.instruction_sequence) unless trace.eval_script }]
-      @hooks << TracePoint.new(:raise) { |trace| @stories.each { |one| one.raised(trace.raised_exception) } } if @wanted.any?
+      @hooks << TracePoint.new(:raise) { |trace| raised(trace.raised_exception) }
       @hooks.each(&:enable)
     end
 
@@ -73,7 +76,9 @@ module Casebook
         { function: frame.name, file: frame.path, line: frame.line }
       end
       scene = { exception: [Values.type(error), Errors.story(error, is_fatal: true)], failed_test: run.id, frames: frames }
-      functions = run.functions.to_a.map { |function, ran| describe(function, ran) }
+      # What was first called while the error unwound cannot have caused it.
+      count = run.errors[ID.bind_call(error)] || run.functions.size
+      functions = run.functions.to_a.first(count).map { |function, ran| describe(function, ran) }
       compared = run.comparison.last if run.comparison&.first.equal?(error)
       @session.report(covered: { test: run.id, failure: scene, functions: functions, compared: compared })
     end
@@ -85,12 +90,20 @@ module Casebook
     private
 
     def new_run(id, test)
-      Run.new(id, test, {}.compare_by_identity, 0, false, false)
+      Run.new(id, test, {}.compare_by_identity, 0, false, false, {})
     end
 
     # A thread that a test has started works for the latest test.
     def current
       @runs[Thread.current] || @latest
+    end
+
+    def raised(error)
+      @stories.each { |story| story.raised(error) }
+      run = current or return
+
+      run.errors[ID.bind_call(error)] ||= run.functions.size
+      run.errors.shift if run.errors.size > MAX_ERRORS
     end
 
     def compiled(root)

@@ -226,11 +226,12 @@ async fn a_ruby_test_is_told_from_one_whose_name_starts_alike() {
 
 #[tokio::test]
 async fn a_ruby_script_that_crashes_has_suspects() {
-    let app = "require_relative 'fees'\nmean([1])\nmean([])\n";
+    let app = "require_relative 'fees'\nmean([1])\nbegin\nmean([])\nensure\nBill.new.add(1)\nend\n";
     let project = Project::new(&[("fees.rb", FEES_RB), ("app.rb", app)]);
     let why = project.serve().await.call("why", json!({"program": "app.rb"})).await;
     assert_eq!((place(&why["stop"]), functions(&why)[0]), ("fees.rb:23".into(), "mean"));
     assert_eq!(why["suspects"][0]["call"], "called with (rows=[]) raised ZeroDivisionError");
+    assert!(!functions(&why).contains(&"Bill#add"), "it ran after the error was raised");
 }
 
 #[tokio::test]
