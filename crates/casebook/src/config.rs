@@ -54,6 +54,9 @@ pub(crate) struct Options {
     /// Let a tool call give a command for a chain's gate. Default: false. A project's file cannot
     /// turn it on.
     allow_commands: Option<bool>,
+    /// The tests that a chain's fix must not break: a test path, or a shell line. Default: the files
+    /// of the reproduction.
+    suite: Option<String>,
     /// How many runs a chain's history shows. Default: 10.
     chain_history: Option<usize>,
     /// How long a chain run is idle before it reads as expired. Default: 86400000, which is a day.
@@ -146,6 +149,7 @@ impl Config {
         debug.max_runs = options.max_runs.unwrap_or(debug.max_runs);
         debug.fast_path = options.fast_path.unwrap_or(debug.fast_path);
         debug.run_repr = options.run_repr.unwrap_or(debug.run_repr);
+        debug.suite = options.suite.filter(|suite| !suite.trim().is_empty());
         debug.auto_install = options.auto_install.unwrap_or(debug.auto_install);
         debug.adapter_timeout = millis(options.adapter_timeout_ms).unwrap_or(debug.adapter_timeout);
         debug.keep_idle = millis(options.keep_idle_ms).unwrap_or(debug.keep_idle);

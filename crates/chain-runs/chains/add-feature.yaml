@@ -2,6 +2,7 @@ name: add-feature
 description: Add behaviour test first. The new test must fail before the change and pass after it.
 args:
   feature: {type: string, description: What to add}
+  suite: {type: string, description: "Tests that must not break: a test path, or a shell line"}
 steps:
   - name: specify
     prompt: |
@@ -27,7 +28,7 @@ steps:
       Tidy the change and update the documents that it touches. Then call `probe` with the whole suite as `test`.
       Call `chain` `submit` with a summary as `output` and that id as `evidence`.
     gates:
-      - evidence: {verdict: passed, of: test}
+      - evidence: {verdict: passed, of: suite}
         attempts: 3
         hint: Run the suite after your last edit, or its evidence is stale.
       - evidence: {recheck: specify}

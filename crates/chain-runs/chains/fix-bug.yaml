@@ -2,6 +2,7 @@ name: fix-bug
 description: Reproduce a bug, find its cause and fix it. The server runs the reproduction again to check the fix.
 args:
   bug: {type: string, description: What goes wrong}
+  suite: {type: string, description: "Tests that must not break: a test path, or a shell line"}
 steps:
   - name: reproduce
     prompt: |
@@ -30,8 +31,8 @@ steps:
   - name: fix
     prompt: |
       Fix the cause{% if steps.diagnose.output %}: {{ steps.diagnose.output }}{% else %}.{% endif %}
-      Leave the reproduction as it is. Call `chain` `submit` with what you changed as `output`.
-      The server runs the reproduction again, and it must now pass.
+      Leave the reproduction and the existing tests as they are; you may add tests. Call `chain` `submit` with what you changed as `output`.
+      The server runs the reproduction again, and it must now pass. So must the tests beside it that passed.
     gates:
       - evidence: {recheck: reproduce}
         attempts: 3

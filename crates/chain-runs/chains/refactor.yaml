@@ -2,6 +2,7 @@ name: refactor
 description: Change structure and keep behaviour. The tests that passed before must pass after.
 args:
   goal: {type: string, description: What to restructure}
+  suite: {type: string, description: "Tests that must not break: a test path, or a shell line"}
 steps:
   - name: baseline
     prompt: |

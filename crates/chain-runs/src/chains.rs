@@ -1,6 +1,6 @@
 //! [`Chains`], and the calls that move a run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use crate::drive::Move;
 use crate::records::{self, Records};
 use crate::{
     Activity, Attempt, Blueprint, Cited, CommandRunner, Definition, Error, EvidenceSource,
-    Exchange, Gate, Result, Review, Run, RunId, Shell,
+    Exchange, Gate, Prover, Result, Review, Run, RunId, Shell,
 };
 
 const MAX_OUTPUT_BYTES: usize = 1 << 20;
@@ -32,6 +32,8 @@ pub struct Dependencies {
     pub commands: Arc<dyn CommandRunner>,
     /// What evidence gates ask. Without it, they fail.
     pub evidence: Option<Arc<dyn EvidenceSource>>,
+    /// What makes a recheck a proof. Without it, a recheck need only pass.
+    pub prover: Option<Arc<dyn Prover>>,
     /// What takes secrets out of arguments, outputs and reasons.
     pub masker: Masker,
 }
@@ -45,6 +47,7 @@ impl Dependencies {
             clock: Arc::new(SystemClock),
             commands,
             evidence: None,
+            prover: None,
             masker: Masker::new(),
         }
     }
@@ -86,6 +89,12 @@ pub struct Submission {
     pub review: Option<Review>,
     /// What evidence gates are to look at. Without any, the step keeps what it has.
     pub evidence: Vec<Cited>,
+    /// Why a test that was to stay as it was had to be changed.
+    pub excuse: Option<String>,
+    /// Secrets that evidence needs in order to be run again. They are never stored.
+    pub env: BTreeMap<String, String>,
+    /// Return while a reproduction is being confirmed, as for a command or a recheck.
+    pub returns_early: bool,
 }
 
 impl Submission {
@@ -301,6 +310,8 @@ impl Chains {
         if let Some(review) = &mut submission.review {
             review.reason = self.reason(&review.reason)?;
         }
+        let excuse = submission.excuse.as_deref().map(|text| self.reason(text)).transpose()?;
+        submission.excuse = excuse.filter(|text| !text.is_empty());
         let is_bad = |cited: &Cited| {
             cited.id.len() > 100 || self.0.dependencies.masker.text(&cited.id) != cited.id
         };

@@ -162,13 +162,15 @@ pub enum Rule {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Source {
-    /// Either of the others.
+    /// A run or a thought.
     #[default]
     Any,
     /// A probe or a run of tests.
     Run,
     /// A thought that was judged on evidence.
     Thought,
+    /// A run of the whole suite, in a chain that rechecks the evidence of an earlier step.
+    Suite,
 }
 
 /// The form of an output.

@@ -36,6 +36,7 @@ impl Gate {
                 let what = match source {
                     Source::Any => "a probe, test or thought",
                     Source::Run => "a probe or test",
+                    Source::Suite => "a run of the whole suite",
                     Source::Thought => "a thought",
                 };
                 let verdict = if *passed { "passed" } else { "failed" };

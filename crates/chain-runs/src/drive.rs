@@ -1,6 +1,6 @@
 //! Applying a move to a stored run, and running its slow gates in the background.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use crate::change::{Change, Job};
 use crate::run::Lease;
 use crate::{
     Activity, Awaited, Blueprint, Chains, Decider, Decision, Error, Outcome, Result, Rule, RunId,
-    Status, Submission, evidence,
+    Status, Submission, evidence, proof,
 };
 
 /// How often the store is asked about what another process may have done.
@@ -101,10 +101,18 @@ impl Chains {
 
     pub(crate) async fn apply(&self, id: &RunId, step: Move<'_>) -> Result<Status> {
         let (status, work) = self.commit(id, step).await?;
-        if let Some(work) = work {
-            tokio::spawn(self.clone().work(id.clone(), work));
+        let Some(work) = work else { return Ok(status) };
+        let given = match step {
+            Move::Advance(given) | Move::Submit(given) => given.clone(),
+            _ => Submission::default(),
+        };
+        // A caller may count on an evidence gate being decided when its call returns.
+        let must_wait = matches!(work.0, Job::Accept(..)) && !given.returns_early;
+        tokio::spawn(self.clone().work(id.clone(), work, given.env));
+        match must_wait {
+            true => self.wait(id, status.run.attempts - status.attempts.len() as u64).await,
+            false => Ok(status),
         }
-        Ok(status)
     }
 
     async fn commit(&self, id: &RunId, step: Move<'_>) -> Result<(Status, Option<(Job, Tenure)>)> {
@@ -137,6 +145,9 @@ impl Chains {
                 change
                     .capture(given.output.as_deref(), &given.evidence, given.is_placeholder)
                     .await?;
+                if let Some(reason) = &given.excuse {
+                    change.excuse(reason).await?;
+                }
                 if matches!(step, Move::Capture(_)) {
                     return Ok(None);
                 }
@@ -190,23 +201,34 @@ impl Chains {
                 let Some(lease) = change.run.lease.take_if(|lease| lease.token == token) else {
                     return Ok(None);
                 };
-                change.decide(lease.gate, decision.clone());
+                change.settle(lease.gate, decision.clone()).await?;
             }
         }
-        change.judge(self.0.dependencies.evidence.as_deref()).await
+        change.judge(&self.0.dependencies).await
     }
 
     /// Runs slow gates for as long as the step has one. If a result cannot be stored, the tenure
     /// ends with this task and the gate reads as interrupted.
-    async fn work(self, id: RunId, first: (Job, Tenure)) {
+    async fn work(self, id: RunId, first: (Job, Tenure), env: BTreeMap<String, String>) {
         let mut next = Some(first);
         while let Some((job, tenure)) = next {
             let dependencies = &self.0.dependencies;
             let judge = async {
-                match &job {
-                    Job::Command(invocation) => invocation.judge(&*dependencies.commands).await,
-                    Job::Recheck(cited, limit) => {
-                        evidence::recheck(dependencies.evidence.as_deref(), cited, *limit).await
+                let with_env = |terms| crate::Terms { env: env.clone(), ..terms };
+                match (job, dependencies.prover.as_deref()) {
+                    (Job::Command(invocation), _) => {
+                        invocation.judge(&*dependencies.commands).await
+                    }
+                    (Job::Accept(decision, terms), Some(prover)) => {
+                        proof::accept(prover, decision, &with_env(terms)).await
+                    }
+                    (Job::Accept(decision, _), None) => decision,
+                    (Job::Recheck(cited, terms), Some(prover)) if !cited.is_empty() => {
+                        proof::prove(prover, &cited, &with_env(terms)).await
+                    }
+                    (Job::Recheck(cited, terms), _) => {
+                        evidence::recheck(dependencies.evidence.as_deref(), &cited, terms.limit)
+                            .await
                     }
                 }
             };
@@ -215,6 +237,8 @@ impl Chains {
                 () = self.revoked(&id, tenure.0) => return,
             };
             decision.reason = dependencies.masker.text(&decision.reason).into_owned();
+            decision.warning =
+                decision.warning.map(|text| dependencies.masker.text(&text).into_owned());
             let stored = self.commit(&id, Move::Finish(tenure.0, &decision)).await;
             next = stored.ok().and_then(|(_, work)| work);
         }

@@ -68,8 +68,10 @@ pub(crate) async fn judge(
     let what = match source {
         Source::Any => "evidence or a thought",
         Source::Run => "a probe with `expect`, or a test,",
+        Source::Suite => "a run of the whole suite",
         Source::Thought => "a thought, citing evidence,",
     };
+    let source = if source == Source::Suite { Source::Run } else { source };
     let (mut accepted, mut reasons, mut is_invented) = (Vec::new(), Vec::new(), false);
     for one in cited {
         let fact = match evidence {
@@ -84,7 +86,12 @@ pub(crate) async fn judge(
             }
             Some(Fact { verdict, summary, .. }) => {
                 accepted.extend((verdict == wanted).then(|| one.clone()));
-                format!("{} is {verdict}: {summary}", one.id)
+                match verdict {
+                    Verdict::Failed if !passed => {
+                        format!("{} failed, as expected: {summary}", one.id)
+                    }
+                    _ => format!("{} is {verdict}: {summary}", one.id),
+                }
             }
         });
     }

@@ -47,6 +47,7 @@ mod error;
 mod evidence;
 mod fault;
 mod parse;
+mod proof;
 mod records;
 mod run;
 mod template;
@@ -64,6 +65,7 @@ pub use definition::{
 pub use error::{Error, Result};
 pub use evidence::{EvidenceSource, Fact, Rechecked};
 pub use fault::Fault;
+pub use proof::{Prover, Ruling, Terms};
 pub use run::{
     Activity, Attempt, Awaited, Blueprint, Cited, Decider, Decision, Exchange, GateProgress,
     Outcome, Progress, Review, Run, RunId, State, StepState,
@@ -71,4 +73,4 @@ pub use run::{
 pub use upkeep::Statistics;
 pub use views::{Runs, Selection};
 #[cfg(feature = "mocks")]
-pub use {command::MockCommandRunner, evidence::MockEvidenceSource};
+pub use {command::MockCommandRunner, evidence::MockEvidenceSource, proof::MockProver};

@@ -197,6 +197,9 @@ pub struct Exchange {
     pub evidence: Vec<Cited>,
     /// The evidence on which a gate let it pass.
     pub accepted: Vec<Cited>,
+    /// The agent's reason for having changed a test that was to stay as it was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excuse: Option<String>,
 }
 
 /// Evidence or a thought, with the session that its id belongs to.
@@ -232,6 +235,9 @@ pub struct Attempt {
     pub kind: String,
     /// The gate's mode.
     pub mode: Mode,
+    /// The first 2,000 bytes of the output that it was about. Older attempts have none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub submitted: Option<String>,
     /// What was decided, and why.
     #[serde(flatten)]
     pub decision: Decision,
@@ -256,6 +262,9 @@ pub struct Decision {
     /// What a reader should know before trusting it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub warning: Option<String>,
+    /// The agent's reason for having changed the test, if the gate passed only for that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub excuse: Option<String>,
 }
 
 /// What became of an attempt.
@@ -297,7 +306,7 @@ pub enum Decider {
 impl Decision {
     pub(crate) fn new(outcome: Outcome, by: Decider, reason: impl Into<String>) -> Self {
         let (output, evidence) = Default::default();
-        Self { outcome, by, reason: reason.into(), output, evidence, warning: None }
+        Self { outcome, by, reason: reason.into(), output, evidence, warning: None, excuse: None }
     }
 
     pub(crate) fn of(holds: bool, by: Decider, reason: impl Into<String>) -> Self {

@@ -73,6 +73,7 @@ pub struct Debugger {
     slots: owner::Slots,
     /// The secrets that the store does not have, by run, so that this process can restart it.
     unmasked: Mutex<HashMap<Uuid, (Recipe, Vec<Breakpoint>)>>,
+    pub(crate) secrets: crate::proof::Secrets,
     editing: tokio::sync::Mutex<()>,
 }
 
@@ -178,6 +179,7 @@ impl Debugger {
             dependencies,
             settings,
             unmasked: Mutex::default(),
+            secrets: Default::default(),
             editing: tokio::sync::Mutex::default(),
         }
     }
@@ -217,6 +219,10 @@ impl Debugger {
         &self.dependencies.policies
     }
 
+    pub(crate) fn store(&self) -> &dyn Store {
+        &*self.dependencies.store
+    }
+
     pub(crate) fn now(&self) -> core_store::Timestamp {
         self.dependencies.clock.now()
     }
@@ -245,6 +251,11 @@ impl Debugger {
             self.settings.state.join("scratch").join(self.dependencies.ids.next_uuid().to_string());
         core_store::create_private_dir(&folder).map_err(|error| Error::file(&folder, &error))?;
         Ok(folder)
+    }
+
+    /// Where the earlier text of the project's files is kept. It goes with the session.
+    pub(crate) fn kept_folder(&self, session: SessionId) -> PathBuf {
+        self.session_folder(session).join("sources")
     }
 
     fn session_folder(&self, session: SessionId) -> PathBuf {

@@ -103,6 +103,17 @@ enum Question {
     Why(Box<Why>),
 }
 
+impl Question {
+    fn launch(&self, target: Target) -> Launch {
+        let mut launch = Launch::new(target);
+        launch.recipe.runs_all_tests = true;
+        if let Self::Once(fold) = self {
+            fold.investigation.prepare(&mut launch);
+        }
+        launch
+    }
+}
+
 impl From<Fold> for Question {
     fn from(fold: Fold) -> Self {
         Self::Once(Box::new(fold))
@@ -193,23 +204,48 @@ impl Debugger {
         wait: &Wait,
     ) -> Result<Recheck> {
         let before = self.evidence(session, id).await?;
+        let mut recipe = before.recipe.clone();
+        recipe.target.env.extend(env);
+        let question = self.question_of(&before)?;
+        recipe.check_unmasked(&id, "recheck")?;
+        let after = self.investigate(session, recipe.target, question, wait).await?;
+        self.note_fix(session, &before, &after).await?;
+        Ok(Recheck { before, after })
+    }
+
+    /// Asks the question of `before` about `target`, and drafts the evidence.
+    pub(crate) async fn run_again(
+        &self,
+        before: &Evidence,
+        target: &Target,
+        limit: Duration,
+    ) -> Result<Evidence> {
+        let (question, own) =
+            (self.question_of(before)?, target.timeout_ms.map(Duration::from_millis));
+        let wait = Wait::up_to(own.map_or(limit, |own| own.saturating_add(TIMEOUT_ALLOWANCE)));
+        self.answer(question.launch(target.clone()), question, &wait).await
+    }
+
+    /// Runs tests or a command for their verdict, and drafts the evidence.
+    pub(crate) async fn judge_once(&self, target: Target, limit: Duration) -> Result<Evidence> {
+        let question = Question::from(Fold::of(Probing::new(Probe::default())?));
+        self.answer(question.launch(target), question, &Wait::up_to(limit)).await
+    }
+
+    /// What stored evidence asked, with its places as they are today.
+    fn question_of(&self, before: &Evidence) -> Result<Question> {
+        let (id, target) = (before.id, &before.recipe.target);
         if before.observation == Observation::Unknown {
             return Err(Error::Invalid(format!("{id} cannot be run again: {}", before.summary)));
         }
-        let mut recipe = before.recipe.clone();
-        recipe.target.env.extend(env);
-        if recipe.target.subject.is_attach() || recipe.target.core.is_some() {
+        if target.subject.is_attach() || target.core.is_some() {
             return Err(Error::Invalid(format!(
                 "{id} did not come from a launch, so it cannot be run again"
             )));
         }
-        recipe.check_unmasked(&id, "recheck")?;
         // A probe can judge tests and commands with less work.
-        if matches!(before.observation, Observation::Why(_)) && !self.can_judge(&recipe.target) {
-            return Ok(Recheck {
-                after: self.why(session, recipe.target, Why::default(), wait).await?,
-                before,
-            });
+        if matches!(before.observation, Observation::Why(_)) && !self.can_judge(target) {
+            return Ok(Question::Why(Box::default()));
         }
         let mut notes = Vec::new();
         let probing = |probe| Probing::new(probe).map(Fold::of);
@@ -232,10 +268,7 @@ impl Debugger {
             )));
         }
         fold.course.notes = notes;
-        Ok(Recheck {
-            after: self.investigate(session, recipe.target, fold.into(), wait).await?,
-            before,
-        })
+        Ok(fold.into())
     }
 
     async fn investigate(
@@ -252,17 +285,17 @@ impl Debugger {
                     .into(),
             ));
         }
-        let mut launch = Launch::new(target);
-        launch.recipe.runs_all_tests = true;
-        if let Question::Once(fold) = &question {
-            fold.investigation.prepare(&mut launch);
-        }
-        match launch.recipe.target.timeout_ms {
+        let launch = question.launch(target.clone());
+        let evidence = match target.timeout_ms {
             Some(ms) => {
-                self.outlast(session, launch, question, Duration::from_millis(ms), wait).await
+                self.outlast(session, launch, question, Duration::from_millis(ms), wait).await?
             }
-            None => self.store_evidence(session, self.answer(launch, question, wait).await?).await,
-        }
+            None => {
+                self.store_evidence(session, self.answer(launch, question, wait).await?).await?
+            }
+        };
+        self.secrets.remember(session.id, &evidence, target);
+        Ok(evidence)
     }
 
     /// Runs a target to its time limit, however short the wait. If the caller wants to hear, the
@@ -374,7 +407,7 @@ impl Debugger {
     }
 
     /// Hashing a large project must not hold up other calls.
-    async fn in_background<T: Send + 'static>(
+    pub(crate) async fn in_background<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Settings) -> T + Send + 'static,
     ) -> Result<T> {

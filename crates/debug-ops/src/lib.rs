@@ -33,6 +33,7 @@ mod names;
 mod observe;
 mod output;
 mod project_files;
+mod proof;
 mod proxy;
 mod run;
 mod settings;
@@ -40,6 +41,7 @@ mod shell_lines;
 mod source;
 mod stop;
 mod stored;
+mod test_names;
 mod test_recorder;
 mod transcript;
 mod verdict;
@@ -66,6 +68,7 @@ pub use policies::{
     self, Custom, Exceptions, Policies, Server, Subject, Support, Target, TestCase, TestCounts,
     TestOutcome, TestResult, TestStatus, Toolchain,
 };
+pub use proof::{FileChange, FileChangeKind, Fix, Ruling, Terms};
 pub use proxy::{
     Command, Focus, InProcess, Launcher, Motion, Reply, RunProxy, RunSpec, Snapshot, Status, Window,
 };

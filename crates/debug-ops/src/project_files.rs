@@ -154,6 +154,11 @@ pub(crate) fn folders(project: &Path, left_out: &[PathBuf]) -> impl Iterator<Ite
     folders.map(ignore::DirEntry::into_path)
 }
 
+/// The project's files that git does not ignore, by their relative paths.
+pub(crate) fn paths(settings: &Settings) -> Vec<PathBuf> {
+    list(&settings.project, &own_files(settings)).into_iter().map(|(path, _)| path).collect()
+}
+
 /// The files under `folder` whose paths end in `ending`.
 pub(crate) fn ending_in(folder: &Path, ending: &Path) -> Vec<PathBuf> {
     let files = list(folder, &[]).into_iter().filter(|(path, _)| path.ends_with(ending));

@@ -41,6 +41,9 @@ pub struct Settings {
     /// Show a value with the program's own `__repr__` or `inspect`, which may change the program.
     #[serde(default)]
     pub run_repr: bool,
+    /// The tests that no fix may break: a test path, or a shell line.
+    #[serde(default)]
+    pub suite: Option<String>,
 }
 
 impl Settings {
@@ -62,6 +65,7 @@ impl Settings {
             allow_shell_lines: true,
             own_files: Vec::new(),
             run_repr: false,
+            suite: None,
         }
     }
 

@@ -91,7 +91,11 @@ impl SessionManager {
             let ground = match (decision.outcome, decision.by) {
                 (Outcome::Skipped | Outcome::Unchecked, _) => Ground::Skipped,
                 (Outcome::Passed, Decider::Command) => Ground::Checked,
-                (Outcome::Passed, Decider::Evidence) if unknown.is_some() => Ground::Word,
+                (Outcome::Passed, Decider::Evidence)
+                    if unknown.is_some() || decision.excuse.is_some() =>
+                {
+                    Ground::Word
+                }
                 (Outcome::Passed, Decider::Evidence) => {
                     let is_stale = self.rests_on_stale(attempt).await?;
                     let step = steps.get(attempt.step.wrapping_sub(1));

@@ -1,13 +1,12 @@
 //! The debugger's evidence, as the crates that do not know the debugger ask for it.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use chain_runs::{Cited, Fact, Rechecked, Source};
 use core_store::{Session, Store, StoreExt, Verdict};
-use debug_ops::{Debugger, End, Evidence, Observation, Recheck, Subject, Wait};
+use debug_ops::{Debugger, Evidence, Observation, Wait};
 use thoughts::{Reading, Standing, StepId, Thoughts};
 
 use crate::unknown::notice;
@@ -100,50 +99,11 @@ impl chain_runs::EvidenceSource for GateWitness {
         let wait = Wait::up_to(limit);
         let recheck =
             debugger.recheck(&session, cited.id.parse()?, Default::default(), &wait).await;
-        let Recheck { before, after, .. } =
-            recheck.map_err(|error| chain_runs::Error::Refused(error.to_string()))?;
-        let mut fact = fact_of(&after);
-        // A program that now dies before the bad case has an expectation that holds, and no fix.
-        if let Some(end) = bad_end(&after).filter(|_| fact.verdict == Verdict::Passed)
-            && (bad_end(&before).is_none() || hits(&after) < hits(&before))
-        {
-            fact.verdict = Verdict::Unchecked;
-            fact.summary += &format!(", but the program now {end}");
-        }
-        let mut rechecked = Rechecked::new(Cited::new(session.id, after.id.to_string()), fact);
-        let settings = debugger.settings();
-        let changed = before.changed_files(&settings.project);
-        let tests = changed.iter().filter(|file| is_test_of(&before, file, &settings.project));
-        let tests: Vec<_> = tests.take(5).map(|file| settings.shown(file).to_string()).collect();
-        rechecked.warning = match tests.join(", ") {
-            files if !files.is_empty() => Some(format!("the test's own file changed: {files}")),
-            _ if changed.is_empty() && held(&before) != held(&after) => {
-                Some("no source changed, so the result may vary from run to run".into())
-            }
-            _ => None,
-        };
-        Ok(rechecked)
+        let after = recheck.map_err(|error| chain_runs::Error::Refused(error.to_string()))?.after;
+        Ok(Rechecked::new(Cited::new(session.id, after.id.to_string()), fact_of(&after)))
     }
 }
 
 fn fact_of(evidence: &Evidence) -> Fact {
     Fact::new(Source::Run, evidence.verdict.unwrap_or(Verdict::Unchecked), &evidence.summary)
-}
-
-fn hits(evidence: &Evidence) -> u64 {
-    if let Observation::Probe(probed) = &evidence.observation { probed.total } else { 0 }
-}
-
-fn bad_end(evidence: &Evidence) -> Option<&End> {
-    let Observation::Probe(probed) = &evidence.observation else { return None };
-    probed.course.end.as_ref().filter(|end| end.exit_code != Some(0))
-}
-
-/// Whether `file` is the one that was named as the test, or is named as tests usually are.
-fn is_test_of(evidence: &Evidence, file: &Path, project: &Path) -> bool {
-    let Subject::Test { path, .. } = &evidence.recipe.target.subject else { return false };
-    let own = file.strip_prefix(project).unwrap_or(file).to_string_lossy().to_lowercase();
-    let mut words = own.split(|letter: char| !letter.is_alphabetic());
-    project.join(file) == *path
-        || words.any(|word| matches!(word, "test" | "tests" | "conftest" | "spec"))
 }

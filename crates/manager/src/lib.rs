@@ -38,6 +38,7 @@ mod error;
 mod evidence;
 mod housekeeping;
 mod imports;
+mod prover;
 mod runs;
 mod sessions;
 mod story;
@@ -157,6 +158,8 @@ impl SessionManager {
             thoughts: thoughts.clone(),
             store: store.clone(),
         }));
+        chaining.prover =
+            Some(Arc::new(prover::Prover { debugger: debugger.clone(), store: store.clone() }));
         let chains = Chains::new(chaining, &project, settings.chains);
         let mut recovering = recovery::Dependencies::new(store);
         (recovering.clock, recovering.masker) = (clock, masker);

@@ -1,5 +1,6 @@
 //! `chain`: run a workflow whose gates casebook enforces.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use chain_runs::{Awaited, Cited, Definition, Review, Run, Selection, Status, Submission};
@@ -42,6 +43,11 @@ pub(super) struct Chain {
     /// ~Ids such as e1 or t1, for an evidence gate
     #[serde(default)]
     evidence: Vec<String>,
+    /// ~Why a test that was to stay as it was had to be changed. The report leads with it
+    test_changed: Option<String>,
+    /// ~Secrets that the reproduction was given, which are not stored
+    #[serde(default)]
+    env: BTreeMap<String, String>,
     /// ~How long to wait for a command or a recheck. The command line waits for its own to the end
     wait_ms: Option<u64>,
     /// ~Where a list starts
@@ -156,6 +162,9 @@ impl Chain {
     fn submission(&mut self, session: &Session, reason: Option<String>) -> Outcome<Submission> {
         let mut submission = Submission::default();
         (submission.step, submission.output) = (self.step, self.output.take());
+        (submission.excuse, submission.env) =
+            (given(self.test_changed.take()), std::mem::take(&mut self.env));
+        submission.returns_early = true;
         submission.evidence = ids(&self.evidence)
             .map(|id| Cited::new(session.id, id.split(':').next().unwrap_or(id).to_lowercase()))
             .collect();

@@ -78,20 +78,20 @@ async fn a_real_bug_is_fixed_across_kills_and_a_claim_alone_passes_nothing() {
 }
 
 #[tokio::test]
-async fn an_edited_test_is_pointed_out_and_a_crash_is_no_fix() {
+async fn an_edited_test_or_a_crash_is_no_fix() {
     let app = "for n in [2, 0]:\n    share = n\n";
     let cases = [
         (
             json!({"test": "test_cart.py"}),
             "test_cart.py",
             TESTS.replace("45", "50"),
-            "own file changed: test_cart.py",
+            "test_cart.py has tests or their helpers, and was edited",
         ),
         (
             json!({"program": "app.py", "at": "app.py:2", "expect": "n"}),
             "app.py",
             format!("{app}    1 / 0\n"),
-            "now exited with code 1",
+            "still ends badly, with code 1",
         ),
     ];
     for (probe, file, edit, said) in cases {

@@ -28,6 +28,7 @@ mod secrets;
 mod sequential_thinking;
 mod sessions;
 mod setup;
+mod shortcuts;
 mod support;
 mod team;
 mod terminal;

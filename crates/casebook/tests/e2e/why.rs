@@ -207,7 +207,8 @@ def spin(count):
 ";
     let tests = "from lib import spin\n\ndef test_spin():\n    spin(1_000_001)\n";
     let project = Project::new(&[("lib.py", lib), ("test_lib.py", tests)]);
-    let question = json!({"test": "test_lib.py::test_spin", "wait_ms": 120_000});
-    let why = project.serve().await.call("why", with_pytest(question)).await;
+    let mut question = with_pytest(json!({"test": "test_lib.py::test_spin"}));
+    question["wait_ms"] = 300_000.into();
+    let why = project.serve().await.call("why", question).await;
     assert_has(&why["suspects"], "called with (n=1000000) raised ZeroDivisionError");
 }

@@ -19,10 +19,11 @@ const MODES: [(&str, Mode); 3] = [
     ("informational", Mode::Informational),
 ];
 const VERDICTS: [(&str, bool); 2] = [("passed", true), ("failed", false)];
-const SOURCES: [(&str, Source); 5] = [
+const SOURCES: [(&str, Source); 6] = [
     ("run", Source::Run),
     ("probe", Source::Run),
     ("test", Source::Run),
+    ("suite", Source::Suite),
     ("thought", Source::Thought),
     ("any", Source::Any),
 ];

@@ -164,6 +164,14 @@ impl Debugger {
         if let Some(end) = &report.run.end {
             end.check(&report.run.recipe.target)?;
         }
+        if let Some(id) = report.evidence.filter(|_| report.verdict == Some(Verdict::Failed)) {
+            let evidence = self.evidence(session, id).await?;
+            self.keep_sources(session.id, &evidence).await?;
+            let unmasked = self.unmasked.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            if let Some((recipe, _)) = unmasked.get(&run.uuid) {
+                self.secrets.remember(session.id, &evidence, recipe.target.clone());
+            }
+        }
         Ok(report)
     }
 
@@ -371,6 +379,7 @@ impl Debugger {
         session: &Session,
         evidence: Evidence,
     ) -> Result<Evidence> {
+        self.keep_sources(session.id, &evidence).await?;
         retry_on_conflict(|| async {
             let Versioned { value: mut ledger, version, .. } = self.load_ledger(session.id).await?;
             let (mut transaction, mut evidence) = (Transaction::new(session), evidence.clone());
@@ -388,6 +397,7 @@ impl Debugger {
         session: &Session,
         evidence: Evidence,
     ) -> Result<Evidence> {
+        self.keep_sources(session.id, &evidence).await?;
         let store = &self.dependencies.store;
         let pending = store.record(&session.id.into(), EVIDENCE, &evidence.id.to_string()).await?;
         let pending =
@@ -396,6 +406,26 @@ impl Debugger {
         write_evidence(&self.settings, &mut transaction, &evidence, pending.version)?;
         store.commit(transaction).await?;
         Ok(evidence)
+    }
+
+    /// Stores `value` under `key`, in place of whatever is there.
+    pub(crate) async fn put_record(
+        &self,
+        session: &Session,
+        kind: &str,
+        key: &str,
+        value: &(impl serde::Serialize + Sync),
+    ) -> Result<()> {
+        let store = &self.dependencies.store;
+        retry_on_conflict(|| async {
+            let version =
+                store.record(&session.id.into(), kind, key).await?.map_or(0, |old| old.version);
+            let mut transaction = Transaction::new(session);
+            transaction.put(kind, key, version, value)?;
+            store.commit(transaction).await?;
+            Ok(())
+        })
+        .await
     }
 
     async fn load<T: DeserializeOwned>(

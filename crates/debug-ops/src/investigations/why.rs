@@ -3,7 +3,6 @@
 mod edits;
 mod origin;
 mod ranking;
-mod selection;
 mod stories;
 mod suspects;
 mod words;

@@ -13,10 +13,12 @@ from casebook_values import freeze, is_composite, is_shown_whole, thaw
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from types import CodeType, FrameType
     from typing import Any
 
     from casebook_channel import Channel
+    from casebook_coverage import Function
     from casebook_scenes import Message
 
 # Past this many lines of a function, only its last few calls are recorded, and those as far again.
@@ -88,10 +90,14 @@ class Stories(Coverage):
             if code.co_firstlineno == story["first_line"] and code.co_flags & _IS_FUNCTION:
                 if code.co_name[0] != "<" and places.is_in(code, story["file"]):
                     self.watches[id(code)] = story
-        return Interest(None, starts=True, ends=True)
+        # Which lines run is known from the run before.
+        return Interest(None if id(code) in self.watches else (), starts=True, ends=True)
 
     def wants_all_events(self, code: CodeType) -> bool:
         return self.close_calls < MAX_CLOSE_CALLS or id(code) in self.watches
+
+    def shortcut(self, function: Function) -> Callable[[], Any]:
+        return lambda: None
 
     def start(self, frame: FrameType) -> bool:
         self.open.pop(id(frame), None)
@@ -99,7 +105,7 @@ class Stories(Coverage):
         if not super().start(frame) or self.has_told:
             return False
         if not self.wants_all_events(code):
-            return True
+            return False
         self.close_calls += 1
         own = frame.f_locals if self.sides and code.co_flags & _IS_FUNCTION else {}
         given = [own.get(name) for name in parameters(code)] if own else []
@@ -115,7 +121,7 @@ class Stories(Coverage):
                 arguments = scenes.snapshot(frame)
                 opened.call = Call(places.qualified_name(code), code.co_filename, 0, arguments)
                 opened.call.lines = Steps(frame, arguments, self.head, self.tail)
-        return True
+        return opened.call is not None
 
     def line(self, frame: FrameType, line: int) -> None:
         super().line(frame, line)
@@ -127,7 +133,7 @@ class Stories(Coverage):
             call.lines.advance(frame, line)
             if call.lines.steps > 2 * MAX_STORY_STEPS:
                 # Its first lines would pass for the whole of it.
-                call.lines = None
+                call.lines, frame.f_trace_lines = None, False
 
     def suspend(self, frame: FrameType, value: object) -> None:
         opened = self.open.get(id(frame))

@@ -83,10 +83,9 @@ async fn a_recheck_passes_when_the_expectation_now_holds() {
 
 #[tokio::test]
 async fn a_program_that_now_dies_early_is_not_fixed() {
-    assert_refused(&recheck(0, &[true, true], 1).await, "but the program now");
-    assert_refused(&recheck(1, &[true], 1).await, "but the program now");
-    // It always ended badly, and gets as far as it did.
-    assert_eq!(recheck(1, &[true, true], 1).await.outcome, Outcome::Passed);
+    for (before, hits) in [(0, &[true, true][..]), (1, &[true]), (1, &[true, true])] {
+        assert_refused(&recheck(before, hits, 1).await, "still ends badly");
+    }
 }
 
 #[tokio::test]
@@ -94,25 +93,25 @@ async fn a_recheck_that_cannot_launch_does_not_pass() {
     let case = Case::new().await;
     case.probe(&[false], 0).await;
     let run = case.diagnosed().await;
+    case.break_build();
     assert_refused(&case.submit(&run, 3, &[]).await, "it does not compile");
 }
 
 #[tokio::test]
-async fn a_pass_without_an_edit_has_a_warning() {
+async fn a_pass_without_an_edit_is_no_fix() {
     let case = Case::new().await;
     case.probe(&[false], 0).await;
     let run = case.diagnosed().await;
     case.next_launch(&[true], 0);
-    assert_has(&case.submit(&run, 3, &[]).await.warning.unwrap(), "no source changed");
+    assert_refused(&case.submit(&run, 3, &[]).await, "no file of the project has changed");
 }
 
 #[tokio::test]
-async fn a_pass_after_editing_the_test_has_a_warning() {
+async fn a_pass_after_editing_the_test_is_no_fix() {
     let case = Case::new().await;
     case.probe_of(Target::new(Subject::test(TEST)), &[false], 0).await;
     let run = case.diagnosed().await;
     case.edit(TEST);
     case.next_launch(&[true], 0);
-    let warning = case.submit(&run, 3, &[]).await.warning.unwrap();
-    assert_has(&warning, "the test's own file changed: test_app.py");
+    assert_refused(&case.submit(&run, 3, &[]).await, "test_app.py has tests or their helpers");
 }

@@ -1,6 +1,5 @@
 //! A session over a project whose runs do what the test says.
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -25,7 +24,8 @@ pub(crate) struct Case {
     pub(crate) manager: SessionManager,
     pub(crate) session: Session,
     project: PathBuf,
-    launches: Arc<Mutex<VecDeque<Behaviour>>>,
+    /// What every launch does, until it is set anew.
+    launches: Arc<Mutex<Option<Behaviour>>>,
     _folder: tempfile::TempDir,
 }
 
@@ -36,10 +36,10 @@ impl Case {
         for file in [APP, TEST] {
             std::fs::write(project.join(file), "total = -3\n").unwrap();
         }
-        let launches = Arc::new(Mutex::new(VecDeque::new()));
-        let queue = launches.clone();
+        let launches = Arc::new(Mutex::new(None));
+        let behaviour = launches.clone();
         let mut launcher = MockLauncher::new();
-        launcher.expect_launch().returning(move |spec| match queue.lock().unwrap().pop_front() {
+        launcher.expect_launch().returning(move |spec| match *behaviour.lock().unwrap() {
             Some(behaviour) => Ok(program(&spec, behaviour)),
             None => Err(debug_ops::Error::Launch("it does not compile".into())),
         });
@@ -53,7 +53,11 @@ impl Case {
     }
 
     pub(crate) fn next_launch(&self, hits: &'static [bool], exit_code: i64) {
-        self.launches.lock().unwrap().push_back((hits, exit_code));
+        *self.launches.lock().unwrap() = Some((hits, exit_code));
+    }
+
+    pub(crate) fn break_build(&self) {
+        *self.launches.lock().unwrap() = None;
     }
 
     pub(crate) fn edit(&self, file: &str) {

@@ -10,11 +10,12 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::stories::{self, Stories};
-use super::{Explained, SuspectLine, Why, selection};
+use super::{Explained, SuspectLine, Why};
 use crate::debugger::Debugger;
 use crate::investigations::{Course, Fold, Investigation};
 use crate::observe::Event;
 use crate::source::SourceFile;
+use crate::test_names;
 use crate::{
     Breakpoint, Call, Error, Evidence, Launch, Location, Observation, Result, Run, Settings,
     Variable, Wait, shorten,
@@ -160,7 +161,7 @@ impl Investigation for Seeking {
                 Path::new(write.frame.file.as_deref().unwrap_or_default()).to_owned()
             };
             answer.writes.sort_by_key(|write| {
-                selection::is_test_file(
+                test_names::is_test_file(
                     own(write).strip_prefix(&self.project).unwrap_or(&own(write)),
                 )
             });

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use in_target::protocol::Ran;
 
+use super::SuspectLine;
 use super::edits::Edits;
 use super::words::{self, Words};
-use super::{SuspectLine, selection};
 use crate::observe::Covered;
+use crate::test_names;
 
 /// Of more failures, only the lines are counted.
 const KEPT_FAILURES: usize = 200;
@@ -141,7 +142,7 @@ impl Spectrum {
 
     fn position(&self, name: Option<&str>) -> Option<usize> {
         let ids = self.failures.iter().map(|one| one.test.as_deref().unwrap_or_default());
-        selection::position(ids, name.unwrap_or_default())
+        test_names::position(ids, name.unwrap_or_default())
     }
 
     /// The first failure of the test called `name`, or of any.
@@ -341,7 +342,7 @@ fn quoted(piece: &str) -> String {
 /// The project's own functions. Without any, those of the tests, and at last the test itself.
 fn suspectable<'a>(failing: &'a Covered, project: &Path) -> Vec<&'a Ran> {
     let is_test_code =
-        |ran: &Ran| selection::is_test_file(ran.file.strip_prefix(project).unwrap_or(&ran.file));
+        |ran: &Ran| test_names::is_test_file(ran.file.strip_prefix(project).unwrap_or(&ran.file));
     let distance = |ran: &Ran| match failing.test {
         Some(_) => u8::from(is_test_code(ran)) * (1 + u8::from(ran.is_entry)),
         None => 0,

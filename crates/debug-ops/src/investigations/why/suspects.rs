@@ -15,11 +15,12 @@ use tokio::time::Instant;
 
 use super::ranking::{Candidate, Ranking, Spectrum};
 use super::stories::{self, Stories};
-use super::{Aside, Explained, Suspect, edits, selection};
+use super::{Aside, Explained, Suspect, edits};
 use crate::debugger::Debugger;
 use crate::investigations::{Course, Fold, Investigation};
 use crate::observe::{Covered, Event};
 use crate::source::SourceFile;
+use crate::test_names;
 use crate::{
     Breakpoint, Evidence, Launch, Observation, Result, Run, Settings, Subject, Verdict, Wait,
 };
@@ -113,7 +114,7 @@ impl Debugger {
                 && !rest().limit.is_zero()
                 && self.tells_stories(&launch)
             {
-                let alone = ranking.test.as_deref().and_then(|id| selection::alone(&target, id));
+                let alone = ranking.test.as_deref().and_then(|id| test_names::alone(&target, id));
                 let again = alone.map_or_else(|| launch.clone(), with_subject);
                 let again = self.survey(again, ranking.watch(name.as_deref()), &rest()).await;
                 found = again.map(|(_, found)| found).unwrap_or_default();

@@ -22,7 +22,7 @@ const TEST_ENDINGS: [&str; 6] = ["_test", "_spec", ".test", ".spec", "-test", "-
 const SCRIPT_ENDINGS: [&str; 8] = [".js", ".cjs", ".mjs", ".jsx", ".ts", ".cts", ".mts", ".tsx"];
 
 /// Which of `ids` the user means by `name`.
-pub(super) fn position<'a>(ids: impl Iterator<Item = &'a str>, name: &str) -> Option<usize> {
+pub(crate) fn position<'a>(ids: impl Iterator<Item = &'a str>, name: &str) -> Option<usize> {
     let distances = ids.enumerate().filter_map(|(index, id)| Some((distance(id, name)?, index)));
     distances.min().map(|(_, index)| index)
 }
@@ -57,7 +57,7 @@ fn is_script(id: &str) -> bool {
 }
 
 /// The selection of the one test with this id, among those of `target`.
-pub(super) fn alone(target: &Target, id: &str) -> Option<Subject> {
+pub(crate) fn alone(target: &Target, id: &str) -> Option<Subject> {
     let Subject::Test { path, .. } = &target.subject else { return None };
     let (file, name) = match id.split_once("::") {
         Some((file, name)) => (file, Some(name)),
@@ -72,7 +72,7 @@ pub(super) fn alone(target: &Target, id: &str) -> Option<Subject> {
 }
 
 /// `file` is relative to the project.
-pub(super) fn is_test_file(file: &Path) -> bool {
+pub(crate) fn is_test_file(file: &Path) -> bool {
     let stem = file.file_stem().unwrap_or_default().to_string_lossy();
     file.iter().any(|part| TEST_FOLDERS.iter().any(|folder| part == *folder))
         || stem.starts_with("test_")
