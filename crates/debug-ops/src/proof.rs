@@ -227,7 +227,12 @@ impl Debugger {
     }
 
     /// What the confirming runs have written must not make the evidence that they confirm stale.
-    async fn allow_for_outputs(&self, session: &Session, mut evidence: Evidence, snapshot: &Snapshot) -> Result<()> {
+    async fn allow_for_outputs(
+        &self,
+        session: &Session,
+        mut evidence: Evidence,
+        snapshot: &Snapshot,
+    ) -> Result<()> {
         let outputs = snapshot.outputs.clone();
         let is_affected = evidence.sources.iter().any(|one| outputs.contains(&one.path));
         if outputs.is_empty() || !(is_affected || evidence.folders.is_some()) {

@@ -203,7 +203,10 @@ impl Debugger {
             baseline.showing.passed.intersection(&own.passed).cloned().collect();
         for one in &baseline.neighbours {
             if one.takes_args && target.args.iter().any(|word| is_masked(word)) {
-                doubts.push(Doubt::Caution(format!("the tests in {} were not run again, for want of a secret", one.selector)));
+                doubts.push(Doubt::Caution(format!(
+                    "the tests in {} were not run again, for want of a secret",
+                    one.selector
+                )));
                 continue;
             }
             let limit = terms.limit + Duration::from_millis(one.ms.saturating_mul(3));
@@ -240,7 +243,8 @@ impl Debugger {
             passing.extend(one.showing.passed.intersection(&showing.passed).cloned());
             doubts.extend(found);
         }
-        let lacked: Vec<_> = target.env.iter().filter(|(_, value)| is_masked(value)).map(|(name, _)| name).collect();
+        let lacked: Vec<_> =
+            target.env.iter().filter(|(_, value)| is_masked(value)).map(|(name, _)| name).collect();
         if let Some(Doubt::Broken(first)) = doubts.first_mut().filter(|_| !lacked.is_empty()) {
             *first += &format!(" (they ran without {}; give that as `env`)", some_of(lacked));
         }

@@ -266,9 +266,12 @@ impl<'a> Unit<'a> {
                 .map(|old| old.bindings())
                 .filter(|old| old.1 == source);
             let known: BTreeSet<_> = same.flat_map(|old| old.0).collect();
-            let is_old = |alias: &(&str, &str)| siblings.iter().any(|old| old.aliases().contains(alias));
-            let renames = self.aliases().iter().any(|alias| used.contains(alias.1) && !is_old(alias));
-            return !renames && bound.iter().all(|name| known.contains(name) || !used.contains(name));
+            let is_old =
+                |alias: &(&str, &str)| siblings.iter().any(|old| old.aliases().contains(alias));
+            let renames =
+                self.aliases().iter().any(|alias| used.contains(alias.1) && !is_old(alias));
+            return !renames
+                && bound.iter().all(|name| known.contains(name) || !used.contains(name));
         }
         if let Some(name) = self.name() {
             let is_test = name.to_lowercase().starts_with("test")

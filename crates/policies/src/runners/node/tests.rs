@@ -98,7 +98,8 @@ async fn the_flags_and_variables_of_the_test_script_are_kept_but_not_its_paths_o
         ("npm run loop; A=1 npm run unit -- -i", format!("A=1 TZ=UTC {JEST} --ci -i {END}")),
         (
             "eslint . && vitest watch --coverage --pool threads src",
-            "vitest/cli.js run @/test/a.js --pool threads --coverage.enabled=false".into(),
+            "vitest/cli.js run @/test/a.js --pool threads --coverage.enabled=false --no-color"
+                .into(),
         ),
         (
             r#"c8 -r text mocha -w -r ts-node/register "test/**/*.js""#,
