@@ -1,6 +1,6 @@
-//! Lints the Ruby and JavaScript that ship in the binary, and the conformance suite's.
+//! Lints the Ruby, Go and JavaScript that ship in the binary, and the conformance suite's.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
 use crate::node;
@@ -13,6 +13,11 @@ const JAVASCRIPT: [&str; 4] =
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "rubocop --cache false --format simple {IN_TARGET}").run()?;
+
+    let untidy = cmd!(sh, "gofmt -l {IN_TARGET}/go").read()?;
+    ensure!(untidy.is_empty(), "run `gofmt -w` on: {untidy}");
+    let go_files = sh.read_dir(format!("{IN_TARGET}/go"))?;
+    cmd!(sh, "go vet {go_files...}").run()?;
 
     // ESLint needs a newer Node than Debian has.
     let _path = sh.push_env("PATH", node::path_with_recent(sh)?);

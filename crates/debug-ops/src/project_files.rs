@@ -18,9 +18,9 @@ pub(crate) const MAX_HASHED_BYTES: u64 = 8 << 20;
 const MAX_FILES: usize = 200_000;
 
 /// A file of these kinds that changes during a run was edited. Any other is the run's own output.
-const SOURCE_ENDINGS: [&str; 22] = [
-    "py", "pyi", "js", "mjs", "cjs", "jsx", "ts", "tsx", "rb", "go", "rs", "c", "h", "cc", "cpp",
-    "hpp", "java", "kt", "cs", "php", "sh", "mk",
+const SOURCE_ENDINGS: [&str; 24] = [
+    "py", "pyi", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "rb", "go", "rs", "c", "h",
+    "cc", "cpp", "hpp", "java", "kt", "cs", "php", "sh", "mk",
 ];
 
 /// The folders of a project, each with a digest of what is in it but has no hash of its own.

@@ -89,6 +89,9 @@ struct Baseline {
     /// A package that the tests lacked, and that the project was going to provide.
     awaited_module: Option<String>,
     cautions: Vec<String>,
+    /// None was taken, and this is what the evidence itself tells.
+    #[serde(skip)]
+    is_inferred: bool,
 }
 
 /// One reason not to believe a fix.
@@ -329,6 +332,7 @@ impl Baseline {
             snapshot: Snapshot::of(evidence),
             involved: evidence.sources.iter().map(|one| one.path.clone()).collect(),
             showing: Showing::of(evidence),
+            is_inferred: true,
             ..Self::default()
         }
     }

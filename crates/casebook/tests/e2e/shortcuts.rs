@@ -415,3 +415,23 @@ async fn a_bare_name_is_the_callers_own_run() {
         "give `run` as fix-bug#2",
     );
 }
+
+#[tokio::test]
+async fn a_refactoring_keeps_its_tests_but_may_move_code() {
+    const FILES: &[(&str, &str)] = &[
+        ("old.py", "def one():\n    return 1\n"),
+        (
+            "test_one.py",
+            "from old import one\n\ndef test_one():\n    assert one() == 1\n\ndef test_type():\n    assert type(one()) is int\n",
+        ),
+    ];
+    let trial = Trial::start(FILES, "refactor", json!({})).await;
+    trial.probe(with_pytest(json!({"test": "test_one.py"}))).await;
+    trial.accepts(&[], json!({"evidence": ["e1"]})).await;
+    let edits: &[Edit] =
+        &[("old.py", "1", "1.0"), ("test_one.py", "def test_type", "def check_type")];
+    trial.refuses(&[(edits, "deleted, renamed or deselected: test_one.py::test_type")]).await;
+    let moved =
+        [("new.py", "", "def one():\n    return 1\n"), ("test_one.py", "from old", "from new")];
+    assert_eq!(trial.accepts(&moved, json!({})).await, Value::Null);
+}

@@ -69,7 +69,11 @@ pub(super) fn alteration(old: &str, new: &str, part: Part) -> Option<String> {
     let is_wanted = |unit: &Unit| match part {
         Part::Whole => true,
         Part::AllButImports => !unit.is_import(),
-        Part::Attributed => unit.decorators().iter().any(|line| line.text.contains("test")),
+        Part::Attributed => unit.decorators().iter().any(|line| {
+            ["#[cfg(test)", "#[cfg(all(test", "test]", "::test("]
+                .iter()
+                .any(|mark| line.text.contains(mark))
+        }),
     };
     let [old_units, new_units] =
         [&old_lines, &new_lines].map(|all| units(all).into_iter().filter(is_wanted).collect());
@@ -231,6 +235,10 @@ impl<'a> Unit<'a> {
             .head()
             .strip_prefix(first)
             .is_some_and(|rest| rest.trim_start().starts_with(['=', ':']));
+        // A method of Go has its receiver before its name.
+        if let Some(rest) = self.head().strip_prefix("func (") {
+            return words(rest.split_once(')')?.1).next();
+        }
         if DEFINERS.contains(&first) { keywords.next() } else { is_assigned.then_some(first) }
     }
 

@@ -97,7 +97,13 @@ impl Case<'_> {
         } else {
             return None;
         };
-        Some(if is_involved { Doubt::Changed(say(&what)) } else { Doubt::Caution(say(&what)) })
+        // An earlier release kept no text, so a test that was added cannot be told from one changed.
+        let is_unknown = self.baseline.is_inferred && change.texts.is_none();
+        Some(if is_involved && !is_unknown {
+            Doubt::Changed(say(&what))
+        } else {
+            Doubt::Caution(say(&what))
+        })
     }
 
     fn is_tests(&self, change: &Change) -> bool {
