@@ -8,8 +8,9 @@ const children = require('./children.cjs');
 
 const PACKAGE_MANAGER = /\/(npm-cli\.js|npx-cli\.js|pnp[mx]\.[cm]?js|yarn(-[\d.]+)?\.c?js|corepack\/dist\/\w+\.js)$/;
 
-// V8 takes about twice as long to reach a condition or a pause as our code takes in it.
-const COST_FACTOR = 3;
+// V8 takes several times as long to reach a condition or a pause as our code takes in it. Too much
+// does little harm, since a test that only waits is excused nothing.
+const COST_FACTOR = 8;
 
 // Such a process only starts others. That of `node --test` has no inspector either.
 function runsOthers() {
