@@ -1,16 +1,19 @@
 //! A session's story for a person: a web page, or Markdown for a pull request.
 
+mod account;
+mod cautions;
 mod data;
 mod markdown;
 mod page;
 mod text;
+mod wording;
 
 use chain_runs::State;
 use manager::{Ground, Story};
-use thoughts::{Standing, StepId};
 
 pub(crate) use markdown::markdown;
 pub(crate) use page::page;
+pub(crate) use wording::reword;
 
 /// Near the start of every report, in either format.
 pub(crate) const MARK: &str = "<!-- casebook report -->";
@@ -55,38 +58,15 @@ fn column_of(ground: Ground) -> Column {
     TALLY.into_iter().find(|column| column.ground == ground).unwrap_or(WORD)
 }
 
-/// What a reviewer must not miss, each with the id of what it is about.
-fn cautions(story: &Story) -> Vec<(String, String)> {
-    let mut cautions = Vec::new();
-    if let Some(step) = story.conclusion.as_ref().map(|reading| &reading.step)
-        && !matches!(step.standing, Standing::Current)
-    {
-        cautions.push((step.id.to_string(), format!("the conclusion is {}", step.standing)));
-    }
-    for run in story.chains.iter().map(|chain| &chain.run) {
-        if run.state != State::Completed {
-            let (state, step, steps) = (run.state, run.step, run.steps.len());
-            let awaits = run.awaits.map(|what| format!(", awaiting {what}"));
-            let why = run.reason.as_ref().map(|reason| format!(": {reason}")).or(awaits);
-            let text = format!("{state} at step {step} of {steps}{}", why.unwrap_or_default());
-            cautions.push((run.id.to_string(), text));
-        }
-    }
-    for claim in &story.claims {
-        cautions.extend(claim.warning.clone().map(|warning| (claim.id.clone(), warning)));
-        // Every fix leaves stale thoughts behind, but a stale gate has not seen today's source.
-        let is_stale_gate = claim.ground == Ground::Stale && claim.id.parse::<StepId>().is_err();
-        if is_stale_gate
-            || matches!(claim.ground, Ground::Failed | Ground::Overridden | Ground::Skipped)
-        {
-            let label = column_of(claim.ground).label;
-            cautions.push((claim.id.clone(), format!("{label}: {}", claim.text)));
-        }
-    }
-    for branch in story.branches.iter().filter(|branch| branch.is_open()) {
-        let id = branch.tip.map(|tip| tip.to_string()).unwrap_or_default();
-        let idea = branch.hypothesis.as_ref().unwrap_or(&branch.name);
-        cautions.push((id, format!("never resolved: {idea}")));
-    }
-    cautions
+/// The goal, else what the first chain run was started for, else the session's name.
+fn title(story: &Story) -> &str {
+    let args = story.chains.iter().map(|chain| &chain.blueprint.args);
+    let mut asked = args.flat_map(|args| ["bug", "feature", "goal"].map(|name| args.get(name)));
+    let asked = asked.find_map(|value| value?.as_str().filter(|text| !text.trim().is_empty()));
+    story.goal.as_deref().or(asked).unwrap_or(&story.session.name)
+}
+
+/// Whether something other than a conclusion says how the work ended.
+fn has_outcome(story: &Story) -> bool {
+    !story.repairs.is_empty() || story.chains.iter().any(|one| one.run.state == State::Completed)
 }

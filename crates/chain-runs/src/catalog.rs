@@ -129,6 +129,11 @@ impl Catalog {
     }
 }
 
+pub(crate) fn replaces_built_in(definition: &Definition) -> bool {
+    let mut built_in = BUILT_IN.iter().flatten();
+    built_in.any(|one| one.name == definition.name && one.steps != definition.steps)
+}
+
 impl Survey {
     /// The chain that has claimed `id`, where `-` and `_` are the same, or its faults.
     pub(crate) fn claimed(&self, id: &str) -> Option<Result<Definition, String>> {

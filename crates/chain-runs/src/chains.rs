@@ -208,7 +208,14 @@ impl Chains {
     /// Records a person's decision on the approval that the run awaits. Never offer this to an agent.
     pub async fn approve(&self, id: &RunId, decision: Review) -> Result<Status> {
         let reason = self.reason(&decision.reason)?;
-        self.apply(id, Move::Approve(decision.passed, &reason)).await
+        self.apply(id, Move::Approve(decision.passed, &reason, None)).await
+    }
+
+    /// As [`approve`](Self::approve), with a warning on record that no terminal was in use.
+    pub async fn approve_without_terminal(&self, id: &RunId, decision: Review) -> Result<Status> {
+        let reason = self.reason(&decision.reason)?;
+        let warning = "decided with no terminal, so a script or an agent may have done it";
+        self.apply(id, Move::Approve(decision.passed, &reason, Some(warning))).await
     }
 
     /// Ends the run for good, and any command that it is running.
@@ -286,6 +293,7 @@ impl Chains {
         if let Some(fault) = definition.faults().first() {
             return Err(Error::Invalid(fault.to_string()));
         }
+        definition.replaces_built_in = crate::catalog::replaces_built_in(&definition);
         let masker = &self.0.dependencies.masker;
         let mut args = Value::Object(definition.bind(args).map_err(Error::Invalid)?);
         masker.json(&mut args);

@@ -20,6 +20,9 @@ pub struct Definition {
     pub steps: Vec<StepDefinition>,
     /// The author's own data, which templates see as `chain.metadata`.
     pub metadata: Map<String, Value>,
+    /// It has the name of a built-in chain, and other steps. This is set when a run starts.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub replaces_built_in: bool,
 }
 
 /// Something that a run is started with.

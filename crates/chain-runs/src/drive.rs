@@ -25,7 +25,8 @@ pub(crate) enum Move<'a> {
     Submit(&'a Submission),
     Retry(&'a str),
     Skip(&'a str),
-    Approve(bool, &'a str),
+    /// The decision, its reason and a warning.
+    Approve(bool, &'a str, Option<&'a str>),
     Abort(&'a str),
     Resume,
     Replan(&'a Blueprint),
@@ -174,11 +175,10 @@ impl Chains {
                 }
                 change.decide(index, Decision::new(Outcome::Skipped, Decider::Agent, reason));
             }
-            Move::Approve(passed, reason) => {
-                change.decide(
-                    change.awaited_approval()?,
-                    Decision::of(passed, Decider::Person, reason),
-                );
+            Move::Approve(passed, reason, warning) => {
+                let mut decision = Decision::of(passed, Decider::Person, reason);
+                decision.warning = warning.map(str::to_owned);
+                change.decide(change.awaited_approval()?, decision);
             }
             Move::Abort(reason) => {
                 return change

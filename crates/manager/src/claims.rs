@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use chain_runs::{Attempt, Cited, Decider, Outcome, Rule, StepState};
 use core_store::Verdict;
-use debug_ops::Observation;
+use debug_ops::{Evidence, Observation};
 use thoughts::{Reading, Standing};
 
 use crate::unknown::{if_known, notice};
@@ -47,7 +47,7 @@ pub enum Ground {
 }
 
 impl Ground {
-    /// What a thought rests on.
+    /// What a thought rests on, going by its findings alone. [`Story::ground_of`] knows more.
     pub fn of(Reading { step, verdict, .. }: &Reading) -> Self {
         let mut passed = step.findings.iter().filter(|one| one.verdict == Verdict::Passed);
         match verdict {
@@ -63,24 +63,72 @@ impl Ground {
     }
 }
 
+impl Story {
+    /// What a thought rests on. One that only points at the failure is the agent's word.
+    pub fn ground_of(&self, reading: &Reading) -> Ground {
+        match Ground::of(reading) {
+            Ground::Checked if !self.is_tested(reading) => Ground::Word,
+            ground => ground,
+        }
+    }
+
+    /// Whether a thought cites something that could have shown it wrong, fresh or not.
+    fn is_tested(&self, Reading { step, .. }: &Reading) -> bool {
+        let is_conclusion = self.conclusion.as_ref().is_some_and(|one| one.step.id == step.id);
+        let mut resolutions = self.branches.iter().filter_map(|branch| branch.resolution.as_ref());
+        let refutes =
+            resolutions.any(|end| end.step == step.id && end.outcome == thoughts::Outcome::Refuted);
+        let cited = step.details.evidence.iter();
+        let mut cited = cited.filter_map(|one| Some(&self.exhibit(one.id.parse().ok()?)?.evidence));
+        cited.any(|evidence| match evidence.verdict {
+            Some(Verdict::Passed) => !self.repairs.iter().any(|repair| {
+                let is_excused = repair.gate.as_ref().is_some_and(|gate| gate.excuse.is_some());
+                is_excused && repair.after == evidence.id
+            }),
+            Some(Verdict::Failed) if is_conclusion => false,
+            // That the failure outlives an experiment rules an idea out, but proves none.
+            Some(Verdict::Failed) if refutes => self.reproductions().all(|one| one.id != evidence.id),
+            Some(Verdict::Failed) => {
+                matches!(&evidence.observation, Observation::Probe(one) if one.probe.expect.is_some())
+                    && self.reproductions().all(|one| one.expectation != evidence.expectation)
+            }
+            _ => false,
+        })
+    }
+
+    /// The evidence that gates have accepted as a failure.
+    fn reproductions(&self) -> impl Iterator<Item = &Evidence> {
+        let exchanges = self.chains.iter().flat_map(|chain| &chain.exchanges);
+        let accepted = exchanges.flat_map(|exchange| &exchange.accepted);
+        let accepted = accepted.filter_map(|one| self.exhibit(self.own_evidence(one)?));
+        accepted.map(|one| &one.evidence).filter(|one| one.verdict == Some(Verdict::Failed))
+    }
+
+    /// Whether `cited` is evidence, or a thought that was put to a test.
+    fn bears_out(&self, cited: &Cited) -> bool {
+        let Ok(id) = cited.id.parse() else { return true };
+        cited.session == self.session.id && self.step(id).is_some_and(|one| self.is_tested(one))
+    }
+}
+
 impl SessionManager {
     pub(crate) async fn claims(&self, story: &Story) -> Result<Vec<Claim>> {
         let mut claims = Vec::new();
         for chain in &story.chains {
-            claims.extend(self.gate_claims(chain).await?);
+            claims.extend(self.gate_claims(chain, story).await?);
         }
         let stands =
             |one: &&Reading| matches!(one.step.standing, Standing::Current | Standing::Pending);
         claims.extend(story.steps.iter().filter(stands).map(|reading| Claim {
             id: reading.step.id.to_string(),
             text: reading.step.text.clone(),
-            ground: Ground::of(reading),
+            ground: story.ground_of(reading),
             warning: reading.flags.first().map(ToString::to_string),
         }));
         Ok(claims)
     }
 
-    async fn gate_claims(&self, chain: &ChainRecord) -> Result<Vec<Claim>> {
+    async fn gate_claims(&self, chain: &ChainRecord, story: &Story) -> Result<Vec<Claim>> {
         let (run, steps) = (&chain.run, &chain.blueprint.definition.steps);
         let mut claims = Vec::new();
         // A fix changes what its reproduction ran. That is no loss while the recheck is fresh.
@@ -91,22 +139,24 @@ impl SessionManager {
             let ground = match (decision.outcome, decision.by) {
                 (Outcome::Skipped | Outcome::Unchecked, _) => Ground::Skipped,
                 (Outcome::Passed, Decider::Command) => Ground::Checked,
-                (Outcome::Passed, Decider::Evidence)
-                    if unknown.is_some() || decision.excuse.is_some() =>
-                {
-                    Ground::Word
-                }
+                (Outcome::Passed, Decider::Evidence) if unknown.is_some() => Ground::Word,
                 (Outcome::Passed, Decider::Evidence) => {
-                    let is_stale = self.rests_on_stale(attempt).await?;
-                    let step = steps.get(attempt.step.wrapping_sub(1));
-                    let gate = step.and_then(|step| step.gates.get(attempt.gate.wrapping_sub(1)));
-                    let is_recheck =
-                        gate.is_some_and(|one| matches!(one.rule, Rule::Recheck { .. }));
+                    let is_recheck = matches!(chain.rule_of(attempt), Some(Rule::Recheck { .. }));
+                    let is_confirmed = story.repairs.iter().any(|repair| {
+                        let mut cited = decision.evidence.iter();
+                        repair.fresh.is_some_and(|suite| suite != repair.after)
+                            && cited.any(|one| story.own_evidence(one) == Some(repair.after))
+                    });
+                    let is_stale = !is_confirmed && self.rests_on_stale(attempt).await?;
                     is_rechecked |= is_recheck && !is_stale;
                     if is_stale && (is_recheck || !is_rechecked) {
                         Ground::Stale
-                    } else {
+                    } else if decision.excuse.is_none()
+                        && decision.evidence.iter().any(|one| story.bears_out(one))
+                    {
                         Ground::Checked
+                    } else {
+                        Ground::Word
                     }
                 }
                 (Outcome::Passed, Decider::Person) => Ground::Approved,
@@ -186,7 +236,7 @@ impl SessionManager {
 }
 
 /// One for each gate, in order. A pass is dropped if the output that earned it has been replaced.
-fn last_decisions(chain: &ChainRecord) -> impl DoubleEndedIterator<Item = &Attempt> {
+pub(crate) fn last_decisions(chain: &ChainRecord) -> impl DoubleEndedIterator<Item = &Attempt> {
     let decided = chain.attempts.iter().filter(|attempt| {
         !matches!(attempt.decision.outcome, Outcome::Interrupted | Outcome::Retried)
     });

@@ -39,6 +39,7 @@ mod evidence;
 mod housekeeping;
 mod imports;
 mod prover;
+mod repairs;
 mod runs;
 mod sessions;
 mod story;
@@ -58,6 +59,7 @@ pub use error::{Error, Result};
 pub use housekeeping::Sweep;
 #[doc(hidden)]
 pub use imports::Arrival;
+pub use repairs::{Repair, RepairGate};
 pub use sessions::{Access, Fallback, SessionList, SessionStats};
 pub use story::{ChainRecord, Exhibit, Story};
 pub use {chain_runs, core_store, debug_ops, recovery, thoughts};

@@ -2,12 +2,12 @@
 
 use chain_runs::{Attempt, Blueprint, Exchange, Run, Selection};
 use core_store::{Event, EventQuery, Session, Timestamp};
-use debug_ops::{Evidence, EvidenceId};
+use debug_ops::{Evidence, EvidenceId, Fix};
 use recovery::{Note, PlanItem, TouchedFile};
 use thoughts::{Branch, Reading};
 
 use crate::unknown::{if_known, notice};
-use crate::{Claim, Result, SessionManager};
+use crate::{Claim, Repair, Result, SessionManager};
 
 /// How many of the latest of each a story holds.
 const STEPS: u64 = 2000;
@@ -33,7 +33,12 @@ pub struct Story {
     pub conclusion: Option<Reading>,
     /// Each thought that stands and each gate that was decided, with what it rests on.
     pub claims: Vec<Claim>,
-    /// The steps of reasoning, oldest first, as are all the lists here.
+    /// The rechecks that passed: those of gates, and the latest of each other reproduction.
+    pub repairs: Vec<Repair>,
+    /// The user's corrections, as the agent noted them.
+    pub corrections: Vec<Note>,
+    /// The steps of reasoning, oldest first, as are all the lists here. Evidence that is history
+    /// does not make one stale.
     pub steps: Vec<Reading>,
     /// The branches of those steps.
     pub branches: Vec<Branch>,
@@ -61,6 +66,8 @@ pub struct Exhibit {
     pub evidence: Evidence,
     /// Its sources that have changed since. If there is one, it is stale.
     pub changed_files: Vec<String>,
+    /// It is stale only because of a fix that has passed on today's source.
+    pub is_history: bool,
 }
 
 /// A chain run with all that was asked, answered and decided in it.
@@ -90,6 +97,8 @@ impl SessionManager {
             goal: work.goal.as_ref().map(Note::text),
             conclusion: None,
             claims: Vec::new(),
+            repairs: Vec::new(),
+            corrections: work.corrections,
             steps: Vec::new(),
             branches: Vec::new(),
             exhibits: Vec::new(),
@@ -102,6 +111,7 @@ impl SessionManager {
         };
         story.events.reverse();
         story.notes.sort_by_key(|note| note.id);
+        story.corrections.sort_by_key(|note| note.id);
         let mut added = None;
         if let Some(reasoning) = reasoning {
             story.goal = story.goal.or(reasoning.question);
@@ -116,7 +126,9 @@ impl SessionManager {
             story.left_out.push(notice("the reasoning log, for a record in it"));
         }
         self.add_chains(&mut story).await?;
-        self.add_exhibits(&mut story).await?;
+        let fixes = self.debugger.fixes(session.id).await?;
+        self.add_exhibits(&mut story, &fixes).await?;
+        story.add_repairs(fixes);
         story.leave_out(earlier_notes, "earlier notes");
         let earlier_events = session.event_count.saturating_sub(story.events.len() as u64);
         story.leave_out(earlier_events, "earlier events");
@@ -173,11 +185,12 @@ impl SessionManager {
     }
 
     /// What is cited comes first, so that a limit cuts what nothing rests on.
-    async fn add_exhibits(&self, story: &mut Story) -> Result<()> {
+    async fn add_exhibits(&self, story: &mut Story, fixes: &[Fix]) -> Result<()> {
         let (_, total) = self.debugger.counts(story.session.id).await?;
         let (mut bytes, mut taken) = (0, std::collections::HashSet::new());
         let latest = (1..=total).rev().map(EvidenceId::new);
-        for id in story.cited_evidence().into_iter().chain(latest) {
+        let of_fixes = fixes.iter().rev().flat_map(|fix| [fix.after, fix.before]);
+        for id in story.cited_evidence().into_iter().chain(of_fixes).chain(latest) {
             if taken.len() == EVIDENCE || bytes >= EVIDENCE_BYTES {
                 break;
             }
@@ -197,7 +210,7 @@ impl SessionManager {
             (self.debugger.evidence(session, id).await?, self.debugger.settings());
         let changed = evidence.changed_files(&settings.project).into_iter();
         let changed_files = changed.map(|file| settings.shown(file).to_string()).collect();
-        Ok(Exhibit { evidence, changed_files })
+        Ok(Exhibit { evidence, changed_files, is_history: false })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What only a person does with chains. These are subcommands, and no tool call reaches them.
 
+use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use chain_runs::{Catalog, Review};
@@ -71,8 +72,11 @@ pub(crate) async fn run(call: &Call, name: &str, matches: &ArgMatches) -> Outcom
         _ => {
             let run = chains.find(text("run")).await?;
             let session = session_for(call, None, &run, false).await?;
-            let status =
-                chains.approve(&run.id, Review::new(name == "approve", text("reason"))).await?;
+            let decision = Review::new(name == "approve", text("reason"));
+            let status = match std::io::stdin().is_terminal() {
+                true => chains.approve(&run.id, decision).await?,
+                false => chains.approve_without_terminal(&run.id, decision).await?,
+            };
             call.reply(Some(&session), |room| ChainView::new(room, &status, true))
         }
     })

@@ -49,11 +49,13 @@ pub(crate) async fn run(call: &Call, matches: &ArgMatches) -> Outcome<Option<Rep
         return Err(Failure::new("`--open` needs a file; give one with `-o report.html`"));
     }
     let (manager, session) = call.session(text("session"), Access::Read).await?;
-    let story = manager.story(&session).await?;
+    let settings = manager.debugger().settings();
+    let mut story = manager.story(&session).await?;
+    report::reword(&mut story, settings);
     let format = text("format").or_else(|| path?.extension()?.to_str());
     let body = match format.map(str::to_lowercase).as_deref() {
-        Some("md" | "markdown") => report::markdown(&story),
-        _ => report::page(&story, manager.debugger().settings()),
+        Some("md" | "markdown") => report::markdown(&story, settings),
+        _ => report::page(&story, settings),
     };
     let Some(path) = path else {
         return match io::stdout().write_all(body.as_bytes()) {

@@ -19,6 +19,7 @@ function chainRun(chain) {
     "div.head",
     el("h3", chain.id),
     badge(chain.state),
+    chain.replacesBuiltIn && badge("overridden", "not the built-in chain"),
     chain.awaits && el("span.note", `awaiting ${chain.awaits}`),
     chain.args.map(([name, value]) => el("span.note", `${name}: ${value}`)),
   );
@@ -29,9 +30,13 @@ function chainRun(chain) {
 function chainStep(step, position, chain) {
   const state = { completed: "completed", pending: "not reached" }[step.state] ?? chain.state;
   const [tone, sign] = lookOf(state);
+  // The step's output stands above its attempts, so a lone one need not repeat it.
+  const isRepeat = (attempt) => step.attempts.length === 1 && attempt.submitted === step.output;
+  const isWord = step.grounds.includes("word") && !step.grounds.includes("checked");
+  const shown = (attempt) => gateAttempt(attempt, !isRepeat(attempt), isWord);
   const gate = (demand, index) => {
     const attempts = step.attempts.filter((attempt) => attempt.gate === index + 1);
-    return [el("p.note.demand", "Gate: ", ticked(demand)), el("ol.attempts", attempts.map(gateAttempt))];
+    return [el("p.note.demand", "Gate: ", ticked(demand)), el("ol.attempts", attempts.map(shown))];
   };
   const node = el(
     "li.stage",
@@ -47,15 +52,17 @@ function chainStep(step, position, chain) {
   return anchor(node, `${chain.id}/${position}`);
 }
 
-function gateAttempt(attempt) {
+function gateAttempt(attempt, showsSubmitted, isWord) {
+  const decider = isWord && attempt.by === "evidence" && attempt.outcome === "passed" ? "agent" : attempt.by;
   return el(
     "li",
     el(
       "div.head",
       badge(attempt.outcome),
-      el("span.note", DECIDERS[attempt.by]),
+      el("span.note", DECIDERS[decider]),
       attempt.evidence.map((id) => link(id)),
     ),
+    showsSubmitted && attempt.submitted && el("div.submitted", el("h4", "Submitted"), prose(attempt.submitted, 240)),
     prose(attempt.reason, 240),
     attempt.warning && el("p.notice.warn", attempt.warning),
     printed("Command output", attempt.output),

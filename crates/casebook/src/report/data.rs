@@ -4,26 +4,39 @@ use std::path::Path;
 
 use core_store::{Event, shorten};
 use debug_ops::Settings;
-use manager::{ChainRecord, Exhibit, Ground, Story};
+use manager::{ChainRecord, Exhibit, Story};
 use serde_json::{Value, json};
 use thoughts::Reading;
 
+use super::account::{Account, Fact, missing};
+use super::cautions::cautions;
 use super::text::visible;
-use super::{Column, TALLY, cautions, column_of};
+use super::wording::scope;
+use super::{Column, TALLY, column_of, has_outcome, title};
 
 const TEXT_BYTES: usize = 16 << 10;
 /// For a text that is shown in full elsewhere on the page.
 const LINE_BYTES: usize = 300;
+/// How many of the latest fixes are shown.
+const FIXES: usize = 20;
 
 pub(super) fn of(story: &Story, settings: &Settings) -> Value {
     let session = &story.session;
     let project = Path::new(&session.project).file_name().map(|name| name.to_string_lossy());
+    let step = |reading| step(reading, story);
+    let (earlier, repairs) = story.repairs.split_at(story.repairs.len().saturating_sub(FIXES));
+    let mut left_out = story.left_out.clone();
+    left_out.extend((!earlier.is_empty()).then(|| format!("{} earlier fixes", earlier.len())));
     let mut data = json!({
         "session": session.name,
         "project": project,
         "started": session.created_at,
         "told": story.told_at,
         "goal": story.goal,
+        "title": title(story),
+        "hasOutcome": has_outcome(story),
+        "fixes": each(repairs.iter().rev(), |one| fix(&Account::of(one, story, settings))),
+        "corrections": each(&story.corrections, |note| json!([note.id, note.text()])),
         "conclusion": story.conclusion.as_ref().map(step),
         "tally": each(&TALLY, |column| {
             let claims = story.claims.iter().filter(|claim| claim.ground == column.ground);
@@ -31,7 +44,7 @@ pub(super) fn of(story: &Story, settings: &Settings) -> Value {
             let Column { key, sign, label, brief, .. } = column;
             json!({"key": key, "sign": sign, "label": label, "brief": brief, "claims": claims})
         }),
-        "cautions": each(cautions(story), |(id, text)| json!([id, shorten(&text, LINE_BYTES)])),
+        "cautions": each(cautions(story), |(id, text)| json!([id, text])),
         "steps": each(&story.steps, step),
         "branches": story.branches,
         "evidence": each(&story.exhibits, |one| exhibit(one, settings)),
@@ -42,7 +55,7 @@ pub(super) fn of(story: &Story, settings: &Settings) -> Value {
         }),
         "files": each(&story.files, |file| json!({"file": file.path, "writes": file.writes})),
         "events": each(&story.events, event),
-        "leftOut": story.left_out,
+        "leftOut": left_out,
     });
     clean(&mut data, settings);
     data
@@ -52,14 +65,38 @@ fn each<T>(items: impl IntoIterator<Item = T>, show: impl FnMut(T) -> Value) -> 
     items.into_iter().map(show).collect()
 }
 
-fn step(reading: &Reading) -> Value {
+fn fix(account: &Account) -> Value {
+    json!({
+        "title": account.title,
+        "ground": column_of(account.ground).key,
+        "facts": each(&account.facts, |fact| {
+            let ground = fact.ground.map(|ground| column_of(ground).key);
+            let Fact { label, text, id, .. } = fact;
+            json!({"label": label, "text": text, "id": id, "ground": ground, "basis": fact.basis()})
+        }),
+        "fixed": account.fixed_tests,
+        "others": account.others,
+        "changes": each(account.changes, |change| json!({
+            "file": change.path.to_string_lossy(),
+            "kind": change.kind,
+            "added": change.added,
+            "removed": change.removed,
+            "lines": each(change.hunks.iter().flat_map(|hunks| hunks.lines()), Value::from),
+            "missing": missing(change),
+        })),
+        "gap": account.gap,
+    })
+}
+
+fn step(reading: &Reading, story: &Story) -> Value {
     let mut step = json!(reading.step);
-    step["ground"] = column_of(Ground::of(reading)).key.into();
+    step["ground"] = column_of(story.ground_of(reading)).key.into();
     step["flags"] = each(&reading.flags, |flag| flag.to_string().into());
     step
 }
 
-fn exhibit(Exhibit { evidence, changed_files, .. }: &Exhibit, settings: &Settings) -> Value {
+fn exhibit(exhibit: &Exhibit, settings: &Settings) -> Value {
+    let Exhibit { evidence, changed_files, is_history, .. } = exhibit;
     let mut seen = json!(evidence.observation);
     // The page shows how many tests passed, and a suite's list of them can be megabytes.
     for tests in [
@@ -79,7 +116,9 @@ fn exhibit(Exhibit { evidence, changed_files, .. }: &Exhibit, settings: &Setting
         "summary": evidence.summary,
         "verdict": evidence.verdict,
         "expectation": evidence.expectation,
+        "scope": scope(evidence, settings),
         "changed": changed_files,
+        "isHistory": is_history,
         "seen": seen,
         "output": evidence.output,
     })
@@ -99,8 +138,11 @@ fn chain(record: &ChainRecord, story: &Story) -> Value {
                 });
             shown
         });
+        let id = format!("{}/{}", run.id, index + 1);
+        let claims = story.claims.iter().filter(|claim| claim.id == id);
         json!({
             "name": step.name,
+            "grounds": each(claims, |claim| column_of(claim.ground).key.into()),
             "state": progress.state,
             "gates": each(&step.gates, |gate| gate.describe().into()),
             "prompt": exchanges.get(index).map(|exchange| &exchange.prompt),
@@ -112,6 +154,7 @@ fn chain(record: &ChainRecord, story: &Story) -> Value {
         "id": run.id.to_string(),
         "state": run.state,
         "awaits": run.awaits,
+        "replacesBuiltIn": blueprint.definition.replaces_built_in,
         "args": each(&blueprint.args, |(name, value)| json!([name, plain(value)])),
         "steps": steps,
     })

@@ -57,7 +57,13 @@ function batches(list, items, size, build) {
     button.hidden = shown >= items.length;
     button.textContent = `Show more (${number(Math.max(0, items.length - shown))} left)`;
   };
-  button.addEventListener("click", next);
+  button.addEventListener("click", () => {
+    // The reader goes on from the first new item, and not from where the button has moved to.
+    const [count, top] = [list.children.length, scrollY];
+    next();
+    focusOn(list.children[count]);
+    scrollTo(scrollX, top);
+  });
   next();
   return button;
 }
@@ -111,8 +117,14 @@ function link(id, label = id) {
 
 function anchor(node, id) {
   node.id = id;
-  node.tabIndex = -1;
   return node;
+}
+
+/** A disclosure takes the keyboard at its summary. With a `tabindex` of -1, Tab would skip all that it holds. */
+function focusOn(node) {
+  const target = node?.matches("details") ? node.firstElementChild : node;
+  if (target && target.tabIndex < 0) target.tabIndex = -1;
+  target?.focus({ preventScroll: true });
 }
 
 /** Text of any length; a long one starts cut. */
@@ -120,8 +132,18 @@ function prose(text, limit = 700) {
   if (text.length <= limit) return el("p.prose", ticked(text));
   const button = el("button.more", { type: "button" }, "Show all");
   const paragraph = el("p.prose", `${text.slice(0, limit).toWellFormed()}… `, button);
-  button.addEventListener("click", () => paragraph.replaceChildren(...ticked(text)));
+  button.addEventListener("click", () => {
+    paragraph.replaceChildren(...ticked(text));
+    focusOn(paragraph);
+  });
   return paragraph;
+}
+
+/** A disclosure that is built at once, so that a link can reach into it. */
+function builtFold(selector, summary, build, isOpen) {
+  const details = fold(selector, summary, build, true);
+  details.open = isOpen;
+  return details;
 }
 
 const printed = (title, text) => text && fold("details.aside", title, () => scroller(el("pre", text)));

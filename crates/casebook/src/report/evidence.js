@@ -7,7 +7,8 @@ const DEEPEST_CALL = 30;
 function evidenceSection() {
   const isFew = story.evidence.length <= 3;
   const concluded = new Set(story.conclusion?.details.evidence?.map((cited) => cited.id));
-  const cards = story.evidence.map((one) => exhibit(one, isFew || concluded.has(one.id)));
+  const explainsFix = (one) => one.kind === "why" && one.id === story.fixes[0]?.facts[0]?.id;
+  const cards = story.evidence.map((one) => exhibit(one, isFew || concluded.has(one.id) || explainsFix(one)));
   return cards.length > 0 && section("evidence", "Evidence", "what the debugger saw", cards);
 }
 
@@ -15,29 +16,41 @@ function exhibit(one, isOpen) {
   const isStale = one.changed.length > 0;
   const head = el(
     "span.head",
-    el("span.id", one.id),
+    link(one.id),
     el("span.kind", one.kind),
     one.verdict && badge(one.verdict),
-    isStale && badge("stale"),
+    isStale && (one.isHistory ? el("span.note", "before the fix") : badge("stale")),
   );
-  const citing = () => story.steps.filter((step) => step.details.evidence?.some(({ id }) => id === one.id));
-  const body = () => [
-    el(
-      "p.meta",
-      el("span", "ran ", el("code", one.subject)),
-      one.expectation && el("span", "expected: ", ticked(one.expectation)),
-      citing().length > 0 &&
-        el(
-          "span",
-          "cited by ",
-          citing().map((step) => [link(step.id), " "]),
-        ),
-    ),
-    isStale && el("p.notice.aged", `Changed since: ${one.changed.join(", ")}. This is how it was then.`),
-    observation(one.kind, one.seen[one.kind]),
-    printed("Program output", one.output),
-  ];
-  return anchor(fold("details.card.exhibit", [head, el("span.gist", ticked(one.summary))], body, isOpen), one.id);
+  const body = () => {
+    const citing = citers(one.id).map((id) => [link(id), " "]);
+    // The scope gives the places of an expectation as lines.
+    const expected = one.seen.probe?.probe.expect ? `\`${one.seen.probe.probe.expect}\`` : one.expectation;
+    const changed = one.changed.join(", ");
+    return [
+      el(
+        "p.meta",
+        el("span", "ran ", el("code", one.subject)),
+        expected && el("span", "expected: ", ticked(expected)),
+        citing.length > 0 && el("span", "cited by ", citing),
+      ),
+      one.isHistory && el("p.note", `The fix has since changed ${changed}.`),
+      isStale && !one.isHistory && el("p.notice.aged", `Changed since: ${changed}. This is how it was then.`),
+      observation(one.kind, one.seen[one.kind]),
+      printed("Program output", one.output),
+    ];
+  };
+  const gist = el("span.gist", ticked(one.summary), one.scope && el("span.note", " ", ticked(one.scope)));
+  return anchor(fold("details.card.exhibit", [head, gist], body, isOpen), one.id);
+}
+
+/** The steps of chains, and the thoughts, that cite the evidence `id`. */
+function citers(id) {
+  const cites = (step) => step.attempts.some((attempt) => attempt.evidence.includes(id));
+  const gates = story.chains.flatMap((chain) =>
+    chain.steps.flatMap((step, index) => (cites(step) ? [`${chain.id}/${index + 1}`] : [])),
+  );
+  const thoughts = story.steps.filter((step) => step.details.evidence?.some((cited) => cited.id === id));
+  return [...gates, ...thoughts.map((step) => step.id)];
 }
 
 function observation(kind, seen) {

@@ -2,15 +2,28 @@
 
 use std::collections::HashSet;
 
-use chain_runs::StepState;
+use chain_runs::{Decider, StepState};
+use core_store::shorten;
+use debug_ops::{FileChangeKind, Settings};
 use manager::{ChainRecord, Exhibit, Ground, Story};
 use thoughts::{Reading, Standing};
 
-use super::text::{markdown as escape, mermaid};
-use super::{MARK, TALLY, cautions, column_of};
+use super::account::{Account, missing};
+use super::cautions::cautions;
+use super::text::{fenced, markdown as escape, mermaid};
+use super::wording::seen;
+use super::{MARK, TALLY, column_of, has_outcome, title};
 
 /// How many of each are shown.
 const CAUTIONS: usize = 10;
+const CORRECTIONS: usize = 5;
+const FIXES: usize = 3;
+const FIXED_TESTS: usize = 10;
+const FILES: usize = 10;
+/// For all the files of one fix.
+const DIFF_LINES: usize = 120;
+const DIFF_BYTES: usize = 8000;
+const DIFF_LINE_BYTES: usize = 300;
 const STEPS: usize = 25;
 const HYPOTHESES: usize = 10;
 const CHAIN_RUNS: usize = 3;
@@ -26,14 +39,20 @@ struct Document {
     left_out: Vec<String>,
 }
 
-pub(crate) fn markdown(story: &Story) -> String {
+pub(crate) fn markdown(story: &Story, settings: &Settings) -> String {
     let mut document = Document::default();
+    document.warnings(story);
+    for repair in document.latest(&story.repairs, FIXES, "fixes").iter().rev() {
+        let account = Account::of(repair, story, settings);
+        document.fix(&account);
+        document.diff(&account);
+    }
     document.summary(story);
     document.reasoning(story);
     for chain in document.latest(&story.chains, CHAIN_RUNS, "chain runs") {
-        document.chain(chain);
+        document.chain(chain, story);
     }
-    document.evidence(story);
+    document.evidence(story, settings);
     let Document { text, mut left_out } = document;
     left_out.extend(story.left_out.iter().cloned());
     let mut foot =
@@ -60,16 +79,93 @@ impl Document {
         latest
     }
 
+    /// The title, and what must be read before the rest.
+    fn warnings(&mut self, story: &Story) {
+        self.block("the title", [format!("## {}", escape(title(story), 200))]);
+        let cautions = cautions(story);
+        if !cautions.is_empty() {
+            let mut lines = vec!["**Before you trust it**\n".to_owned()];
+            for (id, text) in cautions.iter().take(CAUTIONS) {
+                lines.push(format!("- **{}** {}", escape(id, 100), escape(text, 500)));
+            }
+            if cautions.len() > CAUTIONS {
+                lines.push(format!("- and {} more", cautions.len() - CAUTIONS));
+            }
+            self.block("the cautions", lines);
+        }
+        let corrections = self.latest(&story.corrections, CORRECTIONS, "corrections");
+        if !corrections.is_empty() {
+            let head = "**The user's corrections**, as the agent noted them\n".to_owned();
+            let lines = corrections.iter().map(|note| format!("- “{}”", escape(&note.text(), 300)));
+            self.block("the corrections", [head].into_iter().chain(lines));
+        }
+    }
+
+    fn fix(&mut self, account: &Account) {
+        let column = column_of(account.ground);
+        let mut lines = vec![format!("### {} ({} {})\n", account.title, column.sign, column.brief)];
+        for fact in &account.facts {
+            let source = fact.basis().unwrap_or(&fact.id);
+            let (label, text) = (escape(&fact.label, 60), escape(&fact.text, 500));
+            lines.push(format!("- **{label}** ({source}): {text}"));
+        }
+        let tests = self.latest(account.fixed_tests, FIXED_TESTS, "tests that now pass");
+        if !tests.is_empty() {
+            let tests: Vec<_> = tests.iter().map(|test| escape(test, 160)).collect();
+            lines.push(format!("- **From red to green**: {}", tests.join(", ")));
+        }
+        lines.extend(account.others.iter().map(|others| format!("- {others}")));
+        self.block("a fix", lines);
+    }
+
+    fn diff(&mut self, account: &Account) {
+        let (mut parts, mut lines_left, mut bytes) = (Vec::new(), DIFF_LINES, 0);
+        for change in account.changes.iter().take(FILES) {
+            let kind = match change.kind {
+                FileChangeKind::Added => "Added",
+                FileChangeKind::Removed => "Removed",
+                _ => "Edited",
+            };
+            let file = escape(&change.path.to_string_lossy(), 200);
+            parts.push(format!("{kind} {file} (+{} −{})", change.added, change.removed));
+            let all: Vec<_> = change.hunks.iter().flat_map(|hunks| hunks.lines()).collect();
+            let mut shown = Vec::new();
+            for line in all.iter().take(lines_left).map(|line| shorten(line, DIFF_LINE_BYTES)) {
+                bytes += line.len();
+                if bytes > DIFF_BYTES {
+                    break;
+                }
+                shown.push(line);
+            }
+            lines_left -= shown.len();
+            if !shown.is_empty() {
+                parts.push(fenced("diff", &shown.join("\n")));
+            }
+            if shown.len() < all.len() {
+                parts.push(format!("{} lines of its diff are left out.", all.len() - shown.len()));
+            }
+            parts.extend(missing(change).map(str::to_owned));
+        }
+        if account.changes.len() > FILES {
+            parts.push(format!("{} more files are left out.", account.changes.len() - FILES));
+        }
+        parts.extend(account.gap.clone());
+        self.block("a diff", [parts.join("\n\n")]);
+    }
+
     fn summary(&mut self, story: &Story) {
-        let title = escape(story.goal.as_ref().unwrap_or(&story.session.name), 200);
         let conclusion = match &story.conclusion {
             Some(reading) => {
-                let (column, text) = (column_of(Ground::of(reading)), &reading.step.text);
-                format!("**Conclusion** ({} {}): {}", column.sign, column.brief, escape(text, 800))
+                let (column, text) =
+                    (column_of(story.ground_of(reading)), escape(&reading.step.text, 800));
+                Some(format!("**Conclusion** ({} {}): {text}", column.sign, column.brief))
             }
-            None => "**No conclusion** was recorded.".into(),
+            None if has_outcome(story) => None,
+            None => Some("**No conclusion** was recorded.".into()),
         };
-        self.block("the conclusion", [format!("## {title}\n"), conclusion]);
+        if conclusion.is_some() {
+            self.block("the conclusion", conclusion);
+        }
         let count = |ground| story.claims.iter().filter(|claim| claim.ground == ground).count();
         let row = |cells: [String; 8]| format!("| {} |", cells.join(" | "));
         self.block(
@@ -80,19 +176,6 @@ impl Document {
                 row(TALLY.map(|column| count(column.ground).to_string())),
             ],
         );
-        let cautions = cautions(story);
-        if !cautions.is_empty() {
-            let mut lines = vec!["**Before you trust it**\n".to_owned()];
-            let line = |(id, text): &(String, String)| {
-                format!("- **{}** {}", escape(id, 100), escape(text, 200))
-            };
-            lines.extend(cautions.iter().take(CAUTIONS).map(line));
-            lines.extend(
-                (cautions.len() > CAUTIONS)
-                    .then(|| format!("- and {} more", cautions.len() - CAUTIONS)),
-            );
-            self.block("the cautions", lines);
-        }
     }
 
     fn reasoning(&mut self, story: &Story) {
@@ -103,7 +186,7 @@ impl Document {
         let shown: HashSet<_> = steps.iter().map(|reading| reading.step.id).collect();
         let mut lines = vec!["### Reasoning\n\n```mermaid\nflowchart TD".to_owned()];
         for reading @ Reading { step, .. } in steps {
-            let (id, column) = (step.id, column_of(Ground::of(reading)));
+            let (id, column) = (step.id, column_of(story.ground_of(reading)));
             let mut head = format!("{id} {} {}", column.sign, column.brief);
             if step.standing != Standing::Current {
                 head += &format!(", {}", step.standing);
@@ -139,7 +222,8 @@ impl Document {
                 let (end, idea) = (branch.resolution.as_ref()?, branch.hypothesis.as_ref());
                 let idea = escape(idea.unwrap_or(&branch.name), 160);
                 let step = story.steps.iter().find(|one| one.step.id == end.step);
-                let ground = step.map(|step| format!(" ({})", column_of(Ground::of(step)).brief));
+                let ground =
+                    step.map(|step| format!(" ({})", column_of(story.ground_of(step)).brief));
                 Some(format!(
                     "- **{}** in {}{}: {idea}",
                     end.outcome,
@@ -151,18 +235,27 @@ impl Document {
         }
     }
 
-    fn chain(&mut self, ChainRecord { run, attempts, .. }: &ChainRecord) {
+    fn chain(&mut self, ChainRecord { run, attempts, .. }: &ChainRecord, story: &Story) {
         let mut lines = vec![
             format!("### Chain {}: {}\n", escape(&run.id.to_string(), 100), run.state),
             "| Step | Attempts | Last decision |\n|---|---|---|".into(),
         ];
         let steps: Vec<_> = (1..).zip(&run.steps).collect();
         for (number, step) in self.latest(&steps, CHAIN_STEPS, "steps of a chain") {
-            let own = attempts.iter().filter(|attempt| attempt.step == *number);
-            let decisions: Vec<_> = own.map(|attempt| &attempt.decision).collect();
-            let outcomes = self.latest(&decisions, ATTEMPTS, "attempts").iter();
-            let outcomes: Vec<_> = outcomes.map(|decision| decision.outcome.to_string()).collect();
-            let last = match (decisions.last(), step.state) {
+            let own: Vec<_> = attempts.iter().filter(|attempt| attempt.step == *number).collect();
+            let outcomes = self.latest(&own, ATTEMPTS, "attempts").iter().map(|attempt| {
+                let submitted =
+                    attempt.submitted.as_ref().map(|text| format!(" (“{}”)", escape(text, 60)));
+                format!("{}{}", attempt.decision.outcome, submitted.unwrap_or_default())
+            });
+            let outcomes: Vec<_> = outcomes.collect();
+            let id = format!("{}/{number}", run.id);
+            let claim = story.claims.iter().rfind(|claim| claim.id == id);
+            let is_word = claim.is_some_and(|claim| claim.ground == Ground::Word);
+            let last = match (own.last().map(|attempt| &attempt.decision), step.state) {
+                (Some(last), _) if last.by == Decider::Evidence && is_word => {
+                    format!("the agent's word: {}", escape(&last.reason, 160))
+                }
                 (Some(last), _) => format!("by {}: {}", last.by, escape(&last.reason, 160)),
                 (None, StepState::Completed) => "no gate".into(),
                 (None, _) => "none yet".into(),
@@ -173,19 +266,20 @@ impl Document {
         self.block("a chain run", lines);
     }
 
-    fn evidence(&mut self, story: &Story) {
+    fn evidence(&mut self, story: &Story, settings: &Settings) {
         let mut exhibits: Vec<_> = story.exhibits.iter().collect();
         // What was judged says more than the stops on the way to it.
         exhibits.sort_by_key(|one| (one.evidence.verdict.is_some(), one.evidence.id));
         let mut exhibits = self.latest(&exhibits, EVIDENCE, "pieces of evidence").to_vec();
         exhibits.sort_by_key(|one| one.evidence.id);
-        let row = |Exhibit { evidence, changed_files, .. }: &Exhibit| {
+        let row = |Exhibit { evidence, changed_files, is_history, .. }: &Exhibit| {
             let verdict = evidence.verdict.map_or("observed".into(), |one| one.to_string());
-            let stale = changed_files
-                .first()
-                .map(|file| format!(", now stale ({} changed)", escape(file, 60)));
+            let stale = changed_files.first().map(|file| match is_history {
+                true => ", before the fix".into(),
+                false => format!(", now stale ({} changed)", escape(file, 60)),
+            });
             let (id, kind, seen) =
-                (evidence.id, evidence.observation.kind(), escape(&evidence.summary, 200));
+                (evidence.id, evidence.observation.kind(), escape(&seen(evidence, settings), 400));
             format!("| {id} {kind} | {verdict}{} | {seen} |", stale.unwrap_or_default())
         };
         if !exhibits.is_empty() {

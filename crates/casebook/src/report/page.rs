@@ -10,6 +10,7 @@ const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = concat!(
     include_str!("elements.js"),
     include_str!("evidence.js"),
+    include_str!("fixes.js"),
     include_str!("reasoning.js"),
     include_str!("chains.js"),
     include_str!("timeline.js"),

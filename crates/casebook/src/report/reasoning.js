@@ -1,18 +1,28 @@
 // The reasoning as a tree: a rail for each branch, which leaves its parent at the step that it follows.
 
+/** In a longer log the resolved branches start folded, and so does the middle of a longer branch. */
+const LONG_REASONING = 12;
+const [FIRST_STEPS, LAST_STEPS] = [2, 5];
+
 function reasoningSection() {
   if (story.steps.length === 0) return null;
   const stepsOf = Map.groupBy(story.steps, (step) => step.branch);
   // A branch with no step to hang from, such as the first, is a root.
   const forks = Map.groupBy(story.branches, (branch) => (TARGETS.has(branch.origin) ? branch.origin : null));
 
-  const rail = (branch) =>
-    stepsOf
-      .get(branch.name)
-      ?.map((step, index, steps) => [
-        thought(step, steps[index - 1]?.id ?? branch.origin),
-        forks.get(step.id)?.map(fork),
-      ]);
+  const rail = (branch) => {
+    const steps = stepsOf.get(branch.name) ?? [];
+    const rows = steps.map((step, index) => [
+      thought(step, steps[index - 1]?.id ?? branch.origin),
+      forks.get(step.id)?.map(fork),
+    ]);
+    if (rows.length <= LONG_REASONING) return rows;
+    const middle = rows.slice(FIRST_STEPS, -LAST_STEPS);
+    const hidden = steps.slice(FIRST_STEPS, -LAST_STEPS).flatMap((step) => forks.get(step.id) ?? []).length;
+    const title = counted(middle.length, "more thought") + (hidden > 0 ? `, with ${counted(hidden, "fork")}` : "");
+    const folded = builtFold("details.aside", title, () => el("ol.rail", middle), false);
+    return [rows.slice(0, FIRST_STEPS), el("li", folded), rows.slice(-LAST_STEPS)];
+  };
   const fork = (branch) => {
     const end = branch.resolution;
     // The outcome is the agent's choice, so it looks checked only if the step that gives it is.
@@ -32,10 +42,11 @@ function reasoningSection() {
       branch.criteria && el("p.note", `Confirmed if: ${branch.criteria}`),
       el("ol.rail", rail(branch)),
     ];
-    return el(`li.fork.${lookOf(state)[0]}`, fold("details", head, body, true));
+    const isOpen = !end || story.steps.length <= LONG_REASONING;
+    return el(`li.fork.${lookOf(state)[0]}`, builtFold("details", head, body, isOpen));
   };
   const roots = forks.get(null)?.map((branch) => (branch.parent === null ? rail(branch) : fork(branch)));
-  return section("reasoning", "Reasoning", "with today's verdicts", el("div.card.tree", el("ol.rail", roots)));
+  return section("reasoning", "Reasoning", "and what each thought rests on", el("div.card.tree", el("ol.rail", roots)));
 }
 
 function thought(step, above) {

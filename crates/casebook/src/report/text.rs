@@ -49,6 +49,13 @@ pub(super) fn markdown(text: &str, limit: usize) -> String {
     escaped.replace("://", "\\://").replace("www.", "www\\.")
 }
 
+/// `text` as a block of code, in a fence that nothing in it can close.
+pub(super) fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", visible(text))
+}
+
 /// About `limit` bytes of `text`, for inside the quotes of a Mermaid label.
 pub(super) fn mermaid(text: &str, limit: usize) -> String {
     let mut escaped = String::new();

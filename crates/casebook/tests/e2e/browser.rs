@@ -103,9 +103,13 @@ impl Browser {
         serde_json::from_value(self.eval(&script).await).unwrap()
     }
 
-    /// Types `key`, which is a character or `Enter`.
+    /// Types `key`, which is a character, `Enter` or `Tab`.
     pub(crate) async fn press(&mut self, key: &str) {
-        let (text, code) = if key == "Enter" { ("\r", 13) } else { (key, 0) };
+        let (text, code) = match key {
+            "Enter" => ("\r", 13),
+            "Tab" => ("", 9),
+            _ => (key, 0),
+        };
         for kind in ["keyDown", "keyUp"] {
             let event =
                 json!({"type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code});

@@ -14,7 +14,7 @@ const CART: &str = "\
 def total(prices, coupon):
     rate = {'WELCOME': 10}.get(coupon, 0)  # </script><img src=x>
     return add(prices) * (100 - rate) // 100
-
+    # ```
 def add(prices):
     return prices[0] + add(prices[1:]) if prices else 0
 ";
@@ -28,7 +28,13 @@ class Coupons(unittest.TestCase):
         for coupon in ['WELCOME', '<img src=x>', 'welcome']:
             paid = total([20, 30], coupon)
         self.assertEqual(paid, 45)
+
+    def test_no_coupon(self):
+        self.assertEqual(total([20], ''), 20)
 ";
+/// What holds the keyboard, and the kind of element that it is at.
+const FOCUS: &str =
+    "`${document.activeElement.closest('[id]').id} ${document.activeElement.tagName}`";
 const RELEASE: &str = r#"
 steps:
   - prompt: Write
@@ -48,8 +54,8 @@ async fn fixed_bug() -> Project {
         });
         server.call("chain", claim)
     };
-    let test = "test_cart.py";
-    server.call("note", json!({"goal": HOSTILE, "plan": [HOSTILE]})).await;
+    let test = "test_cart.py::Coupons::test_any_case";
+    server.call("note", json!({"goal": HOSTILE, "plan": [HOSTILE], "correction": [HOSTILE]})).await;
     server
         .call("chain", json!({"action": "start", "name": "fix-bug", "args": {"bug": HOSTILE}}))
         .await;
@@ -57,7 +63,8 @@ async fn fixed_bug() -> Project {
     submit(1, &["e1"]).await;
     server.call("think", json!({"text": HOSTILE})).await;
     server.call("trace", json!({"test": test, "function": "add"})).await;
-    server.call("probe", json!({"test": test, "at": "cart.py:3", "expect": "rate == 10"})).await;
+    let probe = json!({"test": test, "at": "cart.py:return add(prices) *", "expect": "rate == 10", "if": "prices"});
+    server.call("probe", probe).await;
     let cause =
         json!({"text": "The lookup misses", "hypothesis": HOSTILE, "evidence": "e3:failed"});
     server.call("think", cause).await;
@@ -89,22 +96,54 @@ async fn a_reviewer_follows_a_real_fix_in_a_browser_and_hostile_text_stays_text(
     assert_has(&page.texts("h1").await[0], "</script><!--<script><img src=x onerror=alert(1)>");
     assert_has(&page.texts(".conclusion").await[0], "␛[31mred ⟨U+202E⟩desrever");
     let counts = page.eval("all('.tile b').map((count) => count.lastChild.data).join()").await;
-    assert_eq!(counts, "4,0,1,1,0,0,1,0");
+    assert_eq!(counts, "5,0,1,1,0,0,0,0");
+    assert_eq!(page.texts(".cautions").await.len(), 0);
+    assert_has(page.texts(".corrections").await.concat(), "The user's corrections");
+    assert_has(page.texts(".fix del").await.concat(), "get(coupon, 0)  # </script><img src=x>");
+    assert_has(
+        page.texts(".fix ins").await.concat(),
+        "2\n+    rate = {'WELCOME': 10}.get(coupon.upper()",
+    );
+    assert_has(page.texts(".fix .values").await.concat(), "test_any_case");
+    assert_eq!(page.texts(".fix .others").await, ["1 other test still passes."]);
+    assert_eq!(page.texts(".submitted").await.len(), 2);
+    let finding = page.texts("#t2 .findings").await.concat();
+    assert_has(&finding, "e3 failed, as expected");
+    assert_has(&finding, "(at cart.py:3; only if prices)");
+
+    // Tab stops at each card, and then at its link to itself.
+    page.eval("all('#reasoning a').at(-1).focus()").await;
+    for stop in ["e1 SUMMARY", "e1 A", "e2 SUMMARY", "e2 A", "e3 SUMMARY"] {
+        page.press("Tab").await;
+        assert_eq!(page.eval(FOCUS).await, stop);
+    }
     let attempts = page.texts(".attempts .badge").await.join(" ").replace('\n', "");
     assert_eq!(attempts, "✓passed ✓passed ✗failed ✓passed");
     assert_has(&page.texts(".fork #t3.withdrawn").await[0], "revised by t4");
 
-    page.activate("[data-ground=stale]").await;
-    page.activate("#claims a").await;
+    page.activate("[data-ground=checked]").await;
+    page.activate("#claims a[href='#t2']").await;
     assert_eq!(page.eval("document.activeElement.id").await, "t2");
     assert_eq!(page.texts("#e3 .source").await.len(), 0);
+    page.eval("all('#t2 .findings a')[0].scrollIntoView({block: 'end'})").await;
+    let place = "Math.round(all('#t2')[0].getBoundingClientRect().top / 4)";
+    let left = page.eval(place).await;
     page.activate("#t2 .findings a").await;
-    assert_eq!(page.eval("document.activeElement.id").await, "e3");
+    assert_eq!(page.eval(FOCUS).await, "e3 SUMMARY");
+    page.eval(
+        "new Promise((go) => { addEventListener('hashchange', () => go()); history.back(); })",
+    )
+    .await;
+    assert_eq!([page.eval(FOCUS).await, page.eval(place).await], ["t2 A".into(), left]);
+    assert_has(page.texts("#e5 .meta").await.concat(), "cited by fix-bug#1/3 t5");
     assert_has(&page.texts("#e3 mark").await[0], "return add(prices)");
     let evidence = page.texts("#e3").await.concat();
-    for part in
-        ["get(coupon, 0)", "coupon = '<img src=x>'", "test_cart.py:8", "Changed since: cart.py"]
-    {
+    for part in [
+        "get(coupon, 0)",
+        "coupon = '<img src=x>'",
+        "test_cart.py:8",
+        "The fix has since changed cart.py",
+    ] {
         assert_has(&evidence, part);
     }
     assert_eq!(page.eval("all('#e3 .plot .miss').length").await, 2);
@@ -130,6 +169,9 @@ async fn a_reviewer_follows_a_real_fix_in_a_browser_and_hostile_text_stays_text(
     let phone = json!({"width": 360, "height": 740, "deviceScaleFactor": 1, "mobile": false});
     page.call("Emulation.setDeviceMetricsOverride", phone).await;
     assert_eq!(page.eval("document.documentElement.scrollWidth <= 360").await, true);
+    page.eval("all('[data-ground=word]')[0].scrollIntoView({block: 'end'})").await;
+    page.activate("[data-ground=word]").await;
+    assert_eq!(page.eval("all('#claims')[0].getBoundingClientRect().bottom < 741").await, true);
     let background = "getComputedStyle(document.body).backgroundColor";
     let before = page.eval(background).await;
     page.activate("nav button").await;
@@ -137,7 +179,18 @@ async fn a_reviewer_follows_a_real_fix_in_a_browser_and_hostile_text_stays_text(
     page.close_quietly().await;
 
     let markdown = project.cli(&["report", "--format", "MD"]).await.stdout;
-    assert!(markdown.len() < 5000, "{markdown}");
+    assert!(markdown.len() < 8000, "{markdown}");
+    // The source has three backticks in it, so the diff is fenced with four.
+    let [top, diff, rest] = markdown.split("````").collect::<Vec<_>>()[..] else {
+        panic!("{markdown}")
+    };
+    assert_has(diff, "\n+    rate = {'WELCOME': 10}.get(coupon.upper(), 0)  # </script><img");
+    for part in
+        ["The user's corrections", "### The fix (✓", "**What was wrong** (e1)", "1 other test"]
+    {
+        assert_has(top, part);
+    }
+    let markdown = format!("{top}{rest}");
     for raw in ["<img", "<script", "\u{1b}", "\u{202e}", "[d](e)", "@someone", "\n# h"] {
         assert!(!markdown.contains(raw), "{raw} in {markdown}");
     }
@@ -153,6 +206,86 @@ async fn a_reviewer_follows_a_real_fix_in_a_browser_and_hostile_text_stays_text(
         project.cli(&["report", "--format", "md"]).await.stdout,
         "/3** stale: e1 was run again",
     );
+}
+
+async fn markdown(project: &Project) -> String {
+    project.cli(&["report", "--format", "md"]).await.stdout
+}
+
+#[tokio::test]
+async fn citing_the_failure_is_the_agents_word_and_a_changed_test_leads() {
+    let project = Project::new(&[("cart.py", CART), ("test_cart.py", TESTS)]);
+    let server = project.serve().await;
+    let submit = |step: u32, evidence: &[&str], excuse: Option<&str>| {
+        let claim = json!({
+            "action": "submit", "step": step, "evidence": evidence, "output": "It is raining",
+            "test_changed": excuse, "wait_ms": 45_000,
+        });
+        server.call("chain", claim)
+    };
+    server.call("chain", json!({"action": "start", "name": "fix-bug"})).await;
+    server.call("probe", json!({"test": "test_cart.py"})).await;
+    submit(1, &["e1"], None).await;
+    server.call("think", json!({"text": "It is raining", "evidence": "e1:failed"})).await;
+    submit(2, &["t1"], None).await;
+    server
+        .call("think", json!({"action": "conclude", "text": "Fixed", "evidence": "e1:failed"}))
+        .await;
+    assert_has(markdown(&project).await, "**Conclusion** (○ the agent's word): Fixed");
+    project.write("test_cart.py", TESTS.replace("45", "50"));
+    assert_eq!(submit(3, &[], Some("Case matters")).await["state"], "completed");
+    let report = markdown(&project).await;
+    let first = report.lines().find(|line| line.starts_with("- ")).unwrap();
+    assert_has(first, "the test was changed, on the agent's word that it was wrong (Case matters)");
+    assert_has(&report, "### The fix (○ the agent's word)");
+    assert_has(&report, "**Cause** (the agent's word): It is raining");
+    assert_eq!(tally(&project).await, "| 1 | 0 | 0 | 4 | 0 | 0 | 0 | 0 |");
+}
+
+#[tokio::test]
+async fn crashes_and_hangs_are_named_until_they_are_seen_to_be_gone() {
+    let project = Project::new(&[
+        ("crash.py", "print({}['key'])\n"),
+        ("hang.py", "import time\ntime.sleep(600)\n"),
+        (".casebook/chains/fix-bug.yaml", "steps: [{prompt: Say so}]"),
+    ]);
+    let server = project.serve().await;
+    server.call("chain", json!({"action": "start", "name": "fix-bug"})).await;
+    server.call("chain", json!({"action": "submit", "step": 1, "output": "Fixed"})).await;
+    server.call("why", json!({"program": "crash.py"})).await;
+    server.call("probe", json!({"command": "python3 hang.py", "timeout_ms": 500})).await;
+    let report = markdown(&project).await;
+    for part in [
+        "**e1** unresolved crash: KeyError",
+        "**e2** unresolved hang",
+        "replaced the built-in fix-bug",
+    ] {
+        assert_has(&report, part);
+    }
+    assert!(!report.contains("No conclusion"), "{report}");
+
+    project.write("crash.py", "print({}.get('key'))\n");
+    server.call("probe", json!({"recheck": "e1"})).await;
+    let report = markdown(&project).await;
+    assert!(!report.contains("unresolved crash"), "{report}");
+    for part in ["unresolved hang", "\n+print({}.get('key'))", "No gate checked this"] {
+        assert_has(&report, part);
+    }
+}
+
+#[tokio::test]
+async fn long_reasoning_folds_and_a_link_unfolds_it() {
+    let project = Project::new(&[]);
+    let server = project.serve().await;
+    for number in 1..=20 {
+        server.call("think", json!({"text": format!("Idea {number}")})).await;
+    }
+    let mut page = open_report(&project).await;
+    assert_eq!(page.texts(".thought").await.len(), 7);
+    page.activate("#timeline a[href='#t9']").await;
+    assert_eq!(page.eval(FOCUS).await, "t9 LI");
+    assert_eq!(page.texts(".thought").await.len(), 20);
+    page.close_quietly().await;
 }
 
 #[tokio::test]
@@ -174,7 +307,9 @@ async fn the_tally_tells_every_ground_apart() {
     server.call("think", json!({"action": "override", "reason": "Large twos"})).await;
     assert_eq!(tally(&project).await, "| 1 | 1 | 1 | 2 | 1 | 1 | 0 | 1 |");
     let mut page = open_report(&project).await;
-    assert_has(page.texts(".cautions").await.concat(), "skipped: It is flaky");
+    let cautions = page.texts(".cautions").await.concat();
+    assert_has(&cautions, "skipped: It is flaky");
+    assert_has(&cautions, "with no terminal");
     page.activate(".cautions a").await;
     assert_eq!(page.eval("document.activeElement.id").await, "release#1/3");
     page.close_quietly().await;
@@ -202,7 +337,11 @@ async fn a_long_journal_is_drawn_in_batches_and_says_what_it_leaves_out() {
         &format!("{} earlier events", session.event_count),
     );
     assert_eq!(page.texts("output").await, ["20,000 of 20,000 events"]);
-    page.activate("#timeline .more").await;
+    page.eval("all('#timeline .more')[0].focus()").await;
+    let top = page.eval("scrollY").await;
+    page.press("Enter").await;
+    assert_eq!(page.eval("scrollY").await, top);
+    assert_eq!(page.eval("all('.events li').indexOf(document.activeElement)").await, 100);
     assert_eq!(page.texts(".events li").await.len(), 200);
     page.press("/").await;
     page.call("Input.insertText", json!({"text": "part-19999."})).await;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::fields::{count, get, list, members, scalar, slug, text, texts};
 use super::gates;
@@ -167,7 +167,7 @@ impl Library {
         }
         name_apart(&mut steps);
         let description = text(spec, "description");
-        Ok(Definition { name: slug(id), description, args, steps, metadata: Map::new() })
+        Ok(Definition { name: slug(id), description, args, steps, ..Definition::default() })
     }
 
     fn steps(

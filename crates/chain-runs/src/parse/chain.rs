@@ -70,6 +70,7 @@ impl<'a> ChainReader<'a> {
         );
         self.lines.insert(Part::Chain, fields.lines());
         let mut definition = Definition {
+            replaces_built_in: false,
             name: self
                 .reader
                 .name(&fields, "name")

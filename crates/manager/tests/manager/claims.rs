@@ -43,11 +43,36 @@ async fn a_revised_thought_is_no_claim_and_flags_what_depends_on_it() {
 }
 
 #[tokio::test]
+async fn what_only_the_fix_has_outdated_is_history() {
+    let case = Case::new().await;
+    case.probe(&[true], 0).await;
+    case.think("It was right once", &["e1"]).await;
+    case.edit(APP);
+    case.probe(&[true], 0).await;
+    let tested = case.think("It is not the cache", &["e2"]).await.step.id;
+    let mut dependent = Thought::new("So it is the lookup");
+    dependent.details.depends_on.push(tested);
+    case.manager.thoughts().add(&case.session, dependent).await.unwrap();
+    case.probe(&[false], 0).await;
+    let run = case.start_fix_bug().await;
+    case.submit(&run, 1, &["e3"]).await;
+    case.submit(&run, 2, &["t2"]).await;
+    case.edit(APP);
+    case.next_launch(&[true], 0);
+    case.submit(&run, 3, &[]).await;
+    assert_eq!(grounds(&case).await, [Checked, Checked, Checked, Stale, Checked, Word]);
+    assert_eq!(case.claims().await[5].warning, None);
+
+    case.edit(APP);
+    assert_eq!(case.claims().await[5].warning.as_deref(), Some("depends on t2, which is stale"));
+}
+
+#[tokio::test]
 async fn earlier_gates_stand_only_while_the_recheck_is_fresh() {
     let case = Case::new().await;
     case.probe(&[false], 0).await;
     let run = case.diagnosed().await;
-    assert_eq!(grounds(&case).await, [Checked; 3]);
+    assert_eq!(grounds(&case).await, [Checked, Word, Word]);
     case.edit(APP);
     assert_eq!(grounds(&case).await, [Stale; 3]);
 
@@ -56,7 +81,7 @@ async fn earlier_gates_stand_only_while_the_recheck_is_fresh() {
     assert_eq!(grounds(&case).await, [Stale, Stale, Failed, Stale]);
     case.next_launch(&[true], 0);
     case.submit(&run, 3, &[]).await;
-    assert_eq!(grounds(&case).await, [Checked, Checked, Checked, Stale]);
+    assert_eq!(grounds(&case).await, [Checked, Word, Checked, Word]);
     case.edit(APP);
     assert_eq!(grounds(&case).await, [Stale; 4]);
 }
