@@ -8,7 +8,7 @@ use debug_ops::{Evidence, Observation};
 use thoughts::{Reading, Standing};
 
 use crate::unknown::{if_known, notice};
-use crate::{ChainRecord, Error, Result, SessionManager, Story};
+use crate::{ChainRecord, Error, RepairGate, Result, SessionManager, Story};
 
 /// A thought that stands, or the last decision about a gate.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +104,15 @@ impl Story {
         accepted.map(|one| &one.evidence).filter(|one| one.verdict == Some(Verdict::Failed))
     }
 
+    /// Whether the run's last recheck of the step `name`, or its suite, has passed on today's source.
+    fn is_confirmed(&self, ChainRecord { run, .. }: &ChainRecord, name: &str) -> bool {
+        let from = run.steps.iter().position(|step| step.name == name).map(|index| index + 1);
+        let is_own = |gate: &RepairGate| gate.run == run.id && Some(gate.from) == from;
+        let mut own =
+            self.repairs.iter().filter(|one| one.gate.as_ref().is_some_and(is_own)).peekable();
+        own.peek().is_some() && own.all(|repair| repair.fresh.is_some())
+    }
+
     /// Whether `cited` is evidence, or a thought that was put to a test.
     fn bears_out(&self, cited: &Cited) -> bool {
         let Ok(id) = cited.id.parse() else { return true };
@@ -141,12 +150,13 @@ impl SessionManager {
                 (Outcome::Passed, Decider::Command) => Ground::Checked,
                 (Outcome::Passed, Decider::Evidence) if unknown.is_some() => Ground::Word,
                 (Outcome::Passed, Decider::Evidence) => {
-                    let is_recheck = matches!(chain.rule_of(attempt), Some(Rule::Recheck { .. }));
-                    let is_confirmed = story.repairs.iter().any(|repair| {
-                        let mut cited = decision.evidence.iter();
-                        repair.fresh.is_some_and(|suite| suite != repair.after)
-                            && cited.any(|one| story.own_evidence(one) == Some(repair.after))
-                    });
+                    let rechecked = match chain.rule_of(attempt) {
+                        Some(Rule::Recheck { step, .. }) => Some(step),
+                        _ => None,
+                    };
+                    let is_recheck = rechecked.is_some();
+                    let is_confirmed =
+                        rechecked.is_some_and(|name| story.is_confirmed(chain, name));
                     let is_stale = !is_confirmed && self.rests_on_stale(attempt).await?;
                     is_rechecked |= is_recheck && !is_stale;
                     if is_stale && (is_recheck || !is_rechecked) {

@@ -99,7 +99,7 @@ impl Story {
     }
 
     fn gated_repairs(&self, chain: &ChainRecord, fixes: &[Fix]) -> Vec<Repair> {
-        let (mut repairs, mut suite) = (Vec::new(), None);
+        let (mut repairs, mut suite) = (Vec::<Repair>::new(), None);
         let passed = last_decisions(chain).filter(|one| one.decision.outcome == Outcome::Passed);
         for attempt in passed.rev() {
             let cited = &attempt.decision.evidence;
@@ -122,6 +122,10 @@ impl Story {
                 else {
                     continue;
                 };
+                // A run may recheck twice, and its last recheck has the whole diff.
+                if repairs.iter().any(|later| later.before == before) {
+                    continue;
+                }
                 repairs.push(Repair {
                     before,
                     after,

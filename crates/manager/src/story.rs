@@ -33,7 +33,7 @@ pub struct Story {
     pub conclusion: Option<Reading>,
     /// Each thought that stands and each gate that was decided, with what it rests on.
     pub claims: Vec<Claim>,
-    /// The rechecks that passed: those of gates, and the latest of each other reproduction.
+    /// The rechecks that passed: for each reproduction, the last of its run, else the latest.
     pub repairs: Vec<Repair>,
     /// The user's corrections, as the agent noted them.
     pub corrections: Vec<Note>,

@@ -1,5 +1,6 @@
 //! What the first screen says about a fix, in either format.
 
+use chain_runs::{Gate, Rule};
 use core_store::Verdict;
 use debug_ops::{FileChange, Observation, Settings};
 use manager::{Ground, Repair, Story};
@@ -112,6 +113,10 @@ fn said(repair: &Repair, story: &Story) -> Vec<Fact> {
     let Some(chain) = story.chains.iter().find(|chain| chain.run.id == gate.run) else {
         return Vec::new();
     };
+    let is_recheck = |gate: &Gate| matches!(gate.rule, Rule::Recheck { .. });
+    let mut defined = (1..).zip(&chain.blueprint.definition.steps).skip(gate.from);
+    let first_recheck = defined.find(|(_, step)| step.gates.iter().any(is_recheck));
+    let changed_at = first_recheck.map_or(gate.step, |(number, _)| number);
     let steps = (1..=gate.step).zip(chain.run.steps.iter().zip(&chain.exchanges)).skip(gate.from);
     let facts = steps.filter_map(|(number, (step, exchange))| {
         let id = format!("{}/{number}", gate.run);
@@ -120,9 +125,9 @@ fn said(repair: &Repair, story: &Story) -> Vec<Fact> {
         let output = exchange.output.clone().filter(|text| !text.is_empty());
         let text = output.or_else(|| Some(thought?.step.text.clone()))?;
         // A recheck bears out the change, and not what is said about it.
-        let claim = story.claims.iter().find(|claim| claim.id == id && number < gate.step);
+        let claim = story.claims.iter().find(|claim| claim.id == id && number < changed_at);
         let label = match step.name.as_str() {
-            _ if number == gate.step => "What was done",
+            _ if number == changed_at => "What was done",
             "diagnose" => "Cause",
             name => name,
         };

@@ -1,6 +1,8 @@
 //! What a reviewer must not miss.
 
-use chain_runs::State;
+use std::collections::HashSet;
+
+use chain_runs::{Outcome, State};
 use core_store::Verdict;
 use debug_ops::{EndCause, Evidence, Observation, Subject};
 use manager::{Exhibit, Ground, Story};
@@ -61,13 +63,25 @@ pub(super) fn cautions(story: &Story) -> Vec<(String, String)> {
             cautions.push((id, text));
         }
     }
-    for branch in story.branches.iter().filter(|branch| branch.is_open()) {
+    let settled = settled_branches(story);
+    for branch in story.branches.iter().filter(|one| one.is_open() && !settled.contains(&*one.name))
+    {
         let id = branch.tip.map(|tip| tip.to_string()).unwrap_or_default();
         let idea = branch.hypothesis.as_ref().unwrap_or(&branch.name);
         cautions.push((id, format!("never resolved: {idea}")));
     }
     cautions.sort_by_key(|(id, _)| !excused.contains(id));
     cautions
+}
+
+/// Those with a thought that a completed run was built on, such as its diagnosis.
+fn settled_branches(story: &Story) -> HashSet<&str> {
+    let completed = story.chains.iter().filter(|chain| chain.run.state == State::Completed);
+    let decisions = completed.flat_map(|chain| &chain.attempts).map(|attempt| &attempt.decision);
+    let cited =
+        decisions.filter(|one| one.outcome == Outcome::Passed).flat_map(|one| &one.evidence);
+    let own = cited.filter(|one| one.session == story.session.id);
+    own.filter_map(|one| Some(&*story.step(one.id.parse().ok()?)?.step.branch)).collect()
 }
 
 /// How a program came to grief. A test that fails is neither.

@@ -267,7 +267,7 @@ function why(seen) {
   const write = (one) => {
     const title = [el("span.name", place(one.file, one.line)), " ", el("span.note", `${one.function} · ${one.value.value} ${one.how}`)];
     const lines = one.source.length > 0 ? one.source.map(row) : codeLine(one.line, one.text, false, one.operands.map(pair).join(", "));
-    return el("li", title, el("div.lines", lines));
+    return el("li", title, el("div.source", scroller(el("div.lines", lines))));
   };
   const aside = (one) => el("li", el("span.name", place(one.file, one.line)), " ", el("span.note", one.count > 1 ? `${one.text} (the last of ${one.count})` : one.text));
   const section = (title, items, view) => items.length > 0 && [el("h4", title), el("ol.values", items.map(view))];

@@ -153,7 +153,7 @@ async fn a_reviewer_follows_a_real_fix_in_a_browser_and_hostile_text_stays_text(
     page.activate("#e2 .calls summary").await;
     assert_eq!(page.texts("#e2 .calls li").await.len(), 7);
 
-    for key in "/GATE again 45".chars() {
+    for key in "/GATE again e4".chars() {
         page.press(&key.to_string()).await;
     }
     let events = page.texts(".events li").await;
@@ -240,6 +240,31 @@ async fn citing_the_failure_is_the_agents_word_and_a_changed_test_leads() {
     assert_has(&report, "### The fix (○ the agent's word)");
     assert_has(&report, "**Cause** (the agent's word): It is raining");
     assert_eq!(tally(&project).await, "| 1 | 0 | 0 | 4 | 0 | 0 | 0 | 0 |");
+}
+
+#[tokio::test]
+async fn a_feature_that_is_tidied_after_its_first_recheck_has_one_diff_and_no_caution() {
+    let project = Project::new(&[("cart.py", CART), ("test_cart.py", TESTS)]);
+    let server = project.serve().await;
+    let submit = |step: u32, evidence: &[&str]| {
+        let claim = json!({
+            "action": "submit", "step": step, "evidence": evidence, "output": "Done", "wait_ms": 45_000,
+        });
+        server.call("chain", claim)
+    };
+    server.call("chain", json!({"action": "start", "name": "add-feature"})).await;
+    server.call("probe", json!({"test": "test_cart.py"})).await;
+    submit(1, &["e1"]).await;
+    let cart = CART.replace("get(coupon", "get(coupon.upper()");
+    project.write("cart.py", &cart);
+    submit(2, &[]).await;
+    project.write("cart.py", cart + "# Tidied\n");
+    server.call("probe", json!({"test": "."})).await;
+    assert_eq!(submit(3, &["e3"]).await["state"], "completed");
+    let report = markdown(&project).await;
+    assert_eq!(report.matches("### The change (✓").count(), 1, "{report}");
+    assert_has(&report, "\n+# Tidied");
+    assert!(!report.contains("Before you trust it"), "{report}");
 }
 
 #[tokio::test]
