@@ -160,17 +160,9 @@ async fn a_server_without_the_debug_tools_runs_no_shell_line() {
     let project = Project::new(&[]);
     project.cli(&["probe", "--command", "echo >> ../ran; false", "--session", "s"]).await;
     let server = project.serve_with(&["--format", "json", "--tools", "chains,thoughts"]).await;
-    let step = |step: u32, evidence: &[&str]| {
-        let claim = json!({"action": "submit", "step": step, "evidence": evidence, "output": "x", "session": "s"});
-        server.call("chain", claim)
-    };
     server.call("chain", json!({"action": "start", "name": "fix-bug", "session": "s"})).await;
-    step(1, &["e1"]).await;
-    server
-        .call("think", json!({"text": "It fails", "evidence": "e1:failed", "session": "s"}))
-        .await;
-    step(2, &["t1"]).await;
-    assert_has(step(3, &[]).await, "this server runs no `command`");
+    let claim = json!({"action": "submit", "evidence": ["e1"], "output": "x", "session": "s"});
+    assert_has(server.call("chain", claim).await, "this server runs no `command`");
     assert_eq!(std::fs::read(project.root.join("../ran")).unwrap(), b"\n");
 }
 
