@@ -22,7 +22,7 @@ use crate::observe::{Covered, Event};
 use crate::source::SourceFile;
 use crate::test_names;
 use crate::{
-    Breakpoint, Evidence, Launch, Observation, Result, Run, Settings, Subject, Verdict, Wait,
+    Breakpoint, Cut, Evidence, Launch, Observation, Result, Run, Settings, Subject, Verdict, Wait,
 };
 
 const SUSPECTS: usize = 5;
@@ -36,6 +36,8 @@ const NEIGHBOURS_LIMIT: Duration = Duration::from_secs(60);
 
 const NO_RANKING: &str = "no suspects were ranked: that takes a failure in the project's own \
     Python, JavaScript, TypeScript, Go or Ruby";
+const NO_TIME: &str = "the suspects are from a run with its neighbours, in which it failed; for \
+    their values, ask again with a longer `wait_ms`";
 const NO_FAST_PATH: &str = "no suspects were ranked, since `fast_path` is off";
 
 /// What one run has shown.
@@ -104,6 +106,18 @@ impl Debugger {
         let turn = wait.within(rest().limit.max(wait.limit / 2));
         let (mut evidence, mut found) = self.survey(launch.clone(), coverage, &turn).await?;
         if evidence.verdict != Some(Verdict::Failed) {
+            if let Observation::Why(explained) = &mut evidence.observation
+                && explained.course.cut == Some(Cut::TimeUp)
+                && !ranking.candidates.is_empty()
+            {
+                explained.add_suspects(
+                    ranking,
+                    None,
+                    &found.stories,
+                    &self.settings().masker(&target),
+                );
+                explained.course.notes.push(NO_TIME.into());
+            }
             return Ok(evidence);
         }
         // It has no neighbours, time ran out before its turn, or it fails only alone.
