@@ -138,7 +138,7 @@ impl Showing {
                 failed.push(id);
             } else if self.skipped.contains(id) {
                 skipped.push(id);
-            } else if let Some(count @ 1..) = spare.get_mut(stem(id)) {
+            } else if let Some(count @ 1..) = stem(id).and_then(|stem| spare.get_mut(&stem)) {
                 *count -= 1;
             } else if !self.has_loaded(id) {
                 missing.push(id);
@@ -155,11 +155,11 @@ impl Showing {
     }
 
     /// The ids of some cases have the time or an address in them, so such cases go by their number.
-    fn passed_by_stem(&self, known: &[&String]) -> BTreeMap<&str, usize> {
+    fn passed_by_stem(&self, known: &[&String]) -> BTreeMap<String, usize> {
         let known: BTreeSet<_> = known.iter().collect();
         let mut counts = BTreeMap::new();
-        for id in self.passed.iter().filter(|id| stem(id) != *id && !known.contains(id)) {
-            *counts.entry(stem(id)).or_default() += 1;
+        for stem in self.passed.iter().filter(|id| !known.contains(id)).filter_map(|id| stem(id)) {
+            *counts.entry(stem).or_default() += 1;
         }
         counts
     }
@@ -175,13 +175,14 @@ impl Showing {
     }
 }
 
-/// An id without the parameters of its case, if those have a long number in them.
-fn stem(id: &str) -> &str {
-    let has_number = |case: &str| {
-        case.split(|letter: char| !letter.is_ascii_hexdigit())
-            .any(|run| run.len() >= 4 && run.contains(char::is_numeric))
-    };
-    id.split_once('[').filter(|(_, case)| has_number(case)).map_or(id, |(stem, _)| stem)
+/// An id without its numbers, if one of them is long enough to be a year or an address.
+fn stem(id: &str) -> Option<String> {
+    let words = || id.split(|letter: char| !letter.is_alphanumeric());
+    let is_number = |word: &&str| word.contains(char::is_numeric);
+    let is_long = |word: &str| word.matches(char::is_numeric).count() >= 4;
+    words()
+        .any(is_long)
+        .then(|| words().filter(|word| !is_number(word)).collect::<Vec<_>>().join(" "))
 }
 
 #[cfg(test)]
@@ -221,6 +222,10 @@ mod tests {
         assert_eq!(doubts(&run("-t.py"), "+t.py::a"), "[]");
         assert_ne!(doubts(&run("-t.py"), "+u.py::a"), "[]");
         assert_eq!(doubts(&run("+a[2026-01-01]"), "+a[2026-01-02]"), "[]");
+        assert_eq!(
+            doubts(&run("+t.js::at_2026-12-29T10:00:01Z"), "+t.js::at_2026-12-29T10:00:09Z"),
+            "[]"
+        );
         assert_ne!(doubts(&run("-a[bad]"), "+a[good]"), "[]");
     }
 
