@@ -41,7 +41,7 @@ const PACKAGE_FOLDER: &str = "XTASK_MANIFEST_DIR";
 const USAGE: &str = "\
 usage: cargo xtask JOB
 
-  ci               install what is missing, then run every check and test
+  ci [STEP...]     install what is missing, then run every check and test, or only those steps
   bench            measure the release binary against its peers (needs Node 22)
                    [--binary PATH] [footprint|launch|thought|growth|tasks...]
   compare [BINARY] send the same calls to it and to the servers that it stands in for (needs Node 22)
@@ -81,6 +81,7 @@ fn run() -> Result<()> {
     let sh = workspace_shell()?;
     match &args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["ci"] => ci::run(&sh),
+        ["ci", steps @ ..] => ci::run_steps(&sh, steps),
         ["bench", arguments @ ..] => bench::run(&sh, arguments),
         ["compare"] => compare::run(&sh, None),
         ["compare", binary] => compare::run(&sh, Some(Path::new(binary))),
