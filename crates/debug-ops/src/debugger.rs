@@ -35,6 +35,7 @@ use crate::{
 /// The longest that any call waits.
 pub(crate) const MAX_WAIT: Duration = Duration::from_secs(24 * 60 * 60);
 
+const SEARCH_LIMIT: Duration = Duration::from_secs(10 * 60);
 const BUILD_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// The collaborators of a [`Debugger`].
@@ -98,10 +99,14 @@ pub struct Wait {
     pub cancel: CancellationToken,
     /// How long a target's `build` may take, which comes before the wait: 30 minutes by default.
     pub build_limit: Duration,
+    /// How long the runs of a search, or of `repeat`, may take together: 10 minutes by default.
+    pub search_limit: Duration,
+    /// Cancelled once the work may go on past `limit`.
+    pub(crate) outlasting: CancellationToken,
     /// Told of slow work before the program starts, such as an installation.
     pub on_progress: Option<Listener>,
-    /// Told of the pending evidence when the limit is reached for a probe or trace that has
-    /// `timeout_ms`. Such a call returns only when its target has ended, whatever the limit.
+    /// Told of the pending evidence when the limit is reached by a search, or by a target that has
+    /// `timeout_ms`. Such a call returns only when its work has ended, whatever the limit.
     pub on_running: Option<EvidenceListener>,
     /// When the limit is reached, pause the program for a moment to see where it is. On by default.
     pub look: bool,
@@ -114,6 +119,8 @@ impl Wait {
             limit,
             cancel: CancellationToken::new(),
             build_limit: BUILD_LIMIT,
+            search_limit: SEARCH_LIMIT,
+            outlasting: CancellationToken::new(),
             on_progress: None,
             on_running: None,
             look: true,
@@ -182,6 +189,12 @@ impl Debugger {
             secrets: Default::default(),
             editing: tokio::sync::Mutex::default(),
         }
+    }
+
+    /// A debugger like this one for a copy of the project.
+    pub(crate) fn in_folder(&self, project: PathBuf) -> Self {
+        let settings = Settings { project, working_folder: None, ..self.settings.clone() };
+        Self::new(self.dependencies.clone(), settings)
     }
 
     /// Where it works.

@@ -77,8 +77,8 @@ impl Observation {
             Self::Look(_) => "look",
             Self::Probe(_) => "probe",
             Self::Trace(_) | Self::Pending(Pending { is_trace: true, .. }) => "trace",
+            Self::Why(_) | Self::Pending(Pending { is_why: true, .. }) => "why",
             Self::Pending(_) => "probe",
-            Self::Why(_) => "why",
             Self::Unknown => "unknown",
         }
     }

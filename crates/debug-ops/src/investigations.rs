@@ -6,12 +6,15 @@
 mod anchor;
 pub(crate) mod binary_age;
 mod course;
+mod failure;
 mod pending;
 mod probe;
+mod repeat;
 mod series;
 #[cfg(test)]
 mod tests;
 mod trace;
+mod trials;
 mod why;
 
 use std::collections::BTreeMap;
@@ -21,7 +24,7 @@ use std::time::Duration;
 
 use core_store::mask::{Masker, is_masked};
 use core_store::{Session, Timestamp};
-use in_target::protocol::Watch;
+use in_target::protocol::{ONLY_TESTS_VARIABLE, Watch};
 use policies::Policy;
 use process_tree::ProcessId;
 
@@ -29,10 +32,15 @@ pub use self::course::{Course, Cut};
 pub use self::pending::Pending;
 use self::probe::Probing;
 pub use self::probe::{Hit, Probe, Probed};
+use self::repeat::Repeating;
+pub use self::repeat::Repeats;
 use self::trace::Tracing;
 pub use self::trace::{Call, CallEnd, Line, Trace, Traced};
-pub use self::why::{Aside, Explained, Origin, Suspect, SuspectLine, Why};
-use crate::debugger::Debugger;
+pub use self::why::{
+    Aside, Commit, ConfirmedCause, Explained, Hunk, Origin, Pollution, Regression, Suspect,
+    SuspectLine, Variation, Why,
+};
+use crate::debugger::{Debugger, MAX_WAIT};
 use crate::observe::{self, Event, Sink};
 use crate::project_files::Before;
 use crate::{
@@ -100,6 +108,8 @@ struct Fold {
 enum Question {
     /// One run answers it.
     Once(Box<Fold>),
+    /// The first run's question, and how it is repeated.
+    Repeated(Box<Fold>, Box<Repeating>),
     Why(Box<Why>),
 }
 
@@ -107,10 +117,30 @@ impl Question {
     fn launch(&self, target: Target) -> Launch {
         let mut launch = Launch::new(target);
         launch.recipe.runs_all_tests = true;
-        if let Self::Once(fold) = self {
+        if let Self::Once(fold) | Self::Repeated(fold, _) = self {
             fold.investigation.prepare(&mut launch);
         }
         launch
+    }
+
+    /// `fold` is of `probe`.
+    fn of_probe(fold: Fold, probe: Probe) -> Self {
+        if probe.repeat.is_none() {
+            return fold.into();
+        }
+        let notes = fold.course.notes.clone();
+        Self::Repeated(
+            Box::new(fold),
+            Box::new(Repeating { probe, notes, stops_at_failure: false }),
+        )
+    }
+
+    fn may_take_many_runs(&self) -> bool {
+        match self {
+            Self::Once(_) => false,
+            Self::Repeated(..) => true,
+            Self::Why(why) => why.subject().is_none(),
+        }
     }
 }
 
@@ -166,7 +196,8 @@ impl Debugger {
         probe: Probe,
         wait: &Wait,
     ) -> Result<Evidence> {
-        self.investigate(session, target, Fold::of(Probing::new(probe)?).into(), wait).await
+        let question = Question::of_probe(Fold::of(Probing::new(probe.clone())?), probe);
+        self.investigate(session, target, question, wait).await
     }
 
     /// Runs `target` to its end, follows the calls of one function, and stores the result.
@@ -181,7 +212,8 @@ impl Debugger {
     }
 
     /// Runs `target`, and if it fails ranks the functions that may be at fault. The other tests of a
-    /// named test's file are run too, to compare with. Or finds where a value came from. The result
+    /// named test's file are run too, to compare with, and a failure that is not steady is searched
+    /// for its cause. Or finds where a value came from, or which change broke the target. The result
     /// is stored.
     pub async fn why(
         &self,
@@ -220,9 +252,13 @@ impl Debugger {
         target: &Target,
         limit: Duration,
     ) -> Result<Evidence> {
-        let (question, own) =
+        let (mut question, own) =
             (self.question_of(before)?, target.timeout_ms.map(Duration::from_millis));
-        let wait = Wait::up_to(own.map_or(limit, |own| own.saturating_add(TIMEOUT_ALLOWANCE)));
+        let mut wait = Wait::up_to(own.map_or(limit, |own| own.saturating_add(TIMEOUT_ALLOWANCE)));
+        wait.search_limit = wait.limit;
+        if let Question::Repeated(_, repeating) = &mut question {
+            repeating.stops_at_failure = true;
+        }
         self.answer(question.launch(target.clone()), question, &wait).await
     }
 
@@ -248,7 +284,11 @@ impl Debugger {
             return Ok(Question::Why(Box::default()));
         }
         let mut notes = Vec::new();
-        let probing = |probe| Probing::new(probe).map(Fold::of);
+        let mut asked = Probe::default();
+        let mut probing = |probe: Probe| {
+            asked.clone_from(&probe);
+            Probing::new(probe).map(Fold::of)
+        };
         let mut fold = match &before.observation {
             Observation::Pending(_) => {
                 return Err(Error::Invalid(format!(
@@ -260,6 +300,10 @@ impl Debugger {
             Observation::Stop(stop) if stop.exception.is_none() => {
                 probing(Probe::of_stop(stop, self.settings(), &mut notes)?)?
             }
+            // One pass says little about a target that comes and goes.
+            Observation::Why(explained) => {
+                probing(Probe { repeat: explained.passes_needed(), ..Probe::default() })?
+            }
             _ => probing(Probe::default())?,
         };
         if fold.investigation.texts().iter().any(|text| is_masked(text)) {
@@ -268,7 +312,7 @@ impl Debugger {
             )));
         }
         fold.course.notes = notes;
-        Ok(fold.into())
+        Ok(Question::of_probe(fold, asked))
     }
 
     async fn investigate(
@@ -286,37 +330,48 @@ impl Debugger {
             ));
         }
         let launch = question.launch(target.clone());
-        let evidence = match target.timeout_ms {
-            Some(ms) => {
-                self.outlast(session, launch, question, Duration::from_millis(ms), wait).await?
-            }
-            None => {
-                self.store_evidence(session, self.answer(launch, question, wait).await?).await?
-            }
+        let evidence = if target.timeout_ms.is_some() || question.may_take_many_runs() {
+            self.outlast(session, launch, question, wait).await?
+        } else {
+            self.store_evidence(session, self.answer(launch, question, wait).await?).await?
         };
         self.secrets.remember(session.id, &evidence, target);
         Ok(evidence)
     }
 
-    /// Runs a target to its time limit, however short the wait. If the caller wants to hear, the
-    /// evidence is stored as pending when the wait is over.
+    /// Runs a target to its time limit, or a search to its end, however short the wait. If the caller
+    /// wants to hear, the evidence is stored as pending when the wait is over.
     async fn outlast(
         &self,
         session: &Session,
         launch: Launch,
         question: Question,
-        limit: Duration,
         wait: &Wait,
     ) -> Result<Evidence> {
-        let mut whole = Wait::up_to(limit.saturating_add(TIMEOUT_ALLOWANCE));
-        whole.on_progress.clone_from(&wait.on_progress);
+        let mut whole = Wait::up_to(wait.limit);
+        (whole.on_progress, whole.search_limit) = (wait.on_progress.clone(), wait.search_limit);
+        match launch.recipe.target.timeout_ms {
+            Some(ms) => {
+                whole.limit = Duration::from_millis(ms).saturating_add(TIMEOUT_ALLOWANCE);
+                whole.outlasting.cancel();
+            }
+            None => (whole.build_limit, whole.look) = (wait.build_limit, wait.look),
+        }
+        let is_why = matches!(question, Question::Why(_));
+        let is_search =
+            matches!(question, Question::Repeated(..)) || launch.recipe.target.timeout_ms.is_none();
+        let deadline = wait.deadline();
+        let call_is_over = async {
+            whole.outlasting.cancelled().await;
+            tokio::time::sleep_until(deadline).await;
+        };
         let recipe = launch.recipe.clone().masked(&self.settings().masker(&launch.recipe.target));
         let mut gathering = pin!(self.answer(launch, question, &whole));
         let on_running = tokio::select! {
             biased;
             evidence = &mut gathering => return self.store_evidence(session, evidence?).await,
             () = wait.cancel.cancelled() => None,
-            () = tokio::time::sleep_until(wait.deadline()), if wait.on_running.is_some() => {
+            () = call_is_over, if wait.on_running.is_some() => {
                 wait.on_running.as_ref()
             }
         };
@@ -324,9 +379,12 @@ impl Debugger {
             whole.cancel();
             return self.store_evidence(session, gathering.await?).await;
         };
-        let until = self.now().as_millis().saturating_add(whole.limit.as_millis() as i64);
+        let longest = whole.limit.saturating_add(whole.search_limit).min(MAX_WAIT);
+        let until = self.now().as_millis().saturating_add(longest.as_millis() as i64);
         let pending = Pending {
             is_trace: recipe.traced_function.is_some(),
+            is_why,
+            is_search,
             error: None,
             owner: ProcessId::current(),
             until: Timestamp::from_millis(until),
@@ -350,6 +408,9 @@ impl Debugger {
     async fn answer(&self, launch: Launch, question: Question, wait: &Wait) -> Result<Evidence> {
         match question {
             Question::Once(fold) => self.gather_enough(launch, *fold, wait).await,
+            Question::Repeated(_, repeating) => {
+                Box::pin(self.repeat(launch, *repeating, wait)).await
+            }
             Question::Why(why) => Box::pin(self.explain(launch, *why, wait)).await,
         }
     }
@@ -358,7 +419,7 @@ impl Debugger {
     async fn gather(&self, launch: Launch, mut fold: Fold, wait: &Wait) -> Result<Evidence> {
         let _slot = self.take_slot().await?;
         self.build(&launch.recipe, wait).await?;
-        let run = self.draft(launch)?;
+        let mut run = self.draft(launch)?;
         let settings = self.settings();
         let masker = settings.masker(&run.recipe.target);
         let policy = self.policy_of(&run)?;
@@ -368,12 +429,14 @@ impl Debugger {
             false => None,
         };
         let folder = Scratch(self.scratch_folder()?);
+        list_only_tests(&mut run.recipe.target, &folder.0)?;
         let watch = fold.investigation.watch(settings, &run, &folder.0)?;
         let mut subject =
             observe::Subject { debugger: self, run, watch, folder: folder.0.clone(), masker, wait };
         let outcome = observe::observe(&mut subject, &mut fold).await;
         let printed = output::tail(&folder.0, output::length(&folder.0), 0, STORED_OUTPUT_BYTES);
-        let observe::Subject { run, masker, .. } = subject;
+        let observe::Subject { mut run, masker, .. } = subject;
+        run.recipe.target.env.remove(ONLY_TESTS_VARIABLE);
         let mut outcome = outcome.map_err(|error| error.masked(&masker))?;
         if let Some(end) = &outcome.end {
             end.check(&run.recipe.target)?;
@@ -415,6 +478,17 @@ impl Debugger {
         let task = tokio::task::spawn_blocking(move || work(&settings));
         task.await.map_err(|error| Error::System(error.to_string()))
     }
+}
+
+/// Tells the reporters which tests the target is to keep to, if it lists any.
+fn list_only_tests(target: &mut Target, folder: &Path) -> Result<()> {
+    if !target.only.is_empty() {
+        let file = folder.join("only.json");
+        let list = serde_json::Value::from(target.only.clone()).to_string();
+        std::fs::write(&file, list).map_err(|error| Error::file(&file, &error))?;
+        target.env.insert(ONLY_TESTS_VARIABLE.into(), file.to_string_lossy().into_owned());
+    }
+    Ok(())
 }
 
 /// A folder that is removed however its run ends.

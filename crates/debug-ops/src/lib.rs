@@ -57,8 +57,9 @@ pub use error::{Error, Result};
 pub use evidence::{Evidence, Observation};
 pub use ids::{BreakpointId, EvidenceId, RunId};
 pub use investigations::{
-    Aside, Call, CallEnd, Course, Cut, Explained, Hit, Line, Origin, Pending, Probe, Probed,
-    Recheck, Suspect, SuspectLine, Trace, Traced, Why,
+    Aside, Call, CallEnd, Commit, ConfirmedCause, Course, Cut, Explained, Hit, Hunk, Line, Origin,
+    Pending, Pollution, Probe, Probed, Recheck, Regression, Repeats, Suspect, SuspectLine, Trace,
+    Traced, Variation, Why,
 };
 pub use location::Location;
 pub use look::{Group, Look};

@@ -72,9 +72,7 @@ impl TestRecorder {
             match &mut event {
                 TestEvent::Finished(case) => {
                     mask(&mut case.id);
-                    if let Some(failure) = &mut case.failure {
-                        mask(failure);
-                    }
+                    case.failure.iter_mut().chain(&mut case.left).for_each(mask);
                 }
                 TestEvent::Started(text) | TestEvent::Remark(text) | TestEvent::NoneRan(text) => {
                     mask(text);

@@ -67,6 +67,9 @@ pub use self::watch::{CallWatch, HitWatch, LinesOf, Place, Watch};
 /// The environment variable that holds `PORT:TOKEN`.
 pub const ADDRESS_VARIABLE: &str = "CASEBOOK_HOOK";
 
+/// The environment variable that names a file with the ids of the only tests to run, as a JSON list.
+pub const ONLY_TESTS_VARIABLE: &str = "CASEBOOK_ONLY_TESTS";
+
 /// The name of the DAP event whose body is a [`Message`].
 pub const DAP_EVENT: &str = "casebook";
 

@@ -42,7 +42,7 @@ pub use policy::{Chatter, Detail, Fault, Policy, Role};
 pub use registry::Policies;
 pub use runners::{TestCounts, TestResult, TestStatus};
 #[doc(hidden)]
-pub use runners::{TestFormat, TestLog, TestReader};
+pub use runners::{TestFormat, TestLog, TestReader, line_for_tests};
 pub use target::{Exceptions, LaunchRequest, Server, Subject, Target};
 #[doc(hidden)]
 pub use workarounds::{CoverageLog, Statement, Workarounds};

@@ -67,6 +67,9 @@ pub(crate) trait Runner: Sync {
 
     /// Builds the selected tests if they need it, and says how to run them.
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite>;
+
+    /// The words of a command that a person would type to run just the tests with these ids.
+    fn command_for(&self, ids: &[String]) -> Vec<String>;
 }
 
 /// Which tests to run, and how.
@@ -77,6 +80,39 @@ pub(crate) struct Selection<'a> {
     pub(crate) name: Option<&'a str>,
     pub(crate) request: &'a LaunchRequest,
     pub(crate) toolchain: &'a Toolchain,
+}
+
+impl Selection<'_> {
+    /// The names of the only tests to run, if the target lists them. A runner that has a reporter
+    /// may leave the choice to that, which finds the list through `ONLY_TESTS_VARIABLE`.
+    pub(crate) fn only(&self) -> Option<Vec<&str>> {
+        let ids = &self.request.target.only;
+        (!ids.is_empty()).then(|| names_in(ids))
+    }
+}
+
+/// What follows the file or folder in each id.
+fn names_in(ids: &[String]) -> Vec<&str> {
+    ids.iter().map(|id| id.split_once("::").map_or(id.as_str(), |(_, name)| name)).collect()
+}
+
+/// The files or folders that these ids start with, each once.
+fn places_in(ids: &[String]) -> Vec<String> {
+    let mut places: Vec<_> =
+        ids.iter().filter_map(|id| Some(id.split_once("::")?.0.to_owned())).collect();
+    places.dedup();
+    places
+}
+
+/// The words of `start`, and then `rest`.
+fn words(start: &str, rest: impl IntoIterator<Item = impl Into<String>>) -> Vec<String> {
+    start.split(' ').map(str::to_owned).chain(rest.into_iter().map(Into::into)).collect()
+}
+
+/// A shell line with which `runner` runs just the tests with these ids.
+pub fn line_for_tests(runner: &str, ids: &[String]) -> Option<String> {
+    let words = named(runner).ok()?.command_for(ids);
+    Some(Vec::from_iter(words.iter().map(|word| crate::host::quoted(word))).join(" "))
 }
 
 /// The way to run a selection.

@@ -146,6 +146,10 @@ pub struct Target {
     /// It fails unless it ends within this many milliseconds of running, at most an hour.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub timeout_ms: Option<u64>,
+    /// Of its tests, run only those with these ids.
+    #[doc(hidden)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub only: Vec<String>,
 }
 
 /// How to put a server to work.
@@ -184,6 +188,7 @@ impl Target {
             build: None,
             server: None,
             timeout_ms: None,
+            only: Vec::new(),
         }
     }
 

@@ -6,11 +6,13 @@
 //! Start with [`ProcessTree::new`], and hand [`ProcessTree::spawn`] a tokio `Command`.
 //! `examples/stray_child.rs` does so.
 
+mod doomed;
 mod id;
 #[doc(hidden)]
 pub mod os;
 mod tree;
 
+pub use doomed::DoomedFolder;
 pub use id::ProcessId;
 pub use os::census::{Census, Program};
 pub use tree::ProcessTree;

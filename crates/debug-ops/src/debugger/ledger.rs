@@ -317,6 +317,9 @@ impl Debugger {
                 let (verdict, reason) = explained.judge(&recipe.target);
                 (Some(verdict), reason)
             }
+            Observation::Pending(pending) if pending.is_search => {
+                (None, "still running, since it takes many runs".to_owned())
+            }
             Observation::Pending(_) => {
                 let ms = recipe.target.timeout_ms.unwrap_or_default();
                 (None, format!("still running, with {ms} ms in all to end"))
@@ -345,6 +348,9 @@ impl Debugger {
                 })
             }
             _ if verdict.is_none() => None,
+            _ if !recipe.target.only.is_empty() => {
+                Some(format!("{} pass together", shorten(&recipe.target.only.join(" and "), 300)))
+            }
             _ if subject.is_test() => {
                 Some(format!("the tests in {} pass", self.settings.describe(subject)))
             }

@@ -1,4 +1,4 @@
-//! Evidence whose target is still running, since its `timeout_ms` has outlasted the call.
+//! Evidence whose target is still running, since a search or its `timeout_ms` has outlasted the call.
 
 use std::time::Duration;
 
@@ -17,6 +17,12 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 pub struct Pending {
     /// It is a trace.
     pub is_trace: bool,
+    /// It is a `why`.
+    #[serde(default)]
+    pub is_why: bool,
+    /// It takes many runs.
+    #[serde(default)]
+    pub is_search: bool,
     /// Why it will never have a result, once that is known.
     pub error: Option<String>,
     pub(super) owner: ProcessId,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::anchor::Anchor;
 use super::series::{Head, bound};
-use super::{Course, Investigation};
+use super::{Course, Investigation, Repeats, repeat};
 use crate::observe::Event;
 use crate::{
     Breakpoint, BreakpointSpec, Error, Frame, Launch, Location, Observation, Result, Run, Settings,
@@ -31,6 +31,9 @@ pub struct Probe {
     pub expect: Option<String>,
     /// End the program after this many hits.
     pub max_hits: Option<u64>,
+    /// Run the target this many times, at most 10,000.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<u64>,
 }
 
 /// One pass through a probed place.
@@ -77,6 +80,9 @@ pub struct Probed {
     pub first_error: Option<Hit>,
     /// How the program fared.
     pub course: Course,
+    /// With `repeat`, what all runs came to. The rest is about the first that did not pass, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeats: Option<Repeats>,
     anchors: Vec<Option<Anchor>>,
 }
 
@@ -102,6 +108,7 @@ impl Probe {
 
 impl Probing {
     pub(super) fn new(probe: Probe) -> Result<Self> {
+        repeat::check(probe.repeat)?;
         let has_question =
             !probe.expressions.is_empty() || probe.expect.is_some() || probe.condition.is_some();
         let fault = if probe.at.is_empty() && has_question {

@@ -1,25 +1,34 @@
 //! `why`: from a failure to the code that may be at fault, or from a value to where it came from.
 
+mod causes;
 mod edits;
+mod narrowing;
 mod origin;
+mod pollution;
 mod ranking;
+mod regression;
 mod stories;
 mod suspects;
+mod unsteady;
 mod words;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::causes::{ConfirmedCause, Variation};
 pub use self::origin::Origin;
-use super::Course;
+pub use self::pollution::Pollution;
+pub use self::regression::{Commit, Hunk, Regression};
+use super::{Course, repeat};
 use crate::debugger::Debugger;
 use crate::{
-    Call, EndCause, Error, Evidence, Launch, Location, Result, Target, Variable, Verdict, Wait,
-    verdict,
+    Call, EndCause, Error, Evidence, Launch, Location, Observation, Result, Target, Variable,
+    Verdict, Wait, verdict,
 };
 
 const MAX_VALUE_BYTES: usize = 2000;
+const NOTHING_FAILS: &str = "nothing fails: ";
 
 /// What to explain. By default, why the target fails.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -34,6 +43,10 @@ pub struct Why {
     pub expression: Option<String>,
     /// Only passes through `at` where this is true count. Of those, the last is explained.
     pub condition: Option<String>,
+    /// A git revision at which the target passed: which change since then broke it?
+    pub since: Option<String>,
+    /// Run it this many times more, to see whether it comes and goes.
+    pub repeat: Option<u64>,
 }
 
 /// The answer to a [`Why`].
@@ -61,6 +74,17 @@ pub struct Explained {
     pub origin_test: Option<String>,
     /// Why `origin` is empty, or may not start at the start.
     pub origin_gap: Option<String>,
+    /// The change that broke it, if `since` was given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub regression: Option<Regression>,
+    /// The tests after which it fails, if it passes alone.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pollution: Option<Pollution>,
+    /// How it comes and goes, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub variation: Option<Variation>,
+    /// How many runs one of those three took.
+    pub trials: u64,
     /// How the target fared.
     pub course: Course,
 }
@@ -120,7 +144,15 @@ pub struct SuspectLine {
 
 impl Why {
     pub(super) fn check(&self) -> Result<()> {
+        repeat::check(self.repeat)?;
+        let questions = [self.since.is_some(), self.repeat.is_some(), self.subject().is_some()];
         let fault = match self {
+            _ if questions.iter().filter(|is_asked| **is_asked).count() > 1 => {
+                "`since`, `repeat` and the origin of a value are different questions; ask one"
+            }
+            Self { since: Some(since), .. } if since.len() > MAX_VALUE_BYTES => {
+                "`since` is a commit, tag or branch at which the target passed"
+            }
             Self { value: Some(_), at: Some(_), .. }
             | Self { value: Some(_), expression: Some(_), .. } => {
                 "`value` and `at` with `expression` are two questions; ask one"
@@ -151,7 +183,8 @@ impl Debugger {
     pub(super) async fn explain(&self, launch: Launch, why: Why, wait: &Wait) -> Result<Evidence> {
         match why.subject() {
             Some(_) => self.find_origin(launch, why, wait).await,
-            None => self.find_suspects(launch, wait).await,
+            None if why.since.is_some() => self.find_change(launch, why, wait).await,
+            None => self.explain_failure(launch, why, wait).await,
         }
     }
 }
@@ -159,6 +192,35 @@ impl Debugger {
 impl Explained {
     /// The verdict, and the reason for it. A program fails by crashing.
     pub(crate) fn judge(&self, target: &Target) -> (Verdict, String) {
+        let (verdict, reason) = self.judge_run(target);
+        match (&self.regression, &self.pollution, &self.variation) {
+            (Some(regression), ..) => {
+                regression.judge(self.why.since.as_deref().unwrap_or_default(), &reason)
+            }
+            (_, Some(pollution), _) => (verdict, pollution.headline()),
+            (.., Some(variation)) => {
+                let reason = reason.strip_prefix(NOTHING_FAILS).unwrap_or(&reason);
+                (verdict, format!("{}; {reason}", variation.headline()))
+            }
+            _ => (verdict, reason),
+        }
+    }
+
+    /// Changes the answer in `evidence`, and judges it again.
+    fn amend(evidence: &mut Evidence, change: impl FnOnce(&mut Self)) {
+        if let Observation::Why(explained) = &mut evidence.observation {
+            change(explained);
+            let (verdict, summary) = explained.judge(&evidence.recipe.target);
+            (evidence.verdict, evidence.summary) = (Some(verdict), summary);
+        }
+    }
+
+    /// How many runs a recheck takes, if the target comes and goes.
+    pub(super) fn passes_needed(&self) -> Option<u64> {
+        self.variation.as_ref()?.runs.passes_needed()
+    }
+
+    fn judge_run(&self, target: &Target) -> (Verdict, String) {
         let Course { end, crash, .. } = &self.course;
         let Some(end) = end else {
             return (Verdict::Unchecked, self.course.why_partial().unwrap_or_default().to_owned());
@@ -179,7 +241,7 @@ impl Explained {
                 if verdict == Verdict::Passed { Verdict::Unchecked } else { verdict },
                 format!("the origin of `{}` is not known; {reason}", crate::shorten(subject, 80)),
             ),
-            _ if verdict == Verdict::Passed => (verdict, format!("nothing fails: {reason}")),
+            _ if verdict == Verdict::Passed => (verdict, format!("{NOTHING_FAILS}{reason}")),
             _ => (verdict, reason),
         }
     }

@@ -75,7 +75,9 @@ impl Neighbours {
 fn own_files(project: &Path, target: &Target, showing: &Showing) -> BTreeSet<PathBuf> {
     let folder = target.cwd.as_deref().unwrap_or(project);
     let whole = match &target.subject {
-        Subject::Test { name: None, .. } if target.args.is_empty() => return BTreeSet::new(),
+        Subject::Test { name: None, .. } if target.args.is_empty() && target.only.is_empty() => {
+            return BTreeSet::new();
+        }
         Subject::Test { path, .. } if path.is_file() || showing.failed.is_empty() => {
             return [path.clone()].into();
         }
@@ -296,6 +298,9 @@ pub(super) fn doubt_suite(
     let (subject, showing) = (&suite.recipe.target.subject, Showing::of(suite));
     if matches!(&suite.observation, Observation::Probe(probed) if !probed.probe.at.is_empty()) {
         return Some(format!("it checks an expectation; {advice}"));
+    }
+    if !suite.recipe.target.only.is_empty() {
+        return Some(format!("it runs only a few of the tests; {advice}"));
     }
     let is_named =
         |one: &Neighbours| one.is_command && *subject == Subject::Command(one.selector.clone());

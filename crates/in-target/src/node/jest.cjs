@@ -79,6 +79,7 @@ class TestFile {
         break;
       case 'test_start':
         this.#announced = test;
+        if (this.#reporter.skips(this.path, namesOf(test))) test.mode = 'skip';
         break;
       case 'test_started':
         this.#start(test);

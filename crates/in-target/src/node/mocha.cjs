@@ -98,6 +98,12 @@ class Run {
   }
 }
 
+function dropUnwanted(suite, reporter) {
+  const wanted = suite.tests.filter((test) => !reporter.skips(test.file, test.titlePath()));
+  if (wanted.length < suite.tests.length) suite.tests = wanted;
+  for (const inner of suite.suites) dropUnwanted(inner, reporter);
+}
+
 function watchRunner(Runner, reporter) {
   const runs = new WeakMap();
   let latest;
@@ -105,6 +111,7 @@ function watchRunner(Runner, reporter) {
     // A run inside a test is that test's own business.
     if (name === 'start' && reporter.current === null) {
       if (!latest) process.on('exit', reporter.guarded((code) => latest.exiting(code)));
+      dropUnwanted(runner.suite, reporter);
       latest = new Run(reporter, runner);
       runs.set(runner, latest);
     }

@@ -13,6 +13,9 @@ const SELECTION_VARIABLE = 'CASEBOOK_TEST_PATH';
 // Set for the process of a file of node:test, which may fail before it imports the runner.
 const FILE_VARIABLE = 'CASEBOOK_TEST_FILE';
 
+// Names a file that lists the ids of the only tests to run, as JSON.
+const ONLY_VARIABLE = 'CASEBOOK_ONLY_TESTS';
+
 const MAX_FAILURE = 2000;
 // eslint-disable-next-line no-control-regex
 const COLOUR = /\x1b\[[\d;]*m/g;
@@ -37,9 +40,17 @@ class Reporter {
   #observer;
   #project = process.env[PROJECT_VARIABLE];
   #running = new Map();
+  #only = null;
 
   constructor(observer) {
     this.#observer = observer;
+    const list = process.env[ONLY_VARIABLE];
+    if (list && !this.current) this.#only = new Set(JSON.parse(require('node:fs').readFileSync(list, 'utf8')));
+  }
+
+  /** Whether casebook wants this test left out. */
+  skips(file, names) {
+    return this.#only?.has(this.id(file, names)) === false;
   }
 
   /** Whether casebook may hold the program for longer than a test's timeout. */

@@ -98,6 +98,9 @@ function watch(address, channel) {
 function start() {
   const { address, test } = isMainThread ? { address: process.env.CASEBOOK_HOOK } : children.inherit() ?? {};
   if (!address) return;
+  // V8 reads it at the first `Math.random()` of each context.
+  const seed = process.env.CASEBOOK_RANDOM_SEED;
+  if (/^\d{1,9}$/.test(seed)) require('node:v8').setFlagsFromString(`--random-seed=${seed}`);
   if (isMainThread && runsOthers()) return children.follow(address, { current: null }, () => {});
   if (test) process.env.CASEBOOK_TEST ??= test;
   const channel = dial(address, threadId);

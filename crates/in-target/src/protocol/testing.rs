@@ -35,12 +35,15 @@ pub struct TestCase {
     /// It failed at first, and the runner tried it again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub retried: bool,
+    /// The shared state that it left changed, in words. Python tells, in a run of a few chosen tests.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left: Vec<String>,
 }
 
 impl TestCase {
     /// A result with no time and no failure.
     pub fn new(id: impl Into<String>, outcome: TestOutcome) -> Self {
-        Self { id: id.into(), outcome, ms: None, failure: None, retried: false }
+        Self { id: id.into(), outcome, ms: None, failure: None, retried: false, left: Vec::new() }
     }
 }
 

@@ -26,6 +26,8 @@ class Hook:
         self.has_crashed = False
 
     def start(self, loaded_before: set[str]) -> None:
+        if "CASEBOOK_COPY" in os.environ:
+            reporting.load("casebook_relocating").relocate(os.environ["CASEBOOK_COPY"])
         _forget_shadowed_modules(loaded_before)
         # The first to be registered runs last, after the program's threads and exit handlers.
         atexit.register(self.finish)

@@ -34,6 +34,7 @@ class Plugin:
 
     WRAPPERS = (
         "pytest_load_initial_conftests",
+        "pytest_collection_modifyitems",
         "pytest_runtest_protocol",
         "pytest_runtest_makereport",
     )
@@ -56,6 +57,9 @@ class Plugin:
             early_config.known_args_namespace.no_cov = True
         if observer.can_pause and has("timeout"):
             args.insert(0, "--timeout=0")
+        # Workers would run the tests apart.
+        if self.reporter.only and has("xdist"):
+            args.append("-n0")
         outcome = yield
         if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
             wrapper = outcome.excinfo[1]
@@ -69,6 +73,13 @@ class Plugin:
         if not self.is_worker and not report.passed:
             failure = _failure(report) if report.failed else None
             self.reporter.finished(report.nodeid or LOADING, report.outcome, failure=failure)
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> Any:
+        yield
+        only = self.reporter.only
+        if only:
+            wanted = (item for item in items if item.nodeid in only)
+            items[:] = sorted(wanted, key=lambda item: only[item.nodeid])
 
     def pytest_collection_finish(self, session: Any) -> None:
         modules = {getattr(item, "module", None) for item in session.items}

@@ -18,6 +18,12 @@ TEST_VARIABLE = "CASEBOOK_TEST"
 # Set by casebook for a runner's own process, where a crash means that the tests did not load.
 RUNNER_VARIABLE = "CASEBOOK_RUNNER"
 
+# Names a file that lists the ids of the only tests to run, as JSON.
+ONLY_VARIABLE = "CASEBOOK_ONLY_TESTS"
+
+# In a run of no more tests than this, each tells what shared state it has left changed.
+FEW_TESTS = 8
+
 LOADING = "loading the tests"
 
 # How much of each kind of output that a runner has captured is shown at a failure.
@@ -65,6 +71,12 @@ class Reporter:
         # The process that began the current test, as opposed to a child of the test's.
         self.runner_pid = 0
         self.last_shown: str | None = None
+        self.leftovers: Any = None
+        self.only: dict[str, int] | None = None
+        if ONLY_VARIABLE in os.environ and not self.current:
+            with open(os.environ[ONLY_VARIABLE], "rb") as file:
+                tests = __import__("json").load(file)
+            self.only = {test: place for place, test in enumerate(tests)}
 
     def event(self, kind: str, content: object) -> None:
         self.observer.send({"test": {kind: content}})
@@ -75,6 +87,8 @@ class Reporter:
         self.is_loading = False
         # `os.environ` is left as the test would find it.
         os.putenv(TEST_VARIABLE, test.encode("utf-8", "replace").replace(b"\0", b""))
+        if self.only and self.only.get(test, FEW_TESTS) + 1 < len(self.only) <= FEW_TESTS:
+            self.leftovers = load("casebook_leftovers").Leftovers()
         self.observer.test_began()
 
     def end(self) -> None:
@@ -83,6 +97,9 @@ class Reporter:
         os.unsetenv(TEST_VARIABLE)
 
     def finished(self, test: str, outcome: str, **details: object) -> None:
+        if self.leftovers:
+            leftovers, self.leftovers = self.leftovers, None
+            details["left"] = leftovers.changes()
         self.event("finished", {"id": test, "outcome": outcome, **details})
 
     def show_captured(self, test: str, sections: list[tuple[str, str]]) -> None:
@@ -134,7 +151,7 @@ class _AfterImport:
         self.actions = actions
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        action = self.actions.get(name)
+        action = self.actions.get(name) or (reporter.leftovers and reporter.leftovers.add)
         if action is None:
             return None
         finders: list[Any] = [one for one in sys.meta_path if one is not self]
@@ -171,6 +188,11 @@ def install(observer: Observer) -> Reporter:
         "_pytest.config": lambda module: load("casebook_pytest").install(module, reporter),
         "unittest.result": lambda module: load("casebook_unittest").install(module, reporter),
     }
+    forced = [os.environ.get(f"CASEBOOK_{one}", "") for one in ("RANDOM_SEED", "THREAD_SWITCHES")]
+    if any(forced):
+        actions.update(load("casebook_forcing").actions(*forced))
+    if reporter.only:
+        actions["unittest.suite"] = lambda module: load("casebook_unittest").narrow(module, reporter)
     for name in actions.keys() & sys.modules.keys():
         actions[name](sys.modules[name])
     sys.meta_path.insert(0, _AfterImport(actions))

@@ -43,6 +43,21 @@ def install(result_module: Any, reporter: Reporter) -> None:
         setattr(base, name, hooked(getattr(base, name), getattr(listener, name)))
 
 
+def narrow(suite_module: Any, reporter: Reporter) -> None:
+    """Keeps every suite to the tests that casebook asks for."""
+    real_run = suite_module.TestSuite.run
+
+    def is_wanted(test: Any) -> bool:
+        return not hasattr(test, "id") or test.id() in (reporter.only or ())
+
+    def run(suite: Any, *arguments: Any, **named: Any) -> Any:
+        if reporter.current is None:
+            suite._tests[:] = filter(is_wanted, suite._tests)
+        return real_run(suite, *arguments, **named)
+
+    suite_module.TestSuite.run = run
+
+
 class Listener:
     """Has a method for each of `_HOOKED`, which takes the result object first."""
 

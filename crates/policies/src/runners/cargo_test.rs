@@ -36,6 +36,10 @@ impl Runner for CargoTest {
         Ok(true)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        super::words("cargo test -- --test-threads=1 --exact", super::names_in(ids))
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Selection { name, request, .. } = *selection;
         if request.target.args.iter().any(|word| word == "--doc") {
@@ -69,6 +73,9 @@ impl Runner for CargoTest {
             };
             let mut wanted = tests.clone();
             wanted.retain(|test| test.starts_with(&binary.module) && filter.takes(test));
+            if !request.target.only.is_empty() {
+                wanted.retain(|test| request.target.only.contains(&format!("{root}::{test}")));
+            }
             if wanted.is_empty() {
                 continue;
             }

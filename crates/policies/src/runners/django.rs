@@ -33,6 +33,10 @@ impl Runner for Django {
         Ok(!uses_pytest)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        super::words("python manage.py test", ids)
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let script = script_for(&host.project(), selection.path).ok_or_else(|| {
             Error::Target(format!(

@@ -34,6 +34,11 @@ impl Runner for GoTest {
         Ok(true)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        let folders = super::places_in(ids).into_iter().map(|folder| format!("./{folder}"));
+        super::words("go test -run", [any_of(super::names_in(ids))].into_iter().chain(folders))
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Selection { path, name, request, .. } = *selection;
         let go = find_go(host, &request.target)?;
@@ -46,8 +51,9 @@ impl Runner for GoTest {
         let tool = build::tool(&go, request, folder);
         let choice = choose(host, selection, &tool, folder).await?;
         let pattern = match name {
-            Some(name) => Some(exactly(name)),
-            None => is_test_file(path).then(|| any_of(&choice.tests)),
+            Some(name) if request.target.only.is_empty() => Some(exactly(name)),
+            _ => (is_test_file(path) || selection.only().is_some())
+                .then(|| any_of(choice.tests.iter().map(|(_, name)| name.as_str()))),
         };
 
         let record = |extra: Vec<String>| async {
@@ -109,12 +115,15 @@ async fn choose(
     listing.extend(tags(&request.target.args));
     let mut sources = build::files_of(host, tool, &listing, &packages).await;
 
-    let wanted = name.map(|name| name.split('/').next().unwrap_or(name));
+    let wanted = name.map(function_of);
+    let only =
+        selection.only().map(|names| BTreeSet::from_iter(names.into_iter().map(function_of)));
     let scope = if is_test_file(path) { path } else { folder };
     let mut tests = Vec::new();
     for file in sources.iter().filter(|file| is_test_file(file) && file.starts_with(scope)) {
         for test in tests_in(file) {
-            if wanted.is_none_or(|wanted| wanted == test) {
+            let is_listed = only.as_ref().is_none_or(|only| only.contains(test.as_str()));
+            if is_listed && wanted.is_none_or(|wanted| wanted == test) {
                 tests.push((file.parent().unwrap_or(folder).to_owned(), test));
             }
         }
@@ -180,8 +189,14 @@ fn tags(args: &[String]) -> Vec<String> {
     rest.iter().take(count).cloned().collect()
 }
 
-fn any_of(tests: &[(PathBuf, String)]) -> String {
-    let names: Vec<_> = tests.iter().map(|(_, name)| name.as_str()).collect();
+/// The function that a test or subtest is in.
+fn function_of(name: &str) -> &str {
+    name.split('/').next().unwrap_or(name)
+}
+
+fn any_of<'a>(tests: impl IntoIterator<Item = &'a str>) -> String {
+    let mut names: Vec<_> = tests.into_iter().map(function_of).collect();
+    names.dedup();
     format!("^({})$", names.join("|"))
 }
 

@@ -51,6 +51,10 @@ impl Runner for Jest {
         node::is_for(&TOOL, target, path)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        launch::command_for("npx jest", "-t", ids)
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Launch { mut command, script_args, part } = Launch::of(&TOOL, host, selection)?;
         let mut dropped = vec!["--coverage", "--collectCoverage", "--watch", "--watchAll"];

@@ -59,6 +59,10 @@ impl Runner for Minitest {
         Ok(framework == Framework::Minitest)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        super::words("rake test", [format!("TESTOPTS=-n={}", any_of(ids))])
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Selection { path, name, request, toolchain } = *selection;
         let (files, others) = if path.is_dir() {
@@ -82,6 +86,9 @@ impl Runner for Minitest {
             .args(files.iter().map(|file| file.to_string_lossy()));
         if let Some(name) = name {
             command = command.args(["-n".to_owned(), pattern(name)]);
+        }
+        if !request.target.only.is_empty() {
+            command = command.args(["-n".to_owned(), any_of(&request.target.only)]);
         }
         let mut suite = Suite::default();
         suite.commands.push((command.args(&request.target.args), None));
@@ -113,6 +120,13 @@ fn pattern(name: &str) -> String {
         false => letter.to_string(),
     };
     format!("/{}/", name.chars().map(escape).collect::<String>())
+}
+
+/// A regular expression for just the tests with these ids.
+fn any_of(ids: &[String]) -> String {
+    let patterns: Vec<_> = ids.iter().map(|id| pattern(id)).collect();
+    let inner: Vec<_> = patterns.iter().map(|one| &one[1..one.len() - 1]).collect();
+    format!("/^({})$/", inner.join("|"))
 }
 
 pub(super) fn uses_runner(file: &Path) -> bool {

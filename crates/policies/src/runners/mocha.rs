@@ -42,6 +42,10 @@ impl Runner for Mocha {
         node::is_for(&TOOL, target, path)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        launch::command_for("npx mocha", "--grep", ids)
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Launch { mut command, script_args, part } = Launch::of(&TOOL, host, selection)?;
         let mut dropped = vec!["--watch", "-w"];

@@ -69,6 +69,11 @@ impl Runner for NodeTest {
         Ok(is_own)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        let patterns = own_patterns(&super::names_in(ids));
+        super::words("node --test", patterns.into_iter().chain(super::places_in(ids)))
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let path = selection.path;
         let (files, others) = if path.is_dir() {
@@ -143,6 +148,7 @@ fn command(host: &dyn Host, selection: &Selection<'_>, files: &[PathBuf]) -> Res
     let mut all_options = script_options(&call.args);
     let has_loader = all_options.iter().any(|arg| LOADERS.iter().any(|one| arg.starts_with(one)));
     all_options.extend(options(name, &request.target.args, &toolchain.version));
+    all_options.extend(own_patterns(&selection.only().unwrap_or_default()));
     let arguments = |file: &PathBuf| match script_arguments(file, &toolchain.version) {
         Err(_) if has_loader => Ok(vec![file.to_string_lossy().into_owned()]),
         outcome => outcome,
@@ -178,6 +184,12 @@ fn script_options(args: &[String]) -> Vec<String> {
         }
     }
     options
+}
+
+/// The options that pick these tests. Node matches a test by its own name, without its suites'.
+fn own_patterns(names: &[&str]) -> Vec<String> {
+    let own = names.iter().filter_map(|name| name.rsplit(" > ").next());
+    own.map(|name| format!("--test-name-pattern=^{}$", launch::escaped(name))).collect()
 }
 
 /// Node's options for running a file of tests, with the user's `args` last.

@@ -36,6 +36,10 @@ impl Runner for Pytest {
         testing::has_package(host, target, "pytest").await
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        super::words("pytest", ids)
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         if !self.recognises(host, &selection.request.target, selection.path).await? {
             return Err(Error::Toolchain(format!(

@@ -23,12 +23,15 @@ pub struct TestResult {
     /// The first 30,000 results and up to 2,000 later failures, in the order in which they came.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cases: Vec<TestCase>,
+    /// The first runner that took part.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
 }
 
 impl TestResult {
     /// An outcome and its line.
     pub fn new(status: TestStatus, summary: impl Into<String>) -> Self {
-        Self { status, summary: summary.into(), counts: None, cases: Vec::new() }
+        Self { status, summary: summary.into(), counts: None, cases: Vec::new(), runner: None }
     }
 }
 
@@ -93,7 +96,13 @@ impl TestLog {
         for remark in &self.remarks {
             summary += &format!("; {remark}");
         }
-        Some(TestResult { status, summary, counts: Some(self.counts), cases: self.cases })
+        Some(TestResult {
+            status,
+            summary,
+            counts: Some(self.counts),
+            cases: self.cases,
+            runner: self.runner,
+        })
     }
 
     fn add_case(&mut self, mut case: TestCase) {
@@ -112,7 +121,7 @@ impl TestLog {
         if self.counts.failed > MAX_LISTED_FAILURES as u64 {
             case.failure = None;
         }
-        for text in case.failure.iter_mut().chain([&mut case.id]) {
+        for text in case.failure.iter_mut().chain([&mut case.id]).chain(&mut case.left) {
             text.truncate(text.floor_char_boundary(MAX_TEXT_BYTES));
         }
         if self.cases.len() < room {

@@ -25,6 +25,10 @@ impl Runner for Unittest {
         Ok(true)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        super::words("python -m unittest", ids)
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         testing::scripted(host, selection, "casebook_run_unittest.py", "--failfast")
     }

@@ -45,6 +45,10 @@ impl Runner for Vitest {
         node::is_for(&TOOL, target, path)
     }
 
+    fn command_for(&self, ids: &[String]) -> Vec<String> {
+        launch::command_for("npx vitest run", "-t", ids)
+    }
+
     async fn suite(&self, host: &dyn Host, selection: &Selection<'_>) -> Result<Suite> {
         let Launch { mut command, script_args, part } = Launch::of(&TOOL, host, selection)?;
         let mut dropped = vec![
@@ -62,9 +66,10 @@ impl Runner for Vitest {
             command.env.insert(SELECTION_VARIABLE.into(), part.to_string_lossy().into_owned());
             command = command.path(part);
         }
-        if let Some(name) = selection.name {
+        let only = selection.only().map(|names| launch::any_of(&names));
+        if let Some(pattern) = only.or(selection.name.map(launch::name_pattern)) {
             dropped.extend(["--testNamePattern", "-t"]);
-            command = command.args([format!("--testNamePattern={}", launch::name_pattern(name))]);
+            command = command.args([format!("--testNamePattern={pattern}")]);
         }
         if launch::is_stepwise(selection) {
             dropped.extend(["--bail", "--fileParallelism", "--no-file-parallelism"]);

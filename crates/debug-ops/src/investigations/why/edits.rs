@@ -16,6 +16,8 @@ pub(super) fn since_last_commit(project: &Path) -> Edits {
             "core.quotePath=false",
             "-c",
             "core.fsmonitor=false",
+            "-c",
+            "diff.autoRefreshIndex=false",
             "diff",
         ])
         .args([

@@ -15,6 +15,7 @@ use tokio::time::Instant;
 
 use super::ranking::{Candidate, Ranking, Spectrum};
 use super::stories::{self, Stories};
+use super::unsteady::OtherRuns;
 use super::{Aside, Explained, Suspect, edits};
 use crate::debugger::Debugger;
 use crate::investigations::{Course, Fold, Investigation};
@@ -79,7 +80,12 @@ impl Investigation for Surveying {
 }
 
 impl Debugger {
-    pub(super) async fn find_suspects(&self, launch: Launch, wait: &Wait) -> Result<Evidence> {
+    pub(super) async fn find_suspects(
+        &self,
+        launch: Launch,
+        wait: &Wait,
+        others: &mut OtherRuns,
+    ) -> Result<Evidence> {
         let (began, target) = (Instant::now(), launch.recipe.target.clone());
         let rest = || wait.within(wait.limit.saturating_sub(began.elapsed()));
         let with_subject = |subject| {
@@ -96,9 +102,10 @@ impl Debugger {
             let mut coverage = ranking.watch(name.as_deref());
             coverage.skips_loading = true;
             // What is wrong with the target itself is told by the run that has only it.
-            let found = self.survey(neighbours, coverage, &share).await;
-            let found = found.map(|(_, found)| found.spectrum).unwrap_or_default();
-            (spectrum, ranking) = self.rank(found, name.clone()).await?;
+            let (run, found) = self.survey(neighbours, coverage, &share).await.ok().unzip();
+            others.beside = run;
+            (spectrum, ranking) =
+                self.rank(found.unwrap_or_default().spectrum, name.clone()).await?;
         }
         let mut coverage = ranking.watch(name.as_deref());
         coverage.skips_loading = !ranking.candidates.is_empty();
@@ -129,9 +136,11 @@ impl Debugger {
                 && self.tells_stories(&launch)
             {
                 let alone = ranking.test.as_deref().and_then(|id| test_names::alone(&target, id));
+                let is_alone = alone.is_some();
                 let again = alone.map_or_else(|| launch.clone(), with_subject);
                 let again = self.survey(again, ranking.watch(name.as_deref()), &rest()).await;
-                found = again.map(|(_, found)| found).unwrap_or_default();
+                let (run, details) = again.ok().unzip();
+                (others.alone, found) = (run.filter(|_| is_alone), details.unwrap_or_default());
             }
         }
         let name = ranking.test.clone().or(name);

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::script::Call;
 use super::{Package, Tool};
 use crate::host::target_var;
-use crate::runners::{Selection, Suite, survey};
+use crate::runners::{self, Selection, Suite, survey};
 use crate::{CommandLine, Error, Host, Result};
 
 /// The folder that the files in ids are relative to. `reporting.cjs` reads these two.
@@ -107,6 +107,18 @@ pub(in crate::runners) fn escaped(text: &str) -> String {
 pub(in crate::runners) fn name_pattern(name: &str) -> String {
     // The group keeps a parser of flags from reading the name as a number, or as quoted.
     format!("(?:{})", escaped(name).replace(" > ", " (?:> )?"))
+}
+
+/// A regular expression for just these whole names. Vitest starts them with a space.
+pub(in crate::runners) fn any_of(names: &[&str]) -> String {
+    let patterns: Vec<_> = names.iter().map(|name| escaped(name).replace(" > ", "[ >]+")).collect();
+    format!("^ ?({})$", patterns.join("|"))
+}
+
+/// The words of a command that runs just the tests with these ids. `flag` takes a pattern of names.
+pub(in crate::runners) fn command_for(start: &str, flag: &str, ids: &[String]) -> Vec<String> {
+    let filter = [flag.to_owned(), any_of(&runners::names_in(ids))];
+    runners::words(start, runners::places_in(ids).into_iter().chain(filter))
 }
 
 pub(crate) fn real(path: &Path) -> PathBuf {
