@@ -64,10 +64,12 @@ Other programs' variables are described with [PostgreSQL](storage.md#postgresql)
 
 casebook sets `CASEBOOK_OUTPUT`, `CASEBOOK_OUTPUT_NAME`, `CASEBOOK_ARG_NAME`, `CASEBOOK_RUN` and `CASEBOOK_STEP` for a
 [gate's command](chains.md#commands), and marks the processes that it starts with a `CASEBOOK_TREE_…` variable. A
-watched program may also get `CASEBOOK_COVERAGE`, `CASEBOOK_HOOK`, `CASEBOOK_RUNNER`, `CASEBOOK_TEST`,
+watched program may also get `CASEBOOK_COPY`, `CASEBOOK_COVERAGE`, `CASEBOOK_HOOK`, `CASEBOOK_ONLY_TESTS`,
+`CASEBOOK_RUNNER`, `CASEBOOK_TEST`,
 `CASEBOOK_TEST_FILE`, `CASEBOOK_TEST_FILES`, `CASEBOOK_TEST_NAME`, `CASEBOOK_TEST_PATH`, `CASEBOOK_TEST_ROOT` and `CASEBOOK_VITEST`, which are
 for casebook's own scripts. In a target's `env`, `CASEBOOK_RUN_REPR=1` turns `run_repr` on for that target alone, and
 `CASEBOOK_NODE_ERRORS=0` stops the [listening for throws](languages.md#what-watching-costs) in Node.
+`CASEBOOK_RANDOM_SEED` and `CASEBOOK_THREAD_SWITCHES` [fix what varies between runs](why.md#a-test-that-comes-and-goes).
 ";
 
 pub(crate) fn page(tools: &[Definition], mut root: Command) -> String {

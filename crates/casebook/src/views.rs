@@ -10,6 +10,7 @@ mod notes;
 mod probe;
 mod process;
 mod reasoning;
+mod repeats;
 mod report;
 mod runner_output;
 mod search;

@@ -132,7 +132,9 @@ function course(seen, isBeside) {
 function probe(seen) {
   const [hit, stopped] = seen.counter_example ?? [];
   const error = seen.first_error;
+  const failure = ([text, count]) => el("li", el("span.name", `${number(count)} ×`), " ", el("span.note", text));
   return [
+    seen.repeats?.failures.length > 0 && [el("h4", "Distinct failures"), el("ol.values", seen.repeats.failures.map(failure))],
     plots(seen),
     stopped
       ? [el("h4", `First counter-example: hit ${number(hit.number)}`), stop(stopped, hit.values)]
@@ -271,7 +273,25 @@ function why(seen) {
   };
   const aside = (one) => el("li", el("span.name", place(one.file, one.line)), " ", el("span.note", one.count > 1 ? `${one.text} (the last of ${one.count})` : one.text));
   const section = (title, items, view) => items.length > 0 && [el("h4", title), el("ol.values", items.map(view))];
+  const hunk = (one) => {
+    const notes = [one.commit?.slice(0, 10), one.is_support && "needed only for the others to run"].filter(Boolean);
+    const lines = one.diff.map((text) => codeLine("", text, text.startsWith("+")));
+    return el("li", el("span.name", place(one.file, one.line)), " ", el("span.note", notes.join(" · ")), el("div.source", scroller(el("div.lines", lines))));
+  };
+  const plain = (text) => el("li", el("span.name", text));
+  const { regression, pollution, variation } = seen;
   return [
+    regression && section("The changes that make it fail", regression.changes, hunk),
+    regression?.commit && el("p.note", `First bad commit: ${regression.commit.id.slice(0, 10)} ${regression.commit.subject}`),
+    pollution && [
+      section("It fails after", pollution.polluters, plain),
+      section("State that was left changed", pollution.left, plain),
+      pollution.command && section("The shortest command that fails", [pollution.command], plain),
+    ],
+    variation && [
+      el("p.note", `With nothing set, ${number(variation.runs.failed)} of ${counted(variation.runs.failed + variation.runs.passed, "run")} failed.`),
+      section("Ruled out", variation.ruled_out, plain),
+    ],
     section("Suspects: a ranking, not a finding", seen.suspects, suspect),
     section("Where the value came from", seen.origin, write),
     seen.origin_gap && el("p.note", seen.origin_gap),

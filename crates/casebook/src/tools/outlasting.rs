@@ -1,6 +1,7 @@
-//! Probes and traces, which with `timeout_ms` may outlast their call.
+//! Investigations, which may outlast their call if they have `timeout_ms` or take many runs.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use core_store::Session;
 use debug_ops::Wait;
@@ -11,11 +12,16 @@ use crate::reply::{Hints, Reply};
 use crate::tool::Call;
 use crate::views::{EvidenceView, Reading};
 
+pub(super) struct Limits {
+    pub(super) wait_ms: Option<u64>,
+    pub(super) budget_ms: Option<u64>,
+}
+
 /// The reply of `work`, or the pending evidence if that comes first. Then `work` goes on alone.
 pub(super) async fn investigate<F>(
     call: &Call,
     session: &Session,
-    wait_ms: Option<u64>,
+    Limits { wait_ms, budget_ms }: Limits,
     work: impl FnOnce(Call, Wait) -> F,
 ) -> Outcome<Reply>
 where
@@ -23,6 +29,10 @@ where
 {
     let (sender, mut pending) = mpsc::channel(1);
     let mut wait = call.wait(wait_ms);
+    // Where nothing goes on after the reply, a wait that was given is all the time there is.
+    if let Some(ms) = budget_ms.or(wait_ms.filter(|_| !call.app.can_outlast_calls)) {
+        wait.search_limit = Duration::from_millis(ms);
+    }
     if call.app.can_outlast_calls {
         wait.on_running = Some(Arc::new(move |evidence| drop(sender.try_send(evidence.clone()))));
     }

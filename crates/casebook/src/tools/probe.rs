@@ -5,7 +5,7 @@ use manager::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::outlasting;
+use super::outlasting::{self, Limits};
 use super::shared::{self, TargetArguments};
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
@@ -31,6 +31,10 @@ pub(super) struct Probe {
     max_hits: Option<u64>,
     /// Or evidence to run again, such as e1
     recheck: Option<String>,
+    /// Run it this many times, for a flaky failure
+    repeat: Option<u64>,
+    /// ~How long a search or `repeat` may take in all. Default: 10 minutes
+    budget_ms: Option<u64>,
     /// How long to let it run
     wait_ms: Option<u64>,
     /// ~Name or id
@@ -52,6 +56,7 @@ impl Tool for Probe {
             "probe --test tests/test_cart.py --at 'cart.py:total +=' -e price -e total",
             "probe --command 'make test' --timeout-ms 600000",
             "probe app.py --port 5000 --drive 'curl -f localhost:5000/cart' --at app.py:12",
+            "probe --test tests/test_cart.py --repeat 50",
             "probe --recheck e1",
         ],
     };
@@ -63,13 +68,13 @@ impl Tool for Probe {
             self.expressions.into_iter().filter_map(|one| shared::given(Some(one))).collect();
         (question.condition, question.expect) =
             (shared::given(self.condition), shared::given(self.expect));
-        question.max_hits = self.max_hits;
+        (question.max_hits, question.repeat) = (self.max_hits, self.repeat);
 
         if let Some(id) = shared::given(self.recheck) {
             let env = self.target.only_env().filter(|_| question == Question::default());
             let env = env.ok_or_else(|| {
                 Failure::new(
-                    "`recheck` repeats the stored question, so it takes only `env` and `wait_ms`",
+                    "`recheck` repeats the stored question, so it takes only `env`, `wait_ms` and `budget_ms`",
                 )
             })?;
             let (_, session) = call.session(self.session.as_deref(), Access::Update).await?;
@@ -82,7 +87,13 @@ impl Tool for Probe {
                 Ok(call
                     .reply(Some(&asked), |room| EvidenceView::new(room, &recheck.after, reading)))
             };
-            return outlasting::investigate(call, &session, self.wait_ms, recheck).await;
+            return outlasting::investigate(
+                call,
+                &session,
+                Limits { wait_ms: self.wait_ms, budget_ms: self.budget_ms },
+                recheck,
+            )
+            .await;
         }
         let target = self.target.target(None)?;
         if question.at.is_empty() && !call.app.manager().await?.debugger().can_judge(&target) {
@@ -97,6 +108,12 @@ impl Tool for Probe {
             let evidence = debugger.probe(&asked, target, question, &wait).await?;
             Ok(call.reply(Some(&asked), |room| EvidenceView::new(room, &evidence, Reading::New)))
         };
-        outlasting::investigate(call, &session, self.wait_ms, probe).await
+        outlasting::investigate(
+            call,
+            &session,
+            Limits { wait_ms: self.wait_ms, budget_ms: self.budget_ms },
+            probe,
+        )
+        .await
     }
 }

@@ -4,7 +4,7 @@ use debug_ops::Wait;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::outlasting;
+use super::outlasting::{self, Limits};
 use super::shared::{self, TargetArguments};
 use crate::failure::Outcome;
 use crate::reply::Reply;
@@ -74,6 +74,12 @@ impl Tool for Trace {
             let evidence = debugger.trace(&asked, target, trace, &wait).await?;
             Ok(call.reply(Some(&asked), |room| EvidenceView::new(room, &evidence, Reading::New)))
         };
-        outlasting::investigate(call, &session, self.wait_ms, trace).await
+        outlasting::investigate(
+            call,
+            &session,
+            Limits { wait_ms: self.wait_ms, budget_ms: None },
+            trace,
+        )
+        .await
     }
 }

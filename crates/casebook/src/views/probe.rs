@@ -8,6 +8,7 @@ use serde_json::{Map, Value, json};
 use super::code::FrameView;
 use super::counted;
 use super::process::Origin;
+use super::repeats::RepeatsView;
 use super::stop::StopView;
 use crate::reply::{More, Room, Text};
 
@@ -29,6 +30,8 @@ pub(super) struct ProbeView {
     more_rows: Option<More>,
     #[serde(skip_serializing_if = "Option::is_none")]
     counter_example: Option<CounterExample>,
+    #[serde(flatten)]
+    repeats: Option<RepeatsView>,
 }
 
 #[derive(Serialize)]
@@ -133,6 +136,7 @@ impl ProbeView {
             rows,
             more_rows: None,
             counter_example: None,
+            repeats: probed.repeats.as_ref().map(|repeats| RepeatsView::new(room, repeats)),
         }
     }
 
@@ -149,6 +153,7 @@ impl ProbeView {
     }
 
     pub(super) fn write(&self, text: &mut Text) {
+        self.repeats.iter().for_each(|repeats| repeats.write(text));
         for PlaceView { at, hits, remark } in &self.places {
             let remark = remark.iter().map(|remark| format!(" ({remark})")).collect::<String>();
             text.line(0, format!("at {at}: {}{remark}", counted(*hits, "hit")));

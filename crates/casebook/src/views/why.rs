@@ -1,12 +1,14 @@
 //! The suspects of a failure, the first of them with the lines that matter.
 
 mod origin;
+mod search;
 mod story;
 
 use debug_ops::{Aside, Explained, Suspect};
 use serde::Serialize;
 
 use self::origin::OriginView;
+use self::search::SearchView;
 use self::story::LineView;
 use super::counted;
 use crate::reply::{Room, Text};
@@ -29,6 +31,8 @@ pub(super) struct WhyView {
     logs: Vec<AsideView>,
     #[serde(flatten)]
     origin: Option<OriginView>,
+    #[serde(flatten)]
+    search: SearchView,
 }
 
 #[derive(Serialize)]
@@ -67,16 +71,22 @@ impl WhyView {
             swallowed: AsideView::last(room, &explained.swallowed),
             logs: AsideView::last(room, &explained.logs),
             origin: explained.why.subject().map(|_| OriginView::new(room, explained)),
+            search: SearchView::new(room, explained),
         }
     }
 
     /// Where to look next.
     pub(super) fn first(&self) -> Option<String> {
         let suspect = self.suspects.first().map(|first| format!("{}:{}", first.file, first.line));
-        suspect.or_else(|| self.origin.as_ref()?.first()).map(|place| format!("check {place}"))
+        self.search
+            .first()
+            .or(suspect)
+            .or_else(|| self.origin.as_ref()?.first())
+            .map(|place| format!("check {place}"))
     }
 
     pub(super) fn write(&self, text: &mut Text) {
+        self.search.write(text);
         text.field("instead", self.returned.as_ref());
         for (title, asides) in [("swallowed:", &self.swallowed), ("logged:", &self.logs)] {
             asides.first().iter().for_each(|_| text.line(0, title));

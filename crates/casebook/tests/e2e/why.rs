@@ -1,5 +1,7 @@
 //! From a failure to its suspects.
 
+pub(crate) mod changes;
+pub(crate) mod flakes;
 mod origins;
 
 use serde_json::{Value, json};

@@ -4,6 +4,7 @@ pub(crate) mod investigations;
 mod names;
 mod processes;
 mod runners;
+mod searches;
 mod why;
 
 use std::path::{Path, PathBuf};
