@@ -13,16 +13,27 @@ use crate::bench;
 
 /// One line of the file of bugs.
 #[derive(Deserialize)]
-struct Bug {
-    package: String,
-    project: PathBuf,
-    test: String,
-    runtime: PathBuf,
-    env: BTreeMap<String, String>,
-    file: String,
-    first_line: u64,
-    last_line: u64,
+pub(crate) struct Bug {
+    pub(crate) package: String,
+    /// The release that has the fix.
+    #[serde(default)]
+    pub(crate) fixed: String,
+    pub(crate) project: PathBuf,
+    pub(crate) test: String,
+    pub(crate) runtime: PathBuf,
+    pub(crate) env: BTreeMap<String, String>,
+    pub(crate) file: String,
+    pub(crate) first_line: u64,
+    pub(crate) last_line: u64,
     changed_lines: Vec<u64>,
+}
+
+impl Bug {
+    pub(crate) fn read_all(sh: &Shell, file: &str) -> Result<Vec<Self>> {
+        let text = sh.read_file(file)?;
+        let parse = |line| serde_json::from_str(line).with_context(|| format!("not a bug: {line}"));
+        text.lines().filter(|line| !line.trim().is_empty()).map(parse).collect()
+    }
 }
 
 struct Outcome {
@@ -43,8 +54,7 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
     let home = sh.create_temp_dir()?;
     let _home = sh.push_env("CASEBOOK_HOME", home.path());
     let mut packages: BTreeMap<String, Vec<Outcome>> = BTreeMap::new();
-    for line in sh.read_file(file)?.lines().filter(|line| !line.trim().is_empty()) {
-        let bug: Bug = serde_json::from_str(line).with_context(|| format!("not a bug: {line}"))?;
+    for bug in Bug::read_all(sh, file)? {
         let outcome = ask(sh, &binary, &bug)?;
         let rank = outcome.rank.map_or("-".into(), |rank| rank.to_string());
         println!("{rank}  {:5.1} s  {}", outcome.seconds, bug.project.display());

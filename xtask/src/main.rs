@@ -21,6 +21,7 @@ mod python;
 mod random;
 mod rig;
 mod scripts;
+mod searches;
 mod setup;
 mod smoke;
 #[cfg(test)]
@@ -50,6 +51,8 @@ usage: cargo xtask JOB
   fidelity         check that watching real test suites changes nothing and counts right
                    [--short] [--seed N] [--runs N] [--only RUN] [--binary PATH] [python|node]
   locate FILE      measure how often `why` finds the faulty function of real bugs [--binary PATH]
+  searches FILE    hide those bugs among harmless changes, and a polluter among tests, for `why`
+                   to find [--binary PATH]
   load             make 50,000 calls from 64 HTTP clients [--binary PATH]
   arithmetic FILE  score the arithmetic check on pairs of true and false lines
   fuzz [SECONDS]   fuzz each parser for that long, 30 by default
@@ -93,6 +96,7 @@ fn run() -> Result<()> {
         ["torture", arguments @ ..] => torture::run(&sh, arguments),
         ["fidelity", arguments @ ..] => fidelity::run(&sh, arguments),
         ["locate", arguments @ ..] => locate::run(&sh, arguments),
+        ["searches", arguments @ ..] => searches::run(&sh, arguments),
         ["load", arguments @ ..] => load::run(&sh, arguments),
         ["install", options @ ..] if matches!(options, [] | ["--debug"]) => {
             install::run(&sh, options)
