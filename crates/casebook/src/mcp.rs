@@ -2,6 +2,7 @@
 
 mod library;
 pub(crate) mod lines;
+mod listing;
 mod resources;
 
 use std::pin::Pin;
@@ -15,7 +16,7 @@ use rmcp::model::{
     ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
     ProgressNotificationParam, Prompt, PromptMessage, ReadResourceRequestParams,
     ReadResourceResponse, ReadResourceResult, ResourceContents, Role, ServerCapabilities,
-    ServerConfig, SubscribeRequestParams, Tool, UnsubscribeRequestParams,
+    ServerConfig, SubscribeRequestParams, UnsubscribeRequestParams,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -40,12 +41,17 @@ const HEARTBEAT: Duration = Duration::from_secs(1);
 /// programs must be gone within 2.
 const LAST_CALLS_LIMIT: Duration = Duration::from_secs(1);
 
-const INSTRUCTIONS: &str = "casebook is a real debugger with a memory that survives a crash or a \
-    compaction. Call `resume` when you start on work that may have been begun before, and after a \
-    compaction. `note` the goal, the plan and each correction by the user as they come.\n\
-    Use it instead of print statements; each of these answers in one call. A failing test or a crash: \
+/// Some hosts show only the first line.
+const INSTRUCTIONS: &str = "Use casebook for a failing test, a crash, a wrong value or a hang (start \
+    with `why`), and to pick up work after a restart or a compaction (`resume`).
+\
+    It is a real debugger, so use it instead of print statements; each of these answers in one call. A failing test or a crash: \
     `why`, and then edit. A wrong value: `why` with `value`, or `at` and `expression`. A hang: `debug`, \
-    with no breakpoints. To look closer: `trace` a function, or `probe` a line with `expect`. After a fix: `probe` with `recheck`.\n\
+    with no breakpoints. To look closer: `trace` a function, or `probe` a line with `expect`. After a fix: `probe` with `recheck`.
+\
+    Its memory survives a crash. Call `resume` when you start on work that may have been begun \
+    before. `note` the goal, the plan and each correction by the user as they come.
+\
     What is seen is stored as evidence (e1). Cite it in `think`, which checks it. `chain` with \
     fix-bug enforces reproduce, diagnose, fix. `recall` reads back or searches anything stored.";
 
@@ -241,10 +247,7 @@ impl ServerHandler for Server {
         _request: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let tools = self.tools.iter().map(|tool| {
-            let schema = rmcp::model::object(crate::schema::for_models(&tool.schema));
-            Tool::new(tool.about.name, tool.about.description, schema)
-        });
+        let tools = self.tools.iter().map(listing::entry);
         Ok(ListToolsResult::with_all_items(
             tools.chain(self.drop_ins.iter().flat_map(|set| set.tools())).collect(),
         ))

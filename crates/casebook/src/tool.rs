@@ -38,6 +38,7 @@ pub(crate) struct About {
     pub(crate) name: &'static str,
     /// The set that `--tools` knows it by; `None` if it is always offered.
     pub(crate) set: Option<&'static str>,
+    pub(crate) effect: Effect,
     /// Its first sentence stands alone in lists.
     pub(crate) description: &'static str,
     /// The arguments that the command line takes without a flag, in order.
@@ -48,6 +49,18 @@ pub(crate) struct About {
     pub(crate) aliases: &'static [(&'static str, &'static str)],
     /// Command lines, without the leading `casebook`.
     pub(crate) examples: &'static [&'static str],
+}
+
+/// The most that a call can do. Hosts decide by it whether to ask the user first.
+#[derive(Clone, Copy)]
+pub(crate) enum Effect {
+    Reads,
+    /// Adds to the store, and loses nothing.
+    Records,
+    /// Can erase what is stored.
+    Erases,
+    /// Runs a program, or evaluates an expression in one, which can do anything.
+    Runs,
 }
 
 type Running<'a> = Pin<Box<dyn Future<Output = Outcome<Reply>> + Send + 'a>>;

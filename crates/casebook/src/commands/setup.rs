@@ -1,5 +1,6 @@
 //! `casebook setup`: registers the server, the hooks and the skill with an MCP host.
 
+mod environment;
 mod files;
 mod hosts;
 mod json;

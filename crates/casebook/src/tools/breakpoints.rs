@@ -8,12 +8,12 @@ use serde::Deserialize;
 use super::shared::{self, BreakpointArguments};
 use crate::failure::Outcome;
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::BreakpointsView;
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Breakpoints {
-    /// Breakpoints to add
+    /// ~Breakpoints to add
     #[serde(default)]
     add: Vec<BreakpointArguments>,
     /// Ids or locations
@@ -34,6 +34,7 @@ impl Tool for Breakpoints {
     const ABOUT: About = About {
         name: "breakpoints",
         set: Some("debug"),
+        effect: Effect::Runs,
         description: "Change a run's breakpoints, and list them.",
         positional: &[],
         trailing: None,

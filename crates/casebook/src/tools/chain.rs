@@ -15,7 +15,7 @@ use super::think::ids;
 use crate::app::Front;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{CatalogView, ChainView};
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,6 +72,7 @@ impl Tool for Chain {
     const ABOUT: About = About {
         name: "chain",
         set: Some("chains"),
+        effect: Effect::Runs,
         description: "Run a workflow with enforced gates, such as fix-bug. start it by name, do \
             what its prompt says, then submit.",
         positional: &["action", "run"],

@@ -11,7 +11,7 @@ use super::shared::{self, BreakpointArguments, TargetArguments};
 use crate::app::Front;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{DryRunView, Occasion, ReportView};
 
 #[derive(Deserialize, JsonSchema)]
@@ -33,7 +33,7 @@ pub(super) struct Debug {
     watch: Vec<String>,
     /// Which stop it. Default: uncaught
     exceptions: Option<ExceptionChoice>,
-    /// Stop before the first line
+    /// ~Stop before the first line
     #[serde(default)]
     stop_on_entry: bool,
     /// How long to wait. Default: 20000
@@ -46,7 +46,7 @@ pub(super) struct Debug {
     /// Only check and describe the launch
     #[serde(default)]
     dry_run: bool,
-    /// A name for the run
+    /// ~A name for the run
     name: Option<String>,
     /// ~Name or id
     session: Option<String>,
@@ -64,6 +64,7 @@ impl Tool for Debug {
     const ABOUT: About = About {
         name: "debug",
         set: Some("debug"),
+        effect: Effect::Runs,
         description: "Run a program under a real debugger, to its first breakpoint, crash, failing test or exit. \
             Returns the source, locals, stack and output there, or for a hang where each thread is. Python, Rust, C, C++, Go, \
             JavaScript, TypeScript and Ruby; source is built first.",

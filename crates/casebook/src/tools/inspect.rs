@@ -9,7 +9,7 @@ use serde_json::json;
 use super::shared;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{InspectView, Inspection};
 
 const MAX_EXPRESSIONS: usize = 50;
@@ -51,6 +51,7 @@ impl Tool for Inspect {
     const ABOUT: About = About {
         name: "inspect",
         set: Some("debug"),
+        effect: Effect::Runs,
         description: "Evaluate expressions in a paused run, or page through its variables, stack, \
             threads, source or output.",
         positional: &["expressions"],

@@ -11,7 +11,7 @@ use super::shared::given;
 use crate::app::Front;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{FilesView, NoteView, NotesView};
 
 const LISTED: usize = 200;
@@ -42,6 +42,7 @@ impl Tool for Note {
     const ABOUT: About = About {
         name: "note",
         set: Some("recovery"),
+        effect: Effect::Records,
         description: "Record what must survive a crash or a compaction.",
         positional: &[],
         trailing: None,

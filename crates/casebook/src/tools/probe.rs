@@ -9,7 +9,7 @@ use super::outlasting::{self, Limits};
 use super::shared::{self, TargetArguments};
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{EvidenceView, Reading};
 
 #[derive(Deserialize, JsonSchema)]
@@ -45,6 +45,7 @@ impl Tool for Probe {
     const ABOUT: About = About {
         name: "probe",
         set: Some("debug"),
+        effect: Effect::Runs,
         description: "Run a program, test or command to its end, and tabulate values at every hit of a place. \
             Use it instead of print statements. With expect, or a test or command alone, the verdict is \
             passed, failed or unchecked.",

@@ -11,7 +11,7 @@ use super::note;
 use super::shared::given;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{
     BranchesView, EvidenceView, ExchangeView, Reading, RecordView, SearchView, StepView, StepsView,
     SummaryView,
@@ -59,6 +59,7 @@ impl Tool for Recall {
     const ABOUT: About = About {
         name: "recall",
         set: None,
+        effect: Effect::Reads,
         description: "Read back or search what is stored. Evidence is stale once its source has changed.",
         positional: &["id"],
         trailing: None,

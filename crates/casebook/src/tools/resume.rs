@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::shared::given;
 use crate::failure::Outcome;
 use crate::reply::{Format, Reply};
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::BriefingView;
 
 const NOTHING: &str = "There is nothing to resume: this project has no unfinished session.";
@@ -24,6 +24,7 @@ impl Tool for Resume {
     const ABOUT: About = About {
         name: "resume",
         set: Some("recovery"),
+        effect: Effect::Records,
         description: "Get a briefing on unfinished work, and carry on in its session. Call it after a \
             restart or a compaction.",
         positional: &[],

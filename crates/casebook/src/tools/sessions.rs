@@ -7,7 +7,7 @@ use serde::Deserialize;
 use super::shared;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{SessionChangeView, SessionListView, StatsView};
 
 const LISTED_SESSIONS: usize = 100;
@@ -36,6 +36,7 @@ impl Tool for Sessions {
     const ABOUT: About = About {
         name: "sessions",
         set: None,
+        effect: Effect::Erases,
         description: "Manage the project's sessions. close ends a session's runs; delete also \
             erases it; stats lists its runs.",
         positional: &["action", "session"],

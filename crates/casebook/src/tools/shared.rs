@@ -18,17 +18,17 @@ pub(super) struct TargetArguments {
     test: Option<String>,
     /// Or a shell line, such as make test
     command: Option<String>,
-    /// Its arguments
+    /// ~Its arguments
     #[serde(default)]
     args: Vec<String>,
-    /// Its working folder
+    /// ~Its working folder
     cwd: Option<String>,
-    /// Extra environment variables
+    /// ~Extra environment variables
     #[serde(default)]
     env: BTreeMap<String, String>,
-    /// Its input
+    /// ~Its input
     stdin: Option<String>,
-    /// Default: inferred
+    /// ~Default: inferred
     language: Option<String>,
     /// Interpreter or adapter to use
     runtime: Option<String>,
@@ -113,7 +113,7 @@ impl TargetArguments {
 pub(super) struct BreakpointArguments {
     /// FILE:LINE, FILE:TEXT of a statement, or a function
     at: String,
-    /// Condition
+    /// ~Condition
     #[serde(rename = "if")]
     condition: Option<String>,
     /// Which hits: 3, >=3, %3

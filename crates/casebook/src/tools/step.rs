@@ -10,12 +10,12 @@ use serde::Deserialize;
 use super::shared;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{Occasion, ReportView};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Step {
-    /// What to do
+    /// ~What to do
     action: Action,
     /// Location, for until
     at: Option<String>,
@@ -53,6 +53,7 @@ impl Tool for Step {
     const ABOUT: About = About {
         name: "step",
         set: Some("debug"),
+        effect: Effect::Runs,
         description: "Move a debug run on and return its next stop, with changed locals marked *. \
             restart runs the edited code with the same breakpoints. stop kills the program; detach lets an \
             attached one run on.",

@@ -9,7 +9,7 @@ use thoughts::{Compression, StepId, Thought};
 use super::shared::given;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{HintView, RecordedView};
 
 #[derive(Deserialize, JsonSchema)]
@@ -91,6 +91,7 @@ impl Tool for Think {
     const ABOUT: About = About {
         name: "think",
         set: Some("thoughts"),
+        effect: Effect::Records,
         description: "Log a step of reasoning. Its arithmetic and cited evidence are checked; one \
             that fails is pending until you revise it, branch, or override with a reason. resolve \
             ends a branch with an outcome; hint works out an expression.",

@@ -8,7 +8,7 @@ use super::outlasting::{self, Limits};
 use super::shared::{self, TargetArguments};
 use crate::failure::Outcome;
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{EvidenceView, Reading};
 
 #[derive(Deserialize, JsonSchema)]
@@ -36,6 +36,7 @@ impl Tool for Trace {
     const ABOUT: About = About {
         name: "trace",
         set: Some("debug"),
+        effect: Effect::Runs,
         description: "Run a program, test or command to its end, and tell the story of a function. Returns \
             its calls with arguments and results, and one call line by line with what changed.",
         positional: &["program"],

@@ -8,7 +8,7 @@ use super::outlasting::{self, Limits};
 use super::shared::{self, TargetArguments};
 use crate::failure::Outcome;
 use crate::reply::Reply;
-use crate::tool::{About, Call, Tool};
+use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{EvidenceView, Reading};
 
 #[derive(Deserialize, JsonSchema)]
@@ -26,7 +26,7 @@ pub(super) struct Why {
     condition: Option<String>,
     /// Git revision where it passed (HEAD: before my edits). Finds the change that broke it
     since: Option<String>,
-    /// ~Run it this many times, to find why it comes and goes
+    /// Run it this many times, to find why it comes and goes
     repeat: Option<u64>,
     /// ~How long a search or `repeat` may take in all. Default: 10 minutes
     budget_ms: Option<u64>,
@@ -40,6 +40,7 @@ impl Tool for Why {
     const ABOUT: About = About {
         name: "why",
         set: Some("debug"),
+        effect: Effect::Runs,
         description: "Start here for a failing test or a crash. Runs it, and returns the failure and the \
             functions likeliest to be at fault, with their lines and values. Finds the cause of a flaky or order-dependent test. Or tells where a value came from.",
         positional: &["program"],

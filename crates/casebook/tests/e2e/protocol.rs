@@ -79,6 +79,28 @@ async fn the_tool_list_is_small_and_flat() {
 }
 
 #[tokio::test]
+async fn only_tools_that_run_and_erase_nothing_are_marked_as_harmless() {
+    let project = project();
+    let mut wire = project.wire();
+    let hello = wire.shake_hands("2025-11-25").await;
+    let first_line = hello["instructions"].as_str().unwrap().lines().next().unwrap();
+    ["failing test", "`why`", "`resume`"].into_iter().for_each(|part| assert_has(first_line, part));
+    for tool in wire.ask("tools/list", json!({})).await["result"]["tools"].as_array().unwrap() {
+        let name = tool["name"].as_str().unwrap();
+        let expected = match name {
+            "recall" => json!({"readOnlyHint": true, "openWorldHint": false}),
+            "think" | "note" | "resume" => {
+                json!({"destructiveHint": false, "openWorldHint": false})
+            }
+            "sessions" => json!({"destructiveHint": true, "openWorldHint": false}),
+            _ => json!({"destructiveHint": true, "openWorldHint": true}),
+        };
+        assert_eq!(tool["annotations"], expected, "{name}");
+        assert_eq!(tool["_meta"]["anthropic/alwaysLoad"] == true, name == "why");
+    }
+}
+
+#[tokio::test]
 async fn tool_sets_can_be_picked() {
     let project = project();
     let server = project.serve_with(&["--tools", "Debug"]).await;

@@ -47,6 +47,35 @@ fn parsed(project: &Project, path: &str) -> Value {
     serde_json::from_str(&files(project)[path]).unwrap()
 }
 
+fn codex_entry(project: &Project) -> Value {
+    let config: Value = toml::from_str(&files(project)[".codex/config.toml"]).unwrap();
+    config["mcp_servers"]["casebook"].clone()
+}
+
+#[tokio::test]
+async fn codex_passes_on_the_variables_that_choose_the_store_and_the_interpreter() {
+    let entries = [
+        "",
+        "[mcp_servers.casebook]\nargs = ['serve']\ncommand = 'old' # mine",
+        "[mcp_servers.casebook]\ncommand = 'old'\nargs = ['serve']\nenv_vars = []\n",
+        "[mcp_servers.casebook]\ncommand = 'old'\nargs = ['serve']\nenv_vars = ['MINE', 'PGUSER']\n",
+        "[mcp_servers]\ncasebook.command = 'old'\ncasebook.args = ['serve']\n",
+        "mcp_servers = { casebook = { command = 'old', args = ['serve'] } }\n",
+        "mcp_servers = { casebook.args = ['serve'], casebook.command = 'old' }\n",
+    ];
+    for entry in entries {
+        let project = project(&[(".codex/config.toml", entry)]);
+        setup(&project, &["codex"]).await;
+        let passed = codex_entry(&project)["env_vars"].take();
+        let count = |name: &str| passed.as_array().unwrap().iter().filter(|it| *it == name).count();
+        for name in ["CASEBOOK_HOME", "CASEBOOK_STORE", "XDG_DATA_HOME", "PGUSER", "VIRTUAL_ENV"] {
+            assert_eq!(count(name), 1, "{name} in {entry}");
+        }
+        assert_eq!(count("MINE"), entry.matches("MINE").count());
+        assert_eq!(setup(&project, &["codex"]).await["files"][0]["change"], "unchanged");
+    }
+}
+
 #[tokio::test]
 async fn every_host_is_set_up_once_and_removed_without_a_trace() {
     let apps = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
@@ -101,8 +130,9 @@ async fn entries_have_the_form_that_each_host_reads() {
     let server = json!({"command": "casebook", "args": ["serve"]});
     assert_eq!(parsed(&project, ".mcp.json"), json!({"mcpServers": {"casebook": server}}));
     assert_eq!(parsed(&project, ".vscode/mcp.json")["servers"]["casebook"]["type"], "stdio");
-    let codex: Value = toml::from_str(&files(&project)[".codex/config.toml"]).unwrap();
-    assert_eq!(codex, json!({"mcp_servers": {"casebook": server}}));
+    let mut codex = codex_entry(&project);
+    codex.as_object_mut().unwrap().remove("env_vars");
+    assert_eq!(codex, server);
 
     let hooks =
         |timeout| json!([{"type": "command", "command": "casebook hook", "timeout": timeout}]);
@@ -184,10 +214,9 @@ async fn a_moved_binary_is_followed_and_the_users_additions_stay() {
     assert_eq!(parsed(&project, ".claude/settings.json"), hooks(json!([wrapper])));
 
     setup(&project, &["codex"]).await;
-    assert_eq!(
-        files(&project)[".codex/config.toml"],
-        codex.replace("'old'", &format!("{binary:?}"))
-    );
+    let written = files(&project)[".codex/config.toml"].clone();
+    let rest = written.split_inclusive('\n').filter(|line| !line.starts_with("env_vars"));
+    assert_eq!(rest.collect::<String>(), codex.replace("'old'", &format!("{binary:?}")));
     setup(&project, &["codex", "--remove"]).await;
     assert_eq!(files(&project)[".codex/config.toml"], "\n# mine\n[tui]\n");
 }

@@ -4,9 +4,10 @@ use std::ops::Range;
 
 use toml_edit::{Array, Document, InlineTable, Item, Value};
 
-use super::{Edited, NAME, Server, line_end};
+use super::{Edited, NAME, Server, environment, line_end};
 
 const SERVERS: &str = "mcp_servers";
+const VARIABLES: &str = "env_vars";
 
 pub(super) fn add(text: &str, server: &Server) -> Edited<String> {
     let document = parse(text)?;
@@ -39,8 +40,42 @@ pub(super) fn add(text: &str, server: &Server) -> Edited<String> {
         }
         (Some(_), None) => return Err(format!("`{SERVERS}` is not a table")),
     };
+    let edited = pass_variables(&edited)?;
     parse(&edited)?;
     Ok(edited)
+}
+
+/// Adds the variables that the entry does not name yet, and keeps those that the user has added.
+fn pass_variables(text: &str) -> Edited<String> {
+    let document = parse(text)?;
+    let unusual = || format!("`{SERVERS}.{NAME}` is in a form that setup cannot add to");
+    let servers = document.get(SERVERS);
+    let entry = servers.and_then(|servers| servers.get(NAME)).ok_or_else(unusual)?;
+    let mut missing = environment::variables();
+    if let Some(list) = entry.get(VARIABLES) {
+        let list = list.as_array().ok_or_else(|| format!("`{VARIABLES}` is not a list"))?;
+        missing.retain(|name| list.iter().all(|listed| listed.as_str() != Some(name)));
+        let mut addition = missing.iter().map(|name| format!("\"{name}\", ")).collect::<String>();
+        if list.is_empty() {
+            addition.truncate(addition.trim_end_matches(", ").len());
+        }
+        let place = list.span().ok_or_else(unusual)?.start + 1;
+        return Ok(splice(text, place..place, &addition));
+    }
+    // The new key is spelled as `command` is, which may be at the end of a dotted path.
+    let command = entry.as_table_like().and_then(|entry| entry.get_key_value("command"));
+    let (key, value) =
+        command.and_then(|(key, it)| key.span().zip(it.span())).ok_or_else(unusual)?;
+    let is_inline = entry.is_inline_table();
+    let before = &text[..key.start];
+    let start = before.rfind(if is_inline { &['{', ',', '\n'][..] } else { &['\n'] });
+    let path = &before[start.map_or(0, |start| start + 1)..];
+    let member = format!("{path}{VARIABLES} = {}", Array::from_iter(missing));
+    if is_inline {
+        return Ok(splice(text, value.end..value.end, &format!(",{member}")));
+    }
+    let place = text[value.end..].find(['\r', '\n']).map_or(text.len(), |end| value.end + end);
+    Ok(splice(text, place..place, &format!("{}{member}", line_end(text))))
 }
 
 pub(super) fn remove(text: &str) -> Edited<String> {
