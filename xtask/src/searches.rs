@@ -71,7 +71,11 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
 
 fn ask(sh: &Shell, binary: &Path, folder: &Path, arguments: &[String]) -> Result<Value> {
     let _folder = sh.push_dir(folder);
-    let reply = cmd!(sh, "{binary} --json why {arguments...}").quiet().ignore_status().read()?;
+    let reply = cmd!(sh, "{binary} --json why {arguments...}")
+        .quiet()
+        .ignore_status()
+        .ignore_stderr()
+        .read()?;
     serde_json::from_str(&reply)
         .with_context(|| format!("`why` gave no result in {}", folder.display()))
 }

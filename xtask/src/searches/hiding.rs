@@ -110,6 +110,7 @@ impl Fault {
         }
         sh.write_file(".gitignore", "node_modules\ntarget\n__pycache__\n")?;
         sh.write_file(&self.file, &self.good)?;
+        self.add_padding(sh)?;
         cmd!(sh, "git init --quiet").quiet().run()?;
         let commit = || -> Result<String> {
             cmd!(sh, "git add --all").quiet().run()?;
@@ -144,13 +145,26 @@ impl Fault {
         Ok(hidden)
     }
 
+    /// A small Python package has too few functions to edit, so each gets an unused module.
+    fn add_padding(&self, sh: &Shell) -> Result<()> {
+        if self.project.is_some() {
+            let function =
+                |number| format!("\ndef unused_{number}():\n{}", "    pass\n".repeat(SPACING));
+            let path = Path::new(&self.file).with_file_name("padding.py");
+            sh.write_file(path, String::from_iter((0..HARMLESS_HUNKS).map(function)))?;
+        }
+        Ok(())
+    }
+
     /// Blank lines between definitions, in the faulty file's language and folder.
     fn harmless_places(&self, sh: &Shell) -> Result<Vec<(String, usize)>> {
         let file = Path::new(&self.file);
         let top = self.file.split_once('/').map_or("", |(top, _)| top);
         let pattern = format!("{top}*.{}", file.extension().unwrap_or_default().display());
         let mut places = Vec::new();
-        for path in cmd!(sh, "git ls-files {pattern}").quiet().read()?.lines() {
+        let paths = cmd!(sh, "git ls-files {pattern}").quiet().read()?;
+        // Tests are the same in every state, so an edit there would not be searched.
+        for path in paths.lines().filter(|path| !path.contains("test")) {
             let text = sh.read_file(path)?;
             let lines: Vec<_> = text.lines().collect();
             let end = if path == self.file {

@@ -70,7 +70,7 @@ impl Experiment for Ordering<'_> {
         let mut target = self.suite.clone();
         let chosen = items.iter().filter_map(|index| self.earlier.get(*index).cloned());
         target.only = chosen.chain([self.victim.to_owned()]).collect();
-        let purpose = format!("{} tests before {}", items.len(), self.victim);
+        let purpose = format!("after {} of {} tests", items.len(), self.earlier.len());
         let ran = self.trials.judge(self.debugger, &target, &purpose).await?;
         let Ok(evidence) = ran else { return Some(Outcome::Other) };
         let outcome = Outcome::from(has_failed(&evidence, Some(self.victim)));
