@@ -44,22 +44,26 @@ pub(crate) struct App {
     background: Mutex<JoinSet<()>>,
     /// Read at the start, because it cannot be after an upgrade has replaced the file.
     executable: PathBuf,
+    /// Shared with the apps of this process's other conversations.
+    store: Arc<OnceCell<Arc<dyn Store>>>,
     manager: OnceCell<SessionManager>,
 }
 
 impl App {
     pub(crate) fn new(mut config: Config, front: Front, format: Format) -> Self {
-        if front == Front::Cli {
-            config.debug.working_folder = std::env::current_dir().ok();
-        }
+        // A host may start a server anywhere.
+        config.debug.working_folder = std::env::current_dir()
+            .ok()
+            .filter(|here| front == Front::Cli || here.starts_with(&config.debug.project));
         let executable = std::env::current_exe().unwrap_or_else(|_| "casebook".into());
-        let fallback =
-            match front {
-                Front::Mcp => config::var("CLAUDE_CODE_SESSION_ID")
-                    .map_or(Fallback::LastUsed, Fallback::Agent),
-                Front::Cli => config::var("CASEBOOK_SESSION")
-                    .map_or(Fallback::LatestUnfinished, Fallback::Named),
-            };
+        let fallback = match front {
+            Front::Mcp => {
+                crate::hosts::agent_of_server().map_or(Fallback::LastUsed, Fallback::Agent)
+            }
+            Front::Cli => {
+                config::var("CASEBOOK_SESSION").map_or(Fallback::LatestUnfinished, Fallback::Named)
+            }
+        };
         let (can_outlast_calls, background) = (front == Front::Mcp, Mutex::default());
         Self {
             config,
@@ -69,7 +73,36 @@ impl App {
             can_outlast_calls,
             background,
             executable,
+            store: Arc::default(),
             manager: OnceCell::new(),
+        }
+    }
+
+    /// The same for one conversation, which has its session in `home` and works in `checkout`.
+    pub(crate) fn for_agent(&self, agent: &str, home: &Path, checkout: &Path) -> Self {
+        let mut config = self.config.clone();
+        let settings = &mut config.debug;
+        settings.working_folder = settings
+            .working_folder
+            .take()
+            .and_then(|folder| Some(checkout.join(folder.strip_prefix(&settings.project).ok()?)));
+        settings.project = checkout.to_owned();
+        config.home = home.to_owned();
+        Self {
+            config,
+            fallback: Fallback::Agent(agent.into()),
+            background: Mutex::default(),
+            executable: self.executable.clone(),
+            store: self.store.clone(),
+            manager: OnceCell::new(),
+            ..*self
+        }
+    }
+
+    /// Called when another app of this process may have moved the agent to another session.
+    pub(crate) fn rejoin_agent(&self) {
+        if let Some(manager) = self.manager.get() {
+            manager.rejoin_agent();
         }
     }
 
@@ -122,16 +155,18 @@ impl App {
         settings.lease = self.config.store.as_deref().is_some_and(is_postgres).then_some(RUN_LEASE);
         if let Some(store) = self.config.store.as_deref().filter(|store| !is_postgres(store)) {
             let files = ["", "-wal", "-shm", "-journal"]
-                .map(|end| settings.project.join(format!("{store}{end}")));
+                .map(|end| self.config.home.join(format!("{store}{end}")));
             settings.own_files.extend(files);
         }
-        let mut dependencies = Dependencies::new(self.open_store().await?);
+        let store = self.store.get_or_try_init(|| self.open_store()).await?;
+        let mut dependencies = Dependencies::new(store.clone());
         dependencies.policies = settings.policies();
         dependencies.launcher =
             Some(Arc::new(Keepers::new(&self.executable, [KEEPER], settings.clone())));
         let mut settings = manager::Settings::from(settings);
         settings.thoughts = self.config.thoughts.clone();
         settings.project_name = self.config.project_name.clone();
+        settings.home = Some(self.config.home.clone());
         settings.chains = self.config.chains.clone();
         Ok(SessionManager::new(dependencies, settings, self.fallback.clone()))
     }
@@ -151,7 +186,7 @@ impl App {
                         "a `{scheme}://` store is not supported; give a file's path, `postgres://…` or `{MEMORY_STORE}`"
                     )));
                 }
-                None => self.config.debug.project.join(store),
+                None => self.config.home.join(store),
             },
         };
         Ok(Arc::new(SqliteStore::open(path, clock).await?))

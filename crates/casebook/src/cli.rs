@@ -62,7 +62,7 @@ fn command(tools: &[Definition]) -> Command {
         .args([
             global("json").action(ArgAction::SetTrue).help("Print the result as one JSON object"),
             global("project").value_name("FOLDER").value_parser(value_parser!(PathBuf)).help(
-                "The project [default: CASEBOOK_PROJECT, CLAUDE_PROJECT_DIR, the git root, or here]",
+                "The project [default: CASEBOOK_PROJECT, else the git root of the host's workspace or of this folder]",
             ),
             global("store").value_name("STORE").help("A SQLite file, postgres://… or `memory:` [default: CASEBOOK_STORE, the `store` setting, or casebook.db in the state folder]"),
             Arg::new(detached::FLAG).long(detached::FLAG).action(ArgAction::SetTrue).hide(true),

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::failure::{Failure, Outcome};
-use crate::{arguments, schema};
+use crate::{arguments, checkouts, schema};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 const MIN_REPLY_BYTES: usize = 1000;
@@ -95,8 +95,13 @@ enum Transport {
     Dial,
 }
 
+#[derive(Clone)]
 pub(crate) struct Config {
     pub(crate) debug: debug_ops::Settings,
+    /// The project that has the sessions. `debug` has another once an agent moves to a worktree.
+    pub(crate) home: PathBuf,
+    /// The user named the project, so it does not follow an agent.
+    pub(crate) is_pinned: bool,
     pub(crate) thoughts: thoughts::Settings,
     pub(crate) chains: chain_runs::Settings,
     pub(crate) catalog: chain_runs::Catalog,
@@ -112,7 +117,9 @@ pub(crate) struct Config {
 
 impl Config {
     pub(crate) fn load(project: Option<&Path>, flags: Map<String, Value>) -> Outcome<Self> {
-        let project = find_project(project)?;
+        let named = project.map(Path::to_owned).or_else(|| var("CASEBOOK_PROJECT").map(Into::into));
+        let is_pinned = named.is_some();
+        let project = find_project(named)?;
         let (state, user_file) = find_folders()?;
         let schema = schema::of::<Options>();
 
@@ -184,6 +191,8 @@ impl Config {
         }
         let wait = millis(options.wait_ms).unwrap_or(debug_ops::Wait::default().limit);
         Ok(Self {
+            home: debug.project.clone(),
+            is_pinned,
             debug,
             thoughts,
             chains,
@@ -219,10 +228,8 @@ fn is_allowed_in_project(name: &str, value: &Value) -> bool {
     }
 }
 
-fn find_project(flag: Option<&Path>) -> Outcome<PathBuf> {
-    let variable =
-        || var("CASEBOOK_PROJECT").or_else(|| var("CLAUDE_PROJECT_DIR")).map(PathBuf::from);
-    if let Some(folder) = flag.map(Path::to_owned).or_else(variable) {
+fn find_project(named: Option<PathBuf>) -> Outcome<PathBuf> {
+    if let Some(folder) = named {
         return match folder.is_dir() {
             true => Ok(folder),
             false => Err(Failure::new(format!(
@@ -231,11 +238,17 @@ fn find_project(flag: Option<&Path>) -> Outcome<PathBuf> {
             ))),
         };
     }
+    // A host with no folder open may leave its placeholder as it is.
+    let workspace = var("CASEBOOK_WORKSPACE").and_then(|folder| std::fs::canonicalize(folder).ok());
+    if let Some(folder) = workspace.or_else(crate::hosts::starting_folder) {
+        let has_own_settings = folder.join(".casebook").is_dir();
+        let root = checkouts::root_of(&folder).filter(|_| !has_own_settings);
+        return Ok(root.unwrap_or(&folder).to_owned());
+    }
     let here = std::env::current_dir().map_err(|error| {
         Failure::new(format!("cannot tell the working folder ({error}); give --project"))
     })?;
-    // In a worktree `.git` is a file.
-    Ok(here.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(&here).to_owned())
+    Ok(checkouts::root_of(&here).unwrap_or(&here).to_owned())
 }
 
 /// The state folder and the user's settings file.

@@ -3,6 +3,7 @@
 mod app;
 mod arguments;
 
+mod checkouts;
 mod cli;
 mod commands;
 mod config;
@@ -11,6 +12,7 @@ mod doctor;
 mod dropins;
 mod failure;
 mod flags;
+mod hosts;
 mod http;
 mod logging;
 mod mcp;
@@ -26,6 +28,7 @@ mod tool;
 mod tools;
 mod turn;
 mod views;
+mod whereabouts;
 
 use std::process::ExitCode;
 

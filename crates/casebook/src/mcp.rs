@@ -1,5 +1,6 @@
 //! The tools over MCP, on standard input and output.
 
+mod callers;
 mod library;
 pub(crate) mod lines;
 mod listing;
@@ -25,6 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use self::callers::Callers;
 use self::lines::Lines;
 use self::resources::Resources;
 use crate::app::App;
@@ -57,6 +59,7 @@ const INSTRUCTIONS: &str = "Use casebook for a failing test, a crash, a wrong va
 
 pub(crate) struct Server {
     app: Arc<App>,
+    callers: Callers,
     tools: Vec<Definition>,
     drop_ins: Vec<Arc<dyn DropIn>>,
     resources: Resources,
@@ -122,7 +125,8 @@ impl<R: AsyncRead + Unpin> AsyncRead for Input<R> {
 impl Server {
     pub(crate) fn new(app: Arc<App>, Offer { tools, drop_ins }: Offer) -> Self {
         let drop_ins: Vec<Arc<dyn DropIn>> = drop_ins.into_iter().map(Arc::from).collect();
-        Self { resources: Resources::new(app.clone(), &drop_ins), app, tools, drop_ins }
+        let callers = Callers::new(app.clone());
+        Self { resources: Resources::new(app.clone(), &drop_ins), app, callers, tools, drop_ins }
     }
 
     async fn answer(
@@ -134,7 +138,7 @@ impl Server {
         let has_tool = |set: &&Arc<dyn DropIn>| set.tools().iter().any(|tool| tool.name == name);
         if let Some(set) = self.drop_ins.iter().find(has_tool) {
             let result = set.call(name, arguments, call).await;
-            self.app.announce_session().await;
+            call.app.announce_session().await;
             return result;
         }
         let tool = tools::find(&self.tools, name).map_err(|failure| {
@@ -183,7 +187,7 @@ impl ServerHandler for Server {
     ) -> Result<ListResourcesResult, ErrorData> {
         let mut resources = self.resources.list();
         if !self.tools.is_empty() {
-            let own = library::list(&self.app).await;
+            let own = library::list(&self.callers.latest()).await;
             resources.extend(own.map_err(|failure| {
                 ErrorData::internal_error(reply::error(&self.app, &failure), None)
             })?);
@@ -214,7 +218,7 @@ impl ServerHandler for Server {
             .then(|| serde_json::json!({"uri": core_store::shorten(&request.uri, 4096)}));
         let text = match request.uri.strip_prefix(library::ROOT).filter(|_| !self.tools.is_empty())
         {
-            Some(path) => library::read(&self.app, path).await.map_err(|failure| {
+            Some(path) => library::read(&self.callers.latest(), path).await.map_err(|failure| {
                 ErrorData::invalid_params(reply::error(&self.app, &failure), data)
             })?,
             None => {
@@ -297,7 +301,8 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let (sender, messages) = mpsc::channel(16);
         let on_progress = Arc::new(move |message: &str| drop(sender.try_send(message.to_owned())));
-        let call = Call { app: self.app.clone(), cancel: context.ct.clone(), on_progress };
+        let app = self.callers.of_call(&request, &context.meta);
+        let call = Call { app, cancel: context.ct.clone(), on_progress };
         let resources = self.resources.list();
         let outcome = tokio::select! {
             outcome = self.answer(request, &call) => outcome.map(Into::into),

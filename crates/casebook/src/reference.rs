@@ -51,11 +51,12 @@ Besides the variable of each setting, casebook reads these. An empty one counts 
 | Variable | Meaning |
 |---|---|
 | `CASEBOOK_HOME` | The state folder. Default: `$XDG_DATA_HOME/casebook`, else `~/.local/share/casebook`. |
-| `CASEBOOK_PROJECT`, else `CLAUDE_PROJECT_DIR` | The project, unless `--project` is given |
+| `CASEBOOK_PROJECT` | The project, unless `--project` is given |
+| `CASEBOOK_WORKSPACE`, else `CLAUDE_PROJECT_DIR` | The folder that the host has open, from which [the project is found](sessions.md#where-things-are) |
 | `CASEBOOK_SESSION` | The session of a command that names none. A server ignores it. |
 | `CASEBOOK_LOG` | Log to standard error at this level: `error`, `warn`, `info` or `debug`. The log holds no arguments and no values. |
 | `CASEBOOK_TOKEN` | The bearer token of `serve --http`. Default: the file `token` in the state folder, made on first need. |
-| `CLAUDE_CODE_SESSION_ID` | The agent's id, by which a server shares its session with that agent's [hooks](recovery.md#hooks) |
+| `CLAUDE_CODE_SESSION_ID` | The agent's id, until its [hooks](recovery.md#one-conversation-one-session) give the server another |
 | `NO_COLOR`, `TERM` | Any `NO_COLOR` turns colour off, and `TERM=dumb` the spinner too. |
 | `BROWSER` | What `report --open` runs |
 

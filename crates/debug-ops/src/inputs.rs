@@ -87,8 +87,12 @@ impl TestSet {
 
     /// The place of the tests, if a file has come or gone that bears on them.
     pub(crate) fn changed(&self, project: &Path) -> Option<&Path> {
+        (self.digest_now(project) != self.digest).then(|| self.place())
+    }
+
+    pub(crate) fn place(&self) -> &Path {
         let place = self.place.strip_prefix(".").ok().filter(|rest| !rest.as_os_str().is_empty());
-        (self.digest_now(project) != self.digest).then(|| place.unwrap_or(&self.place))
+        place.unwrap_or(&self.place)
     }
 
     fn digest_now(&self, project: &Path) -> String {

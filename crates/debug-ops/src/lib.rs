@@ -41,6 +41,7 @@ mod shell_lines;
 mod source;
 mod stop;
 mod stored;
+mod survey;
 mod test_names;
 mod test_recorder;
 mod transcript;
@@ -83,4 +84,5 @@ pub use source::{Excerpt, SourceHash};
 pub use stop::{
     Change, Exception, Frame, Process, Scope, Stack, Stop, StopReason, Thread, Variable,
 };
+pub use survey::Survey;
 pub use transcript::{Entry, Stream, Transcript};

@@ -27,12 +27,12 @@ const SOURCE_ENDINGS: [&str; 24] = [
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Folders {
     /// casebook's own files, where they lie inside the project.
-    left_out: Vec<PathBuf>,
+    pub(crate) left_out: Vec<PathBuf>,
     digests: BTreeMap<PathBuf, String>,
 }
 
 /// A file's size and the time of its last change.
-type Stamp = (u64, Option<SystemTime>);
+pub(crate) type Stamp = (u64, Option<SystemTime>);
 
 /// The source files of a project before a run.
 #[derive(Default)]
@@ -94,7 +94,15 @@ pub(crate) fn record(
 impl Folders {
     /// The folders that have gained or lost a file, or in which a file without a hash has changed.
     pub(crate) fn changed(&self, project: &Path, sources: &[SourceHash]) -> Vec<&Path> {
-        let now = digests(&list(project, &self.left_out), sources);
+        self.changed_among(&list(project, &self.left_out), sources)
+    }
+
+    pub(crate) fn changed_among(
+        &self,
+        files: &[(PathBuf, Stamp)],
+        sources: &[SourceHash],
+    ) -> Vec<&Path> {
+        let now = digests(files, sources);
         let changed =
             self.digests.iter().filter(|(folder, digest)| now.get(*folder) != Some(digest));
         changed.map(|(folder, _)| &**folder).collect()
@@ -166,7 +174,7 @@ pub(crate) fn ending_in(folder: &Path, ending: &Path) -> Vec<PathBuf> {
 }
 
 /// The project's files by their relative paths, in a fixed order.
-fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
+pub(crate) fn list(project: &Path, left_out: &[PathBuf]) -> Vec<(PathBuf, Stamp)> {
     let walked = walk(project, left_out).map(ignore::DirEntry::into_path);
     let tracked = if is_in_git(project) { tracked_though_ignored(project) } else { Vec::new() };
     let files = walked.chain(tracked).filter_map(|file| {
@@ -217,7 +225,7 @@ fn tracked_though_ignored(project: &Path) -> Vec<PathBuf> {
     String::from_utf8_lossy(&listed).split_terminator('\0').map(|path| project.join(path)).collect()
 }
 
-fn stamp_of(file: &Path) -> Option<Stamp> {
+pub(crate) fn stamp_of(file: &Path) -> Option<Stamp> {
     let found = file.metadata().ok().filter(|found| found.is_file())?;
     Some((found.len(), found.modified().ok()))
 }

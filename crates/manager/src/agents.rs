@@ -59,8 +59,13 @@ impl SessionManager {
         Ok(())
     }
 
+    /// Has this manager look up its agent's session again, since another may have moved the agent.
+    pub fn rejoin_agent(&self) {
+        self.recent().forget_announced();
+    }
+
     /// The session that `selector` names; else this manager's own, if there is work in it; else the
-    /// project's most recent unfinished one. It changes nothing.
+    /// project's most recent unfinished one, preferring those with work. It changes nothing.
     pub async fn session_to_resume(&self, selector: Option<&str>) -> Result<Option<Session>> {
         let own = match self.session(selector, Access::Read).await {
             Err(Error::NoSession { .. } | Error::UnknownSession(_)) if selector.is_none() => None,
@@ -78,6 +83,8 @@ impl SessionManager {
         others.retain(|other| {
             own.as_ref().is_none_or(|own| own.id != other.session.id && other.has_work)
         });
+        // The latest may hold only the prompt of this very caller, whose id was not passed on.
+        others.sort_by_key(|other| !other.has_work);
         Ok(match others.first() {
             Some(latest) => self.dependencies.store.session(latest.session.id).await?,
             None => own,

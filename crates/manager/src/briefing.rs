@@ -11,7 +11,7 @@ use serde_json::json;
 use thoughts::{Branch, Outcome, Reading, Thoughts};
 
 use crate::unknown::{if_known, notice};
-use crate::{Error, Result};
+use crate::{Error, Result, staleness};
 
 /// How many of the latest of each are looked at. Evidence costs the hashing of its sources.
 const CHAIN_RUNS: usize = 20;
@@ -134,16 +134,11 @@ impl Work {
         let (settings, (runs, count)) =
             (self.debugger.settings(), self.debugger.counts(session.id).await?);
         let mut seen = Vec::new();
-        // Neighbouring evidence is mostly of the same files, which then need no second hashing.
-        let (mut sources, mut stale) = (Vec::new(), String::new());
         for evidence in self.debugger.latest_evidence(session.id, EVIDENCE).await? {
             let verdict = evidence.verdict.map(|verdict| format!(" {verdict}")).unwrap_or_default();
-            if evidence.sources != sources {
-                let changed = evidence.changed_files(&settings.project);
-                let tell = |file| format!(", now stale as {} changed", settings.shown(file));
-                stale = changed.first().copied().map(tell).unwrap_or_default();
-                sources = evidence.sources;
-            }
+            let changed = staleness::changed_files(&evidence, &settings.project);
+            let tell = |file| format!(", now stale as {} changed", settings.shown(file));
+            let stale = changed.first().copied().map(tell).unwrap_or_default();
             let (id, kind) = (evidence.id, evidence.observation.kind());
             seen.push(format!("{id} {kind}{verdict}{stale}: {}", evidence.summary));
         }

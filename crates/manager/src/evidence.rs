@@ -9,6 +9,7 @@ use core_store::{Session, Store, StoreExt, Verdict};
 use debug_ops::{Debugger, Evidence, Observation, Wait};
 use thoughts::{Reading, Standing, StepId, Thoughts};
 
+use crate::staleness;
 use crate::unknown::notice;
 
 pub(crate) struct Witness(pub(crate) Arc<Debugger>);
@@ -27,7 +28,7 @@ impl Witness {
             Err(_) => return Ok(None),
         };
         let settings = self.0.settings();
-        let changed = evidence.changed_files(&settings.project).into_iter();
+        let changed = staleness::changed_files(&evidence, &settings.project).into_iter();
         let changed = changed.map(|file| settings.shown(file).to_string()).collect();
         Ok(Some((evidence, changed)))
     }

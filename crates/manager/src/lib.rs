@@ -42,9 +42,11 @@ mod prover;
 mod repairs;
 mod runs;
 mod sessions;
+mod staleness;
 mod story;
 mod unknown;
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use chain_runs::{Chains, Shell};
@@ -104,6 +106,8 @@ pub struct Settings {
     pub debug: debug_ops::Settings,
     /// A name under which checkouts at different paths share their sessions.
     pub project_name: Option<String>,
+    /// The checkout whose sessions these are, where the work has moved from it to a worktree.
+    pub home: Option<PathBuf>,
     /// The limits of the reasoning log.
     pub thoughts: thoughts::Settings,
     /// The limits of chain runs.
@@ -112,7 +116,13 @@ pub struct Settings {
 
 impl From<debug_ops::Settings> for Settings {
     fn from(debug: debug_ops::Settings) -> Self {
-        Self { debug, project_name: None, thoughts: Default::default(), chains: Default::default() }
+        Self {
+            debug,
+            project_name: None,
+            home: None,
+            thoughts: Default::default(),
+            chains: Default::default(),
+        }
     }
 }
 
@@ -136,7 +146,12 @@ impl SessionManager {
         let project = match &settings.project_name {
             // A path starts with a slash, so no name can stand for one.
             Some(name) => format!("name:{}", name.trim().to_lowercase()),
-            None => settings.debug.project.to_string_lossy().into_owned(),
+            None => settings
+                .home
+                .as_ref()
+                .unwrap_or(&settings.debug.project)
+                .to_string_lossy()
+                .into_owned(),
         };
         let masker = settings.debug.own_masker();
 

@@ -83,6 +83,12 @@ pub(crate) struct Recent {
 }
 
 impl Recent {
+    pub(crate) fn forget_announced(&mut self) {
+        if self.unannounced().is_none() {
+            (self.last_used, self.announced) = (None, None);
+        }
+    }
+
     pub(crate) fn unannounced(&self) -> Option<SessionId> {
         self.last_used.filter(|id| Some(*id) != self.announced)
     }

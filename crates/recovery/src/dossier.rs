@@ -95,6 +95,15 @@ impl Dossier {
 impl Recovery {
     /// Gathers what is known of a session. It changes nothing.
     pub async fn dossier(&self, session: &Session) -> Result<Dossier> {
+        let mut dossier = self.own_dossier(session).await?;
+        for source in &self.dependencies.sources {
+            dossier.sections.extend(source.sections(session).await?);
+        }
+        Ok(dossier)
+    }
+
+    /// The part of that which needs no [`BriefingSource`], and so is quick.
+    pub async fn own_dossier(&self, session: &Session) -> Result<Dossier> {
         let (summary, tally) = (self.summary(session).await?, self.tally(session.id).await?.value);
         let noted = |topic, items: Vec<String>| {
             Section::new(topic, items, "recall", json!({"view": "notes"}))
@@ -114,14 +123,15 @@ impl Recovery {
         let checkpoint = self.checkpoint(session).await?;
         let mut recent: Vec<String> =
             summary.completed.iter().map(|note| format!("done: {}", note.text())).collect();
-        let results = summary.results.iter().filter(|call| !(call.writes && call.succeeded));
+        let is_in_files = |call: &ToolCall| call.writes && call.succeeded && !call.outcome_unknown;
+        let results = summary.results.iter().filter(|call| !is_in_files(call));
         recent.splice(recent.len().min(3)..recent.len().min(3), results.map(describe_call).take(8));
         let unknown = tally.unknown_notes().map(|(kind, count)| {
             format!("notes of the kind `{kind}`, which this version does not know: {count}")
         });
         recent.splice(..0, unknown);
 
-        let mut sections = vec![
+        let sections = vec![
             noted(Topic::Goal, goal.collect()),
             noted(Topic::Corrections, listed(&summary.corrections))
                 .of(tally.count(NoteKind::Correction)),
@@ -132,9 +142,6 @@ impl Recovery {
             noted(Topic::Recent, recent),
             self.others(session).await?,
         ];
-        for source in &self.dependencies.sources {
-            sections.extend(source.sections(session).await?);
-        }
         let age = describe_age(self.dependencies.clock.now().since(session.updated_at));
         let mut heading =
             format!("Session {}, {}, last written {age} ago", session.name, session.state);
@@ -157,11 +164,17 @@ impl Recovery {
     }
 }
 
-fn describe_call(ToolCall { tool, subject, succeeded, result, .. }: &ToolCall) -> String {
+fn describe_call(call: &ToolCall) -> String {
+    let ToolCall { tool, subject, result, .. } = call;
     let subject = core_store::shorten(subject.as_deref().unwrap_or_default(), 100);
     let last = result.lines().rfind(|line| !line.trim().is_empty());
     let last = last.map(|line| format!(": {line}")).unwrap_or_default();
-    format!("{tool} `{subject}` {}{last}", if *succeeded { "succeeded" } else { "failed" })
+    let outcome = match call.succeeded {
+        _ if call.outcome_unknown => "ran, outcome unknown",
+        true => "succeeded",
+        false => "failed",
+    };
+    format!("{tool} `{subject}` {outcome}{last}")
 }
 
 fn describe_candidate(other: &Candidate) -> String {

@@ -12,6 +12,7 @@ const MAX_CHECKPOINT_BYTES: usize = 4 << 20;
 const MAX_PLAN_ITEMS: usize = 200;
 const IMPLIED_GOAL_BYTES: usize = 2000;
 const SUBJECT_BYTES: usize = 500;
+const MAX_MORE_FILES: usize = 1000;
 const RESULT_BYTES: usize = 1000;
 
 /// A note within its session: `n1`.
@@ -56,6 +57,12 @@ pub struct ToolCall {
     pub succeeded: bool,
     /// What came of it.
     pub result: String,
+    /// The host did not say how it ended, so `succeeded` means only that it was made.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub outcome_unknown: bool,
+    /// The files that it writes besides the subject. Up to 1,000 are kept.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub more_files: Vec<String>,
 }
 
 impl ToolCall {
@@ -171,6 +178,12 @@ impl Entry {
                     tool: cut(&call.tool, 100),
                     subject: call.subject.as_ref().map(|subject| cut(subject, SUBJECT_BYTES)),
                     result: result[tail..].to_owned(),
+                    more_files: call
+                        .more_files
+                        .iter()
+                        .take(MAX_MORE_FILES)
+                        .map(|file| cut(file, SUBJECT_BYTES))
+                        .collect(),
                     ..call
                 })
             }

@@ -202,7 +202,9 @@ impl Batch<'_> {
                 let Some(subject) = &call.subject else { return Ok(()) };
                 tally.results += 1;
                 if call.writes && call.succeeded {
-                    self.touch(subject).await?;
+                    for file in std::iter::once(subject).chain(&call.more_files) {
+                        self.touch(file).await?;
+                    }
                 }
                 Ok(self.transaction.append(TOOL, call)?)
             }

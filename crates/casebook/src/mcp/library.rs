@@ -47,7 +47,7 @@ pub(super) async fn read(app: &App, path: &str) -> Outcome<String> {
     let manager = app.manager().await?;
     let session = manager.session(Some(&name), Access::Read).await?;
     let Some(id) = id else {
-        let dossier = manager.recovery().dossier(&session).await?;
+        let dossier = manager.dossier(&session, None).await?;
         let whole = Budget::tokens(usize::MAX);
         return Ok(reply::fit(app, Some(&session.name), |room| {
             BriefingView::new(room, &dossier, whole)

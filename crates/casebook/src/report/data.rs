@@ -174,6 +174,7 @@ fn event(Event { at, kind, data, .. }: &Event) -> Value {
             "verdict" | "outcome" => verdict = Some(plain(value)),
             "succeeded" => verdict = (value == false).then(|| "failed".into()),
             "writes" => {}
+            "outcome_unknown" => facts.push("outcome unknown".into()),
             name if PROSE.contains(&name) => words.push(plain(value)),
             name => facts.push(format!("{name} {}", plain(value))),
         }

@@ -37,7 +37,7 @@ impl Tool for Resume {
         let manager = call.app.manager().await?;
         let session = manager.resume(given(self.session).as_deref()).await?;
         let dossier = match &session {
-            Some(session) => manager.recovery().dossier(session).await?,
+            Some(session) => manager.dossier(session, None).await?,
             None => Dossier::new(NOTHING, Vec::new()),
         };
         let budget = self.budget.map_or_else(Budget::default, Budget::tokens);

@@ -54,7 +54,14 @@ async fn a_command_that_cannot_do_its_job_says_why() {
 
 #[tokio::test]
 async fn the_project_is_found_in_the_documented_order() {
-    let files = [".git/HEAD", "deep/file", "tree/.git", "host/file", "own/file", "flag/file"];
+    let files = [
+        ".git/HEAD",
+        "deep/file",
+        "tree/.git",
+        "host/.casebook/config.toml",
+        "own/file",
+        "flag/file",
+    ];
     let project = Project::new(&files.map(|file| (file, "")));
     let host = ("CLAUDE_PROJECT_DIR", "../host");
     let both = [host, ("CASEBOOK_PROJECT", "../own")];
@@ -62,6 +69,9 @@ async fn the_project_is_found_in_the_documented_order() {
         ("deep", &[][..], &[][..], "project"),
         ("tree", &[], &[], "project/tree"),
         ("deep", &[host], &[], "project/host"),
+        ("tree", &[("CLAUDE_PROJECT_DIR", "../deep")], &[], "project"),
+        ("deep", &[host, ("CASEBOOK_WORKSPACE", "../tree")], &[], "project/tree"),
+        ("deep", &[("CASEBOOK_WORKSPACE", "${workspaceFolder}")], &[], "project"),
         ("deep", &both, &[], "project/own"),
         ("deep", &both, &["--project", "../flag"], "project/flag"),
     ] {

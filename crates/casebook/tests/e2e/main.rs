@@ -9,6 +9,7 @@ mod commands;
 mod examples;
 mod fast_path;
 mod frozen;
+mod hosts;
 mod housekeeping;
 mod imports;
 mod investigations;

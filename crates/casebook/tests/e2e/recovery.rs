@@ -8,7 +8,11 @@ use tokio::io::AsyncWriteExt;
 use crate::support::{Project, assert_has};
 
 async fn feed(project: &Project, input: &[u8]) -> String {
-    let mut command = project.command(&["hook"]);
+    feed_to(project.command(&["hook"]), input).await
+}
+
+/// What a hook prints, given this input.
+pub(crate) async fn feed_to(mut command: tokio::process::Command, input: &[u8]) -> String {
     let mut child =
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     child.stdin.take().unwrap().write_all(input).await.unwrap();
