@@ -8,6 +8,7 @@ mod conformance;
 mod crates;
 mod fidelity;
 mod fuzz;
+mod hosts;
 mod install;
 #[cfg(test)]
 mod layers;
@@ -58,6 +59,7 @@ usage: cargo xtask JOB
   fuzz [SECONDS]   fuzz each parser for that long, 30 by default
   conformance [--binary PATH]
                    run the official MCP suite and clients over HTTP (needs Node 22)
+  hosts            run real Codex and Gemini CLI with it, offline [--binary PATH] [codex|gemini]
   install [--debug]
                    install from git and from the packages, and try each binary
   smoke BINARY     have a binary use each thing that it embeds
@@ -97,6 +99,7 @@ fn run() -> Result<()> {
         ["fidelity", arguments @ ..] => fidelity::run(&sh, arguments),
         ["locate", arguments @ ..] => locate::run(&sh, arguments),
         ["searches", arguments @ ..] => searches::run(&sh, arguments),
+        ["hosts", arguments @ ..] => hosts::run(&sh, arguments),
         ["load", arguments @ ..] => load::run(&sh, arguments),
         ["install", options @ ..] if matches!(options, [] | ["--debug"]) => {
             install::run(&sh, options)

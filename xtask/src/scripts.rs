@@ -8,8 +8,8 @@ use crate::workspace::Workspace;
 
 const PINNED: [&str; 3] = ["eslint@10.17.0", "@eslint/js@10.0.1", "globals@17.15.1"];
 const IN_TARGET: &str = "crates/in-target/src";
-const JAVASCRIPT: [&str; 4] =
-    [IN_TARGET, "crates/casebook/src/report", "xtask/conformance", "xtask/fidelity"];
+const JAVASCRIPT: [&str; 5] =
+    [IN_TARGET, "crates/casebook/src/report", "xtask/conformance", "xtask/fidelity", "xtask/hosts"];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "rubocop --cache false --format simple {IN_TARGET}").run()?;
