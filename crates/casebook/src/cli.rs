@@ -47,6 +47,9 @@ pub(crate) async fn run() -> ExitCode {
 
 pub(crate) fn fail(message: &str) -> ExitCode {
     tell(&format!("error: {message}"));
+    if let Some(obstacle) = crate::sandbox::obstacle() {
+        tell(&format!("note: {obstacle}"));
+    }
     ExitCode::from(COULD_NOT)
 }
 
@@ -95,7 +98,7 @@ fn command(tools: &[Definition]) -> Command {
         .subcommand(commands::report::command())
         .subcommand(commands::hook::command())
         .subcommand(commands::mirror::command())
-        .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store").after_help("Example:\n  casebook doctor"))
+        .subcommand(Command::new("doctor").about("Show which languages can be debugged here, and check the store and each host's set-up").after_help("Example:\n  casebook doctor"))
         .subcommand(commands::log::command())
         .subcommand(
             Command::new("completions")

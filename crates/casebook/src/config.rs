@@ -252,7 +252,7 @@ fn find_project(named: Option<PathBuf>) -> Outcome<PathBuf> {
 }
 
 /// The state folder and the user's settings file.
-fn find_folders() -> Outcome<(PathBuf, PathBuf)> {
+pub(crate) fn find_folders() -> Outcome<(PathBuf, PathBuf)> {
     let platform = etcetera::choose_base_strategy().ok();
     let home = var("CASEBOOK_HOME").map(PathBuf::from);
     let state = home.or_else(|| Some(platform.as_ref()?.data_dir().join("casebook")));

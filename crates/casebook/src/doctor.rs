@@ -1,4 +1,5 @@
-//! `casebook doctor`: what can be debugged on this machine, and whether the store is sound.
+//! `casebook doctor`: what can be debugged on this machine, and whether the store and the hosts'
+//! set-ups are sound.
 
 use std::sync::Arc;
 
@@ -7,13 +8,15 @@ use debug_ops::{Debugger, Dependencies, Diagnosis};
 use serde::Serialize;
 
 use crate::app::App;
+use crate::commands::setup::{Checkup, check_hosts};
 use crate::failure::Outcome;
 use crate::reply::{self, Reply, Text, View};
 
 #[derive(Serialize)]
-struct DoctorView {
+struct DoctorView<'a> {
     languages: Vec<LanguageView>,
     store: StoreView,
+    hosts: &'a [Checkup],
 }
 
 #[derive(Serialize)]
@@ -36,7 +39,8 @@ enum StoreView {
     Faulty { ok: bool, error: String },
 }
 
-/// The report, and whether the store can be used. A missing language is no failure.
+/// The report, and whether the store can be used. A missing language or a host's
+/// problem is no failure.
 pub(crate) async fn examine(app: &App) -> (Reply, bool) {
     // The languages do not need the user's store, which may be the very thing that is broken.
     let settings = app.config.debug.clone();
@@ -55,9 +59,11 @@ pub(crate) async fn examine(app: &App) -> (Reply, bool) {
         },
         Err(failure) => StoreView::Faulty { ok: false, error: reply::error(app, failure) },
     };
+    let hosts = check_hosts(&app.config.debug.project);
     let report = reply::fit(app, None, |_| DoctorView {
         languages: diagnoses.iter().map(LanguageView::new).collect(),
         store: store(),
+        hosts: &hosts,
     });
     (report, health.is_ok())
 }
@@ -88,9 +94,10 @@ impl LanguageView {
     }
 }
 
-impl View for DoctorView {
+impl View for DoctorView<'_> {
     fn write(&self, text: &mut Text) {
-        let width = self.languages.iter().map(|one| one.language.len()).max().unwrap_or(0);
+        let languages = self.languages.iter().map(|one| one.language.len());
+        let width = languages.chain(self.hosts.iter().map(|one| one.host.len())).max().unwrap_or(0);
         for one in &self.languages {
             let LanguageView { language, attach, .. } = one;
             match (&one.executable, &one.version, &one.debugger) {
@@ -119,6 +126,17 @@ impl View for DoctorView {
             StoreView::Faulty { error, .. } => {
                 text.line(0, format!("{:width$}  faulty   {error}", "store"))
             }
+        }
+        for Checkup { host, scope, file, problems } in self.hosts {
+            let state = if problems.is_empty() { "set up" } else { "faulty" };
+            text.line(0, format!("{host:width$}  {state}   for the {scope}, in {file}"));
+            for problem in problems {
+                text.line(width + 11, problem);
+            }
+        }
+        if self.hosts.is_empty() {
+            let advice = "run `casebook setup HOST`, unless you use a plugin or an extension";
+            text.line(0, format!("{:width$}  none     {advice}", "hosts"));
         }
     }
 }

@@ -21,6 +21,7 @@ mod prompts;
 mod reference;
 mod reply;
 mod report;
+mod sandbox;
 mod schema;
 mod spelling;
 mod terminal;

@@ -57,6 +57,7 @@ Besides the variable of each setting, casebook reads these. An empty one counts 
 | `CASEBOOK_LOG` | Log to standard error at this level: `error`, `warn`, `info` or `debug`. The log holds no arguments and no values. |
 | `CASEBOOK_TOKEN` | The bearer token of `serve --http`. Default: the file `token` in the state folder, made on first need. |
 | `CLAUDE_CODE_SESSION_ID` | The agent's id, until its [hooks](recovery.md#one-conversation-one-session) give the server another |
+| `CODEX_SANDBOX`, `CODEX_SANDBOX_NETWORK_DISABLED`, `SANDBOX_RUNTIME`, `CURSOR_SANDBOX`, or `SANDBOX` with `GEMINI_CLI` | The command runs in a host's sandbox, which [an error names](hosts.md#approval) if it is in the way |
 | `NO_COLOR`, `TERM` | Any `NO_COLOR` turns colour off, and `TERM=dumb` the spinner too. |
 | `BROWSER` | What `report --open` runs |
 

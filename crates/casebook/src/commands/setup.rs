@@ -1,10 +1,13 @@
 //! `casebook setup`: registers the server, the hooks and the skill with an MCP host.
 
+mod check;
 mod environment;
 mod files;
+mod hooks;
 mod hosts;
 mod json;
 mod json_entries;
+mod program;
 mod toml_entry;
 
 use std::path::{Path, PathBuf};
@@ -12,16 +15,20 @@ use std::path::{Path, PathBuf};
 use clap::{Arg, ArgAction, ArgMatches, Command, builder::EnumValueParser};
 use serde_json::{Map, json};
 
+pub(crate) use self::check::{Checkup, check_hosts};
 use self::files::Draft;
-use self::hosts::{Host, ServerFormat};
+use self::hooks::Hooks;
+use self::hosts::{Host, Layout, ServerFormat};
+use self::program::Program;
 use crate::config::Config;
 use crate::failure::{Failure, Outcome};
 
 /// The name of the program, and of its entry in a host's list of servers.
 const NAME: &str = "casebook";
 const SKILL: &str = include_str!("setup/SKILL.md");
-/// Tells the skill that was written here from one of the user's with the same name.
-const SKILL_MARK: &str = "<!-- Written by `casebook setup`";
+const OPENCODE_PLUGIN: &str = include_str!("setup/opencode.mjs");
+/// Tells a file that was written here from one of the user's with the same name.
+const MARK: &str = "Written by `casebook setup`";
 
 /// What is wrong with a file's text, for a message that goes on to name the file.
 type Edited<T> = Result<T, String>;
@@ -29,7 +36,8 @@ type Edited<T> = Result<T, String>;
 /// How a host starts the server.
 struct Server {
     program: String,
-    args: Vec<String>,
+    /// For a host that has no project of its own.
+    project: Option<String>,
 }
 
 pub(crate) fn command() -> Command {
@@ -51,86 +59,115 @@ pub(crate) fn run(matches: &ArgMatches) -> Outcome<String> {
     let host = *matches.get_one::<Host>("host").ok_or_else(|| Failure::new("name a host"))?;
     let (removes, is_dry) = (matches.get_flag("remove"), matches.get_flag("dry-run"));
     let project = matches.get_one::<PathBuf>("project").map(PathBuf::as_path);
-    let project = Config::load(project, Map::new())?.debug.project;
-    let project = project.canonicalize().unwrap_or(project);
+    let settings = Config::load(project, Map::new())?.debug;
+    let project = settings.project.canonicalize().unwrap_or(settings.project);
     let layout = host.layout(&project, matches.get_flag("user"))?;
-    let server = server_for(host, &project)?;
+    // It is not started from a shell, so it has neither the project's folder nor this PATH.
+    let has_shell = host != Host::ClaudeDesktop;
+    let program = Program::find(&settings.state, has_shell)?;
+    let project = if has_shell { None } else { Some(utf8(&project)?) };
+    let server = Server { program: utf8(&program.command)?, project };
 
     let mut drafts = Vec::new();
-    let (path, format) = &layout.server;
-    files::edit(&mut drafts, path, "server", |text| match (format, removes) {
-        (ServerFormat::Toml, false) => toml_entry::add(text, &server),
-        (ServerFormat::Toml, true) => toml_entry::remove(text),
-        (ServerFormat::Json { key, is_typed }, false) => {
-            json_entries::add_server(text, key, *is_typed, &server)
-        }
-        (ServerFormat::Json { key, .. }, true) => json_entries::remove_server(text, key),
-    })?;
-    if let Some((path, hooks)) = &layout.hooks {
-        files::edit(&mut drafts, path, "hooks", |text| match removes {
-            false => json_entries::add_hooks(text, hooks, &server.program),
-            true => json_entries::remove_hooks(text, hooks, &server.program),
-        })?;
-    }
-    if let Some(folder) = &layout.skills {
-        let path = folder.join(NAME).join("SKILL.md");
-        files::edit(&mut drafts, &path, "skill", |text| edit_skill(text, removes))?;
-    }
+    edit_settings(&mut drafts, &layout, &server, removes)?;
+    edit_skill(&mut drafts, &layout, removes)?;
     if !is_dry {
+        if !removes {
+            program.make_lasting()?;
+        }
         files::save(&drafts)?;
     }
-    let notes = if removes { &[] } else { layout.notes };
-    Ok(report(&drafts, notes, is_dry, matches.get_flag("json")))
-}
-
-fn server_for(host: Host, project: &Path) -> Outcome<Server> {
-    let text = |path: &Path| {
-        path.to_str().map(str::to_owned).ok_or_else(|| {
-            Failure::new(format!("the path {} is not UTF-8; rename it", path.display()))
-        })
-    };
-    let own = std::env::current_exe().and_then(|path| path.canonicalize());
-    let own = own.map_err(|error| Failure::new(format!("cannot find this program: {error}")))?;
-    let search = std::env::var_os("PATH").unwrap_or_default();
-    let on_path = std::env::split_paths(&search)
-        .map(|folder| folder.join(NAME).with_extension(std::env::consts::EXE_EXTENSION))
-        .find(|path| path.is_file())
-        .filter(|path| path.is_absolute() && path.canonicalize().is_ok_and(|path| path == own));
-    let mut args = vec!["serve".to_owned()];
-    if host == Host::ClaudeDesktop {
-        // It is not started from a shell, so it has neither the project's folder nor this PATH.
-        args.extend(["--project".to_owned(), text(project)?]);
-        return Ok(Server { program: text(&on_path.unwrap_or(own))?, args });
+    let mut report = Report { drafts, notes: Vec::new(), todo: Vec::new(), is_dry };
+    if !removes {
+        report.notes.extend(layout.notes.iter().map(|note| note.to_string()).chain(program.note()));
+        report.todo = layout.todo;
     }
-    Ok(Server { program: if on_path.is_some() { NAME.to_owned() } else { text(&own)? }, args })
+    Ok(if matches.get_flag("json") { report.json() } else { report.text() })
 }
 
-fn edit_skill(text: &str, removes: bool) -> Edited<String> {
-    match (text.is_empty() || text.contains(SKILL_MARK), removes) {
+/// Drafts the server's entry and the hooks.
+fn edit_settings(
+    drafts: &mut Vec<Draft>,
+    layout: &Layout,
+    server: &Server,
+    removes: bool,
+) -> Outcome<()> {
+    let (path, format) = &layout.server;
+    files::edit(drafts, path, "server", |text| match (format, removes) {
+        (ServerFormat::Toml, false) => toml_entry::add(text, server),
+        (ServerFormat::Toml, true) => toml_entry::remove(text),
+        (ServerFormat::Json(entry), false) => json_entries::add_server(text, entry, server),
+        (ServerFormat::Json(entry), true) => json_entries::remove_server(text, entry),
+    })?;
+    let Some((path, hooks)) = &layout.hooks else { return Ok(()) };
+    files::edit(drafts, path, "hooks", |text| match hooks {
+        Hooks::Commands(hooks) if removes => hooks.remove(text, &server.program),
+        Hooks::Commands(hooks) => hooks.add(text, &server.program),
+        Hooks::OpencodePlugin => {
+            let program = format!("PROGRAM = {}", json!(server.program));
+            let plugin = OPENCODE_PLUGIN.replace("PROGRAM = \"casebook\"", &program);
+            edit_own_file(text, &plugin, removes)
+        }
+    })
+}
+
+fn edit_skill(drafts: &mut Vec<Draft>, layout: &Layout, removes: bool) -> Outcome<()> {
+    let Some(folder) = &layout.skills else { return Ok(()) };
+    let path = folder.join(NAME).join("SKILL.md");
+    files::edit(drafts, &path, "skill", |text| edit_own_file(text, SKILL, removes))
+}
+
+/// The new text of a file that is wholly setup's, unless the user has taken it over.
+fn edit_own_file(text: &str, own: &str, removes: bool) -> Edited<String> {
+    match (text.is_empty() || text.contains(MARK), removes) {
         (true, true) => Ok(String::new()),
-        (true, false) => Ok(SKILL.replace('\n', line_end(text))),
+        (true, false) => Ok(own.replace('\n', line_end(text))),
         (false, true) => Ok(text.to_owned()),
-        (false, false) => Err("it is a skill that casebook did not write".to_owned()),
+        (false, false) => Err("it is a file that casebook did not write".to_owned()),
     }
+}
+
+fn utf8(path: &Path) -> Outcome<String> {
+    let text = path.to_str().map(str::to_owned);
+    text.ok_or_else(|| Failure::new(format!("the path {} is not UTF-8; rename it", path.display())))
 }
 
 fn line_end(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
 }
 
-fn report(drafts: &[Draft], notes: &[&str], is_dry: bool, wants_json: bool) -> String {
-    if wants_json {
+struct Report {
+    drafts: Vec<Draft>,
+    notes: Vec<String>,
+    todo: Vec<String>,
+    is_dry: bool,
+}
+
+impl Report {
+    fn json(&self) -> String {
         let file = |draft: &Draft| {
             let path = draft.path.to_string_lossy();
             json!({"path": path, "holds": draft.holds, "change": draft.change()})
         };
-        let files: Vec<_> = drafts.iter().map(file).collect();
-        return json!({"dry_run": is_dry, "files": files, "notes": notes}).to_string();
+        let files: Vec<_> = self.drafts.iter().map(file).collect();
+        json!({"dry_run": self.is_dry, "files": files, "notes": self.notes, "todo": self.todo})
+            .to_string()
     }
-    let files = drafts.iter().map(|draft| {
-        format!("{:<9} {} ({})", draft.change(), draft.path.display(), draft.holds.join(", "))
-    });
-    let heading = is_dry.then(|| "dry run, so nothing is written:".to_owned());
-    let notes = notes.iter().map(|note| format!("note: {note}"));
-    heading.into_iter().chain(files).chain(notes).collect::<Vec<_>>().join("\n")
+
+    fn text(&self) -> String {
+        let mut lines = Vec::new();
+        if self.is_dry {
+            lines.push("dry run, so nothing is written:".to_owned());
+        }
+        for draft in &self.drafts {
+            let (path, holds) = (draft.path.display(), draft.holds.join(", "));
+            lines.push(format!("{:<9} {path} ({holds})", draft.change()));
+        }
+        lines.extend(self.notes.iter().map(|note| format!("note: {note}")));
+        if !self.todo.is_empty() {
+            lines.push("still to do:".to_owned());
+        }
+        lines.extend((1..).zip(&self.todo).map(|(number, step)| format!("  {number}. {step}")));
+        lines.join("\n")
+    }
 }

@@ -181,7 +181,7 @@ pub(crate) fn next_calls(room: &Room, Status { run, gates, exchange, .. }: &Stat
         "output": (!is_pending).then_some("…"),
         "verdict": review.then_some("passed|failed"),
         "reason": review.then_some("…"),
-        "evidence": has(|rule| matches!(rule, Rule::Evidence { .. })).then_some("ID"),
+        "evidence": has(|rule| matches!(rule, Rule::Evidence { .. })).then_some(["ID"]),
     });
     match (run.state, run.awaits) {
         (State::Blocked, _) => {

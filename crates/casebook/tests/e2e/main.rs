@@ -30,6 +30,7 @@ mod sequential_thinking;
 mod sessions;
 mod setup;
 mod shortcuts;
+mod suggestions;
 mod support;
 mod team;
 mod terminal;

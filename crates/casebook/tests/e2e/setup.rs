@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::Project;
+use crate::support::{Project, assert_has};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_casebook");
 
@@ -20,6 +20,8 @@ fn project(files: &[(&str, &str)]) -> Project {
         .with_env("XDG_CONFIG_HOME", &format!("{home}/.config"))
         .with_env("CLAUDE_CONFIG_DIR", "")
         .with_env("CODEX_HOME", "")
+        .with_env("GEMINI_CLI_HOME", "")
+        .with_env("XDG_CACHE_HOME", "")
         .with_env("CASEBOOK_PROJECT", ".")
         .with_env("PATH", Path::new(BINARY).parent().unwrap().to_str().unwrap())
 }
@@ -81,13 +83,19 @@ async fn every_host_is_set_up_once_and_removed_without_a_trace() {
     let apps = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
     let desktop = format!("home/{apps}/Claude/claude_desktop_config.json");
     let profile = format!("home/{apps}/Code/User/mcp.json");
-    let cases: [(&[&str], &[&str], Option<&str>); 11] = [
+    let cases: [(&[&str], &[&str], Option<&str>); 13] = [
         (&["claude-code"], &[".mcp.json", ".claude/settings.json"], Some(".claude")),
         (&["codex"], &[".codex/config.toml", ".codex/hooks.json"], Some(".agents")),
-        (&["Cursor"], &[".cursor/mcp.json"], Some(".cursor")),
-        (&["vscode"], &[".vscode/mcp.json"], Some(".github")),
+        (&["Cursor"], &[".cursor/mcp.json", ".cursor/hooks.json"], Some(".cursor")),
+        (&["vscode"], &[".vscode/mcp.json", ".github/hooks/casebook.json"], Some(".github")),
         (&["gemini"], &[".gemini/settings.json"], Some(".gemini")),
         (&["claude-desktop"], &[&desktop], None),
+        (&["opencode"], &["opencode.json", ".opencode/plugins/casebook.js"], Some(".opencode")),
+        (
+            &["opencode", "--user"],
+            &["home/.config/opencode/opencode.json", "home/.config/opencode/plugins/casebook.js"],
+            Some("home/.config/opencode"),
+        ),
         (
             &["claude-code", "--user"],
             &["home/.claude.json", "home/.claude/settings.json"],
@@ -98,8 +106,16 @@ async fn every_host_is_set_up_once_and_removed_without_a_trace() {
             &["home/.codex/config.toml", "home/.codex/hooks.json"],
             Some("home/.agents"),
         ),
-        (&["cursor", "--user"], &["home/.cursor/mcp.json"], Some("home/.cursor")),
-        (&["vscode", "--user"], &[&profile], Some("home/.copilot")),
+        (
+            &["cursor", "--user"],
+            &["home/.cursor/mcp.json", "home/.cursor/hooks.json"],
+            Some("home/.cursor"),
+        ),
+        (
+            &["vscode", "--user"],
+            &[&profile, "home/.copilot/hooks/casebook.json"],
+            Some("home/.copilot"),
+        ),
         (&["gemini", "--user"], &["home/.gemini/settings.json"], Some("home/.gemini")),
     ];
     for (args, settings, skills) in cases {
@@ -124,7 +140,7 @@ async fn every_host_is_set_up_once_and_removed_without_a_trace() {
 #[tokio::test]
 async fn entries_have_the_form_that_each_host_reads() {
     let project = project(&[]);
-    for host in ["claude-code", "vscode", "gemini", "codex"] {
+    for host in ["claude-code", "vscode", "gemini", "codex", "cursor", "opencode"] {
         setup(&project, &[host]).await;
     }
     let server = json!({"command": "casebook", "args": ["serve"]});
@@ -134,17 +150,32 @@ async fn entries_have_the_form_that_each_host_reads() {
     codex.as_object_mut().unwrap().remove("env_vars");
     assert_eq!(codex, server);
 
-    let hooks =
-        |timeout| json!([{"type": "command", "command": "casebook hook", "timeout": timeout}]);
+    let opencode = json!({"type": "local", "command": ["casebook", "serve"]});
+    assert_eq!(parsed(&project, "opencode.json"), json!({"mcp": {"casebook": opencode}}));
+
+    let hooks = |host: &str, timeout| {
+        let command = format!("casebook hook --host {host}");
+        json!([{"type": "command", "command": command, "timeout": timeout}])
+    };
+    let cursor = parsed(&project, ".cursor/hooks.json");
+    assert_eq!(cursor["version"], 1);
+    assert_eq!(cursor["hooks"]["sessionStart"], hooks("cursor", 10));
+    let vs_code = parsed(&project, ".github/hooks/casebook.json");
+    assert_eq!(vs_code["hooks"]["PostToolUse"], hooks("vscode", 10));
+    let codex = parsed(&project, ".codex/hooks.json");
+    assert_eq!(codex["hooks"]["PostToolUse"], json!([{"hooks": hooks("codex", 10)}]));
     let claude = parsed(&project, ".claude/settings.json");
-    assert_eq!(claude["hooks"]["SessionStart"], json!([{"hooks": hooks(10)}]));
+    assert_eq!(claude["hooks"]["SessionStart"], json!([{"hooks": hooks("claude", 10)}]));
     assert_eq!(
         claude["hooks"]["PostToolUseFailure"],
-        json!([{"matcher": "*", "hooks": hooks(10)}])
+        json!([{"matcher": "*", "hooks": hooks("claude", 10)}])
     );
     let gemini = parsed(&project, ".gemini/settings.json");
     assert_eq!(gemini["mcpServers"]["casebook"], server);
-    assert_eq!(gemini["hooks"]["PreCompress"], json!([{"hooks": hooks(10_000)}]));
+    assert_eq!(
+        gemini["hooks"]["PreCompress"],
+        json!([{"matcher": "manual", "hooks": hooks("gemini", 10_000)}])
+    );
 
     let desktop = setup(&project, &["claude-desktop"]).await;
     let file = fs::read(desktop["files"][0]["path"].as_str().unwrap()).unwrap();
@@ -270,4 +301,113 @@ async fn a_read_only_file_stops_every_write() {
     fs::set_permissions(path, fs::Permissions::from_mode(0o444)).unwrap();
     assert!(project.cli_error(&["setup", "claude-code"]).await.contains("read-only"));
     assert_eq!(files(&project), before);
+}
+
+#[tokio::test]
+async fn an_editors_server_for_the_user_is_told_the_workspace() {
+    let mine = json!({"command": "old", "args": ["serve", "--no-install"], "env": {"A": "b"}});
+    let cursor = json!({"mcpServers": {"casebook": mine}}).to_string();
+    let project = project(&[("home/.cursor/mcp.json", &cursor)]);
+    for (host, key) in [("cursor", "mcpServers"), ("vscode", "servers")] {
+        let report = setup(&project, &[host, "--user"]).await;
+        assert_has(&report["notes"], "has not been tried");
+        let file = fs::read(report["files"][0]["path"].as_str().unwrap()).unwrap();
+        let entry = serde_json::from_slice::<Value>(&file).unwrap()[key]["casebook"].take();
+        assert_eq!(entry["env"]["CASEBOOK_WORKSPACE"], "${workspaceFolder}");
+        if host == "cursor" {
+            assert_eq!([&entry["args"], &entry["env"]["A"]], [&mine["args"], &mine["env"]["A"]]);
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_report_ends_with_what_is_left_to_the_user() {
+    let project = project(&[]);
+    let report = project.cli(&["setup", "codex"]).await.stdout;
+    let (_, steps) = report.split_once("still to do:\n").unwrap();
+    assert_has(steps, "open /hooks");
+    assert_has(steps.lines().last().unwrap(), r#"default_tools_approval_mode = "approve""#);
+    assert_eq!(codex_entry(&project).get("default_tools_approval_mode"), None);
+    assert!(!project.cli(&["setup", "codex", "--remove"]).await.stdout.contains("to do"));
+}
+
+/// The command that setup registers when it is run from `folder`, which is all of `PATH`.
+async fn command_from(project: &Project, folder: &str) -> String {
+    let folder = project.root.join(folder);
+    fs::create_dir_all(&folder).unwrap();
+    // A copy by this process could still be open in another test's child when it is run.
+    let mut copy = tokio::process::Command::new("cp");
+    assert!(copy.arg(BINARY).arg(&folder).status().await.unwrap().success());
+    let mut command = tokio::process::Command::new(folder.join("casebook"));
+    command.args(["setup", "claude-code"]).current_dir(&project.root).env_clear();
+    command.env("HOME", project.root.join("home")).env("CASEBOOK_HOME", &project.home);
+    assert!(command.env("PATH", &folder).output().await.unwrap().status.success());
+    fs::remove_file(folder.join("casebook")).unwrap();
+    let entry = parsed(project, ".mcp.json")["mcpServers"]["casebook"].take();
+    entry["command"].as_str().unwrap().to_owned()
+}
+
+#[tokio::test]
+async fn a_path_that_lasts_for_one_run_is_not_relied_on() {
+    let project = project(&[(".venv/pyvenv.cfg", "")]);
+    let copy = project.home.join("bin/casebook");
+    for cache in ["npm/_npx/1f/node_modules/x/bin", "uv/archive-v0/1f/bin", "home/.cache/pipx/bin"]
+    {
+        assert_eq!(Path::new(&command_from(&project, cache).await), copy);
+        let version = tokio::process::Command::new(&copy).arg("--version").output().await.unwrap();
+        assert!(version.status.success());
+    }
+    assert_eq!(fs::metadata(&project.home).unwrap().permissions().mode() & 0o777, 0o700);
+    let in_environment = command_from(&project, ".venv/bin").await;
+    assert_eq!(Path::new(&in_environment), project.root.join(".venv/bin/casebook"));
+}
+
+#[tokio::test]
+async fn doctor_finds_what_is_wrong_with_each_set_up() {
+    let project = project(&[(".vscode/mcp.json", "broken, but not ours")]);
+    let hosts = async || project.cli_json(&["doctor"]).await["hosts"].take();
+    assert_eq!(hosts().await, json!([]));
+    for args in [&["claude-code"][..], &["codex"], &["gemini", "--user"], &["opencode"]] {
+        setup(&project, args).await;
+    }
+    let found = hosts().await;
+    assert_eq!([&found[2]["host"], &found[2]["scope"]], ["gemini", "user"]);
+    for sound in [0, 2, 3] {
+        assert_eq!(found[sound]["problems"], json!([]));
+    }
+    assert_has(&found[1]["problems"][0], "does not trust this project");
+    assert_has(&found[1]["problems"][1], "open /hooks");
+
+    let root = project.root.display();
+    let trust = format!(
+        "[projects.'{root}']\ntrust_level = 'trusted'\n\
+         [hooks.state.'{root}/.codex/hooks.json:session_start:0:0']\ntrusted_hash = 'x'\n"
+    );
+    project.write("home/.codex/config.toml", trust);
+    project.write(".claude/settings.json", "{}");
+    project.write(".claude/skills/casebook/SKILL.md", "Mine");
+    project.write("home/.gemini/settings.json", "{\"casebook\"");
+    project.write(
+        "opencode.json",
+        files(&project)["opencode.json"].replacen("\"casebook\",", "\"/gone\",", 1),
+    );
+    let found = hosts().await;
+    let stale = format!(
+        "{root}/.claude/settings.json (hooks) is out of date; run `casebook setup claude-code`"
+    );
+    assert_eq!(found[0]["problems"], json!([stale]));
+    assert_eq!(found[1]["problems"], json!([]));
+    assert_has(&found[2]["problems"][0], "it is not JSON");
+    assert_has(&found[3]["problems"][0], "`/gone` does not exist; run `casebook setup opencode`");
+}
+
+/// Not even root may make a file in `/sys`.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_sandbox_is_named_when_it_is_in_the_way() {
+    let sandboxed = project(&[]).with_env("CODEX_SANDBOX_NETWORK_DISABLED", "1");
+    assert!(!sandboxed.cli_error(&["why", "missing.py"]).await.contains("sandbox"));
+    let locked = sandboxed.with_env("CASEBOOK_HOME", "/sys/casebook");
+    let error = locked.cli_error(&["note", "--goal", "x"]).await;
+    assert_has(error, "inside Codex's sandbox, where it cannot write to /sys/casebook");
 }

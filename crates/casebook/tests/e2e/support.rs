@@ -137,7 +137,8 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    /// The text of a result or of an error. Every one is held to the size limit.
+    /// The text of a result or of an error. Every one is held to the size limit, and the calls
+    /// that it suggests to the schemas.
     pub(crate) async fn try_call(&self, tool: &str, arguments: Value) -> Result<String, String> {
         let arguments = arguments.as_object().unwrap().clone();
         let request = CallToolRequestParams::new(tool.to_owned()).with_arguments(arguments);
@@ -145,6 +146,7 @@ impl Server {
         assert_eq!(result.content.len(), 1);
         let text = result.content[0].as_text().unwrap().text.clone();
         assert!(text.len() <= 8000, "{tool} gave {} bytes", text.len());
+        crate::suggestions::check(&text).await;
         if result.is_error == Some(true) { Err(text) } else { Ok(text) }
     }
 

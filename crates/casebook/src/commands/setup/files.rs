@@ -124,6 +124,11 @@ impl Drop for Staged {
     }
 }
 
+/// The text of a file without its byte-order mark, or nothing if there is no file.
+pub(super) fn read_text(path: &Path) -> io::Result<String> {
+    Ok(read(path)?.trim_start_matches(BOM).to_owned())
+}
+
 fn read(path: &Path) -> io::Result<String> {
     match fs::metadata(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(String::new()),

@@ -153,6 +153,14 @@ pub(super) fn find<'a, 'b>(node: &'a Node<'b>, path: &[&str]) -> Option<&'a Node
     path.iter().try_fold(node, |node, step| Some(child(node, step)?.1))
 }
 
+pub(super) fn elements<'a, 'b>(node: &'a Node<'b>) -> &'a [Node<'b>] {
+    node.as_array().map_or(&[], |list| &list.elements)
+}
+
+pub(super) fn string<'a>(node: &'a Node) -> Option<&'a str> {
+    node.as_string_lit().map(|literal| literal.value.as_ref())
+}
+
 fn child<'a, 'b>(node: &'a Node<'b>, step: &str) -> Option<(usize, &'a Node<'b>)> {
     if let Node::Array(list) = node {
         return list.elements.iter().enumerate().nth(step.parse().ok()?);

@@ -11,7 +11,7 @@ const VARIABLES: &str = "env_vars";
 
 pub(super) fn add(text: &str, server: &Server) -> Edited<String> {
     let document = parse(text)?;
-    let (program, args) = (Value::from(&server.program), Array::from_iter(&server.args));
+    let (program, args) = (Value::from(&server.program), Array::from_iter(["serve"]));
     let servers = document.get(SERVERS);
     let edited = match (servers, servers.and_then(|servers| servers.get(NAME))) {
         (_, Some(entry)) => {
@@ -76,6 +76,13 @@ fn pass_variables(text: &str) -> Edited<String> {
     }
     let place = text[value.end..].find(['\r', '\n']).map_or(text.len(), |end| value.end + end);
     Ok(splice(text, place..place, &format!("{}{member}", line_end(text))))
+}
+
+/// The program that the entry runs, if there is an entry.
+pub(super) fn program(text: &str) -> Edited<Option<String>> {
+    let document = parse(text)?;
+    let command = document.get(SERVERS).and_then(|servers| servers.get(NAME)?.get("command"));
+    Ok(command.and_then(Item::as_str).map(str::to_owned))
 }
 
 pub(super) fn remove(text: &str) -> Edited<String> {
