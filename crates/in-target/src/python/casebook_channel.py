@@ -26,6 +26,10 @@ class Refusal(Exception):
     """The watch cannot be kept as it was asked for."""
 
 
+class Encoded(str):
+    """Lists of integers, which Python writes as JSON does, and far faster than `_encode`."""
+
+
 def dial(resumes: bool = False) -> tuple[int, Any] | None:
     """The descriptor of a new connection and casebook's welcome, or `None` if there is none."""
     direct = environ.pop(DIRECT_VARIABLE, None)
@@ -122,6 +126,8 @@ def _lines(messages: Any) -> bytes:
 
 def _encode(value: Any) -> str:
     if isinstance(value, str):
+        if type(value) is Encoded:
+            return value
         text = value.replace("\\", "\\\\").replace('"', '\\"')
         return f'"{text if text.isprintable() else text.translate(_ESCAPES)}"'
     if isinstance(value, dict):

@@ -5,7 +5,8 @@ from __future__ import annotations
 import casebook_places as places
 import casebook_reporting as reporting
 import casebook_scenes as scenes
-from casebook_events import Interest, Watcher
+from casebook_channel import Encoded
+from casebook_events import CAN_SUSPEND, Interest, Watcher
 from casebook_values import full_text
 
 TYPE_CHECKING = False
@@ -33,6 +34,8 @@ class Function:
     def __init__(self, code: CodeType, is_entry: bool) -> None:
         self.code = code
         self.is_entry = is_entry
+        is_named = bool(code.co_flags & _IS_FUNCTION) and code.co_name[0] != "<"
+        self.is_ranked = is_named or (code.co_name == "<module>" and is_entry)
         # The step of the test in which each line first ran.
         self.lines: dict[int, int] = {}
         # The first step in which it was called, and the latest few.
@@ -40,15 +43,19 @@ class Function:
         self.calls = 0
         self.is_called_directly = False
         self.made: str | None = None
-        self.shortcut: Callable[[], Any] | None = None
+        self.shortcut: Callable[[bool], Any] | None = None
 
 
 class Coverage(Watcher):
     """A step is a line of a function that the runner has called, such as the test itself."""
 
+    skips_runner = True
+
     def __init__(self, channel: Channel, watch: Any) -> None:
         self.skips_loading = watch["coverage"]["skips_loading"]
         self.users: set[int] = set()
+        # The lines that can run, by the id of their code.
+        self.bodies: dict[int, set[int]] = {}
         super().__init__(channel)
 
     def start_over(self) -> None:
@@ -123,16 +130,25 @@ class Coverage(Watcher):
     def wants_all_events(self, code: CodeType) -> bool:
         return False
 
-    def shortcut(self, function: Function) -> Callable[[], Any]:
-        lines, count = function.lines, len(places.lines_of(function.code))
+    def shortcut(self, function: Function) -> Callable[[bool], Any]:
+        code, lines = function.code, function.lines
+        if not function.is_ranked:
+            return lambda _: None
+        if id(code) not in self.bodies:
+            own = places.lines_of(code)
+            # The first line never runs, unless the body is on it.
+            self.bodies[id(code)] = own - {code.co_firstlineno} or own
+        unseen = self.bodies[id(code)] - lines.keys()
 
         def on_event(frame: FrameType, event: str, argument: object) -> None:
             if frame.f_lineno not in lines and event == "line":
                 lines[frame.f_lineno] = self.step
+                unseen.discard(frame.f_lineno)
 
-        def on_call() -> Any:
-            function.calls += 1
-            return on_event if len(lines) < count else None
+        def on_call(is_new: bool) -> Any:
+            function.calls += is_new
+            # A generator without a trace function would be counted at each resumption.
+            return on_event if unseen or code.co_flags & CAN_SUSPEND else None
 
         return on_call
 
@@ -168,30 +184,40 @@ class Coverage(Watcher):
     def held(self) -> list[object]:
         if self.is_sent or self.test is None:
             return []
-        return [{"covered": self.covered(None, self.step)}]
+        self.is_sent = True
+        files: dict[str, set[int]] = {}
+        for function in list(self.functions.values()):
+            if function.is_ranked:
+                files.setdefault(function.code.co_filename, set()).update(function.lines)
+        functions = [
+            {"file": file, "lines": Encoded([[line, 0] for line in lines])}
+            for file, lines in files.items()
+        ]
+        return [{"covered": {"test": self.test, "functions": functions}}]
 
-    def covered(self, failure: Message | None, last_step: int) -> Message:
+    def covered(self, failure: Message, last_step: int) -> Message:
         self.is_sent = True
         functions = []
         for function in list(self.functions.values()):
             code = function.code
-            is_named = code.co_flags & _IS_FUNCTION and code.co_name[0] != "<"
             steps = [step for step in function.steps if step <= last_step]
-            if not steps or not (is_named or (code.co_name == "<module>" and function.is_entry)):
+            if not (steps and function.is_ranked):
                 continue
             lines = [
                 [line, step] for line, step in list(function.lines.items()) if step <= last_step
             ]
-            ran: Message = {"file": code.co_filename, "lines": lines}
-            if failure:
-                ran["function"] = places.qualified_name(code)
-                ran["first_line"] = code.co_firstlineno
-                ran["code_lines"] = sorted(places.lines_of(code))
-                ran["last_step"] = steps[-1]
-                ran["calls"] = function.calls
-                ran["made"] = function.made
-                ran["is_entry"] = function.is_entry
-                ran["is_called_directly"] = function.is_called_directly
+            ran = {
+                "file": code.co_filename,
+                "lines": Encoded(lines),
+                "function": places.qualified_name(code),
+                "first_line": code.co_firstlineno,
+                "code_lines": Encoded(sorted(places.lines_of(code))),
+                "last_step": steps[-1],
+                "calls": function.calls,
+                "made": function.made,
+                "is_entry": function.is_entry,
+                "is_called_directly": function.is_called_directly,
+            }
             functions.append(ran)
         return {"test": self.test, "failure": failure, "functions": functions}
 

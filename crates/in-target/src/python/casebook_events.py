@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 
 # How long findings may be held back, and so how much is lost if the program is killed.
 HOLD_SECONDS = 0.25
+# How many pieces of code without a file are remembered.
+MAX_GENERATED = 2_000
 
 OVERFLOWED = "its stack overflowed, so some of its steps were not seen"
 DISPLACED = "tracing was switched off, by a stack overflow or another tracer, so steps were missed"
@@ -30,10 +32,11 @@ DISPLACED = "tracing was switched off, by a stack overflow or another tracer, so
 # These two belong to no kind of tool, so a debugger or a profiler in the program still works.
 _TOOL_IDS = (4, 3)
 
-_CAN_SUSPEND = 0x20 | 0x80 | 0x200
+CAN_SUSPEND = 0x20 | 0x80 | 0x200
 # The same from Python 3.9 to 3.11.
 _RETURN_VALUE, _YIELDS = 83, (86, 72)
 
+_ALWAYS_WRITES_BACK = sys.version_info < (3, 11)
 _COPIES_LOCALS = sys.version_info < (3, 13)
 
 _read_locals = attrgetter("f_locals")
@@ -55,12 +58,15 @@ class Watcher:
     wants_throws = False
     # It has no use for what runs before the first test.
     skips_loading = False
+    # Nor for what a runner does around its tests.
+    skips_runner = False
 
     def __init__(self, channel: Channel, is_idle: bool = False) -> None:
         self.channel = channel
         # By the id of some code: what gives the trace function of a call, which then has no events.
-        # Neither may read variables. Only Python 3.11 uses them, as older ones write those back.
-        self.shortcuts: dict[int, Callable[[], Any]] = {}
+        # It is told whether the call is new, as opposed to one that `start` has had. Neither may
+        # read variables. Only Python 3.11 uses them, as older ones write those back.
+        self.shortcuts: dict[int, Callable[[bool], Any]] = {}
         self.is_idle = is_idle
         self.on_holding: Callable[[], None] = lambda: None
         self.start_over()
@@ -132,6 +138,7 @@ class Events:
         # By id, since code from different files can be equal.
         self.interests: dict[int, Any] = {}
         self.kept_alive: list[CodeType] = []
+        self.generated = 0
         self.files: set[str] = set()
 
     def start(self) -> None:
@@ -143,6 +150,12 @@ class Events:
     def check(self) -> None:
         """Finds out whether the current thread is still watched."""
 
+    def rest(self) -> None:
+        """Until `wake`, the current thread runs nothing of interest."""
+
+    def wake(self) -> None:
+        """It may now."""
+
     def loaded(self, file: str) -> None:
         if file not in self.files:
             self.files.add(file)
@@ -153,7 +166,9 @@ class Events:
         self.loaded(code.co_filename)
         interest = None if scenes.is_ours(code.co_filename) else self.watcher.interest(code)
         # Generated code can come without end, and is quickly judged again.
-        if interest or not code.co_filename.startswith("<"):
+        is_generated = code.co_filename[:1] == "<" and not code.co_filename.startswith("<frozen ")
+        self.generated += is_generated
+        if interest or not is_generated or self.generated <= MAX_GENERATED:
             self.kept_alive.append(code)
             self.interests[id(code)] = interest
         return interest
@@ -289,6 +304,10 @@ class Tracing(Events):
     act. It does so through `in`, after which Python 3.9 does not switch threads.
     """
 
+    def __init__(self, watcher: Watcher) -> None:
+        super().__init__(watcher)
+        self.resting: set[int] = set()
+
     def start(self) -> None:
         super().start()
         self.on_call = on_call = self.call_tracer()
@@ -316,36 +335,47 @@ class Tracing(Events):
         super().stop()
 
     def check(self) -> None:
-        if self.is_on and sys.gettrace() is not self.on_call:
+        is_due = self.is_on and _thread.get_ident() not in self.resting
+        if is_due and sys.gettrace() is not self.on_call:
             self.gap = self.gap or DISPLACED
+
+    def rest(self) -> None:
+        if self.is_on and sys.gettrace() is self.on_call:
+            sys.settrace(None)
+            self.resting.add(_thread.get_ident())
+
+    def wake(self) -> None:
+        if _thread.get_ident() in self.resting:
+            self.resting.remove(_thread.get_ident())
+            if self.is_on and sys.gettrace() is None:
+                sys.settrace(self.on_call)
 
     def call_tracer(self) -> Any:
         watcher, known, shortcut_for = self.watcher, self.interests.get, self.watcher.shortcuts.get
-        always_writes_back = sys.version_info < (3, 11)
 
         def on_call(frame: FrameType, event: str, argument: object) -> Any:
             interest = known(id(frame.f_code), False)
             if interest is None:
-                if always_writes_back and frame.f_code.co_freevars:
+                if _ALWAYS_WRITES_BACK and frame.f_code.co_freevars:
                     _ = None in map(_read_locals, (frame,))
                 return None
             tracer = frame.f_trace
-            shortcut = None if always_writes_back else shortcut_for(id(frame.f_code))
-            if shortcut and tracer is None:
-                return shortcut()
+            shortcut = None if _ALWAYS_WRITES_BACK else shortcut_for(id(frame.f_code))
+            if shortcut:
+                return tracer or shortcut(True)
             try:
                 interest = interest or self.learn(frame.f_code)
                 if interest is None:
                     return None
                 if tracer is None:
                     # A generator that is closed before it has run is "called" too.
-                    waits = interest.starts and bool(frame.f_code.co_flags & _CAN_SUSPEND)
+                    waits = interest.starts and bool(frame.f_code.co_flags & CAN_SUSPEND)
                     tracer = self.frame_tracer(interest, waits)
                     if interest.starts and not waits:
                         frame.f_trace_lines = watcher.start(frame)
-                        shortcut = None if always_writes_back else shortcut_for(id(frame.f_code))
+                        shortcut = None if _ALWAYS_WRITES_BACK else shortcut_for(id(frame.f_code))
                         if shortcut:
-                            return shortcut()
+                            return shortcut(False)
             except RecursionError:
                 self.gap = OVERFLOWED
             except Exception as error:
@@ -367,6 +397,9 @@ class Tracing(Events):
                     if starts_at_line:
                         starts_at_line = False
                         frame.f_trace_lines = watcher.start(frame)
+                        shortcut = watcher.shortcuts.get(id(frame.f_code))
+                        if shortcut and not _ALWAYS_WRITES_BACK:
+                            frame.f_trace = shortcut(False)
                     if lines is None or frame.f_lineno in lines:
                         watcher.line(frame, frame.f_lineno)
                 elif not ends:
@@ -376,12 +409,12 @@ class Tracing(Events):
                     watcher.throw(frame, argument[1])
                     # Leaving by this exception can look just like a `yield`. Only seeing a `yield`
                     # run tells them apart, so the flag also means that none has since.
-                    frame.f_trace_opcodes = bool(frame.f_code.co_flags & _CAN_SUSPEND)
+                    frame.f_trace_opcodes = bool(frame.f_code.co_flags & CAN_SUSPEND)
                 elif event == "opcode":
                     frame.f_trace_opcodes = frame.f_code.co_code[frame.f_lasti] not in _YIELDS
                 elif frame.f_code.co_code[frame.f_lasti] == _RETURN_VALUE:
                     watcher.end(frame, argument, None)
-                elif frame.f_code.co_flags & _CAN_SUSPEND and not frame.f_trace_opcodes:
+                elif frame.f_code.co_flags & CAN_SUSPEND and not frame.f_trace_opcodes:
                     watcher.suspend(frame, argument)
                 else:
                     watcher.end(frame, None, raised)

@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from casebook_reporting import Reporter
+    from casebook_reporting import Observer, Reporter
 
 # The exit codes for a fault of pytest's own, and for a wrong command line.
 _GAVE_UP = (3, 4)
@@ -24,9 +24,26 @@ def install(config_module: Any, reporter: Reporter) -> None:
             for name in Plugin.WRAPPERS:
                 config_module.hookimpl(hookwrapper=True, tryfirst=True)(getattr(Plugin, name))
             config.pluginmanager.register(Plugin(reporter), "casebook")
+            if reporter.observer.can_rest:
+                config_module.hookimpl(hookwrapper=True, trylast=True)(Phases.pytest_runtest_call)
+                config.pluginmanager.register(Phases(reporter.observer), "casebook-phases")
         return config
 
     config_module.get_config = get_config
+
+
+class Phases:
+    """Has only the phases of a test watched. pytest does more around most tests than they do."""
+
+    def __init__(self, observer: Observer) -> None:
+        self.observer = observer
+
+    def pytest_runtest_call(self) -> Any:
+        self.observer.wake()
+        yield
+        self.observer.rest()
+
+    pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
 
 class Plugin:

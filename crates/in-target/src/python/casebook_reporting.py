@@ -36,6 +36,8 @@ class Observer:
     # Another tool's trace function would switch it off.
     needs_trace_function = False
     can_pause = False
+    # It wants to hear when a runner is at its own work.
+    can_rest = False
 
     def start(self) -> None:
         """The program is about to run."""
@@ -48,6 +50,12 @@ class Observer:
 
     def test_began(self) -> None:
         """A test is about to run."""
+
+    def rest(self) -> None:
+        """Until `wake`, this thread runs only the runner's own code."""
+
+    def wake(self) -> None:
+        """A test, its set-up or its teardown is about to run."""
 
     def after_fork(self) -> None:
         """This is a new process."""

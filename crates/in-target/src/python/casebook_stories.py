@@ -96,8 +96,8 @@ class Stories(Coverage):
     def wants_all_events(self, code: CodeType) -> bool:
         return self.close_calls < MAX_CLOSE_CALLS or id(code) in self.watches
 
-    def shortcut(self, function: Function) -> Callable[[], Any]:
-        return lambda: None
+    def shortcut(self, function: Function) -> Callable[[bool], Any]:
+        return lambda _: None
 
     def start(self, frame: FrameType) -> bool:
         self.open.pop(id(frame), None)

@@ -34,6 +34,7 @@ class Watch(Observer):
         self.watcher.on_holding = self.outlive_terminate
         self.events = events_for(self.watcher)
         self.needs_trace_function = not self.watcher.is_idle and not hasattr(sys, "monitoring")
+        self.can_rest = self.needs_trace_function and self.watcher.skips_runner
         self.has_shown_failure = False
 
     def start(self) -> None:
@@ -46,6 +47,12 @@ class Watch(Observer):
         if self.channel.is_open and not self.events.is_on:
             self.events.start()
         self.watcher.test_began()
+
+    def rest(self) -> None:
+        self.events.rest()
+
+    def wake(self) -> None:
+        self.events.wake()
 
     def catch_thread_crashes(self) -> None:
         # `threading` takes its hook from `_thread` when it is imported.
