@@ -5,6 +5,8 @@ mod references;
 #[cfg(test)]
 mod tests;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use minijinja::value::{Serde, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, UndefinedBehavior};
 use serde_json::{Map, Value, json};
@@ -13,6 +15,7 @@ use crate::definition::{Definition, StepDefinition};
 
 const MAX_TEMPLATE_BYTES: usize = 64 * 1024;
 const MAX_TAG_BYTES: usize = 4 * 1024;
+const MAX_NAME_BYTES: usize = 60;
 const MAX_PROMPT_BYTES: usize = 1024 * 1024;
 /// One unit buys an instruction or 64 bytes, so this also holds a template to about 16 MB.
 const FUEL: u64 = 250_000;
@@ -168,8 +171,8 @@ fn printed_size(value: &minijinja::Value) -> usize {
     size
 }
 
-/// Runs `work` on a stack of its own. The engine recurses over long expressions and nested
-/// values, and an overflow would end the process.
+/// Runs `work` on a stack of its own, if it may need one. The engine recurses over long
+/// expressions and nested values, and an overflow would end the process.
 fn isolated<T: Send>(step: &StepDefinition, work: impl FnOnce() -> T + Send) -> Result<T, String> {
     if step.prompt.len() > MAX_TEMPLATE_BYTES {
         return Err("the prompt is over 64 KiB; shorten it".into());
@@ -178,12 +181,27 @@ fn isolated<T: Send>(step: &StepDefinition, work: impl FnOnce() -> T + Send) -> 
     if references::tags(&step.prompt).any(|tag| tag.len() > MAX_TAG_BYTES) {
         return Err("a template tag is over 4 KiB; split it".into());
     }
+    let failed = |_| "the template engine failed; simplify the prompt".to_owned();
+    // Starting a thread takes far longer than filling in a few names.
+    if step.nunjucks.is_none() && has_only_names(&step.prompt) {
+        return catch_unwind(AssertUnwindSafe(work)).map_err(failed);
+    }
     std::thread::scope(|scope| {
         let thread = std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work);
         let thread =
             thread.map_err(|error| format!("cannot start a thread for the template: {error}"))?;
-        thread.join().map_err(|_| "the template engine failed; simplify the prompt".into())
+        thread.join().map_err(failed)
     })
+}
+
+/// Whether every tag is like `{{ previous.output }}`, which nests nothing and builds no value.
+fn has_only_names(prompt: &str) -> bool {
+    let is_name = |name: &str| {
+        name.len() <= MAX_NAME_BYTES
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_.".contains(&byte))
+    };
+    let mut tags = prompt.split("{{").skip(1).map(|rest| rest.split_once("}}"));
+    !prompt.contains("{%") && tags.all(|tag| tag.is_some_and(|(name, _)| is_name(name.trim())))
 }
 
 fn explain(error: &Error) -> String {

@@ -58,3 +58,16 @@ fn runaway_templates_are_errors() {
         assert!(render_last(prompt, json!({}), "").is_err(), "{prompt}");
     }
 }
+
+#[test]
+fn only_a_prompt_of_short_names_stays_on_the_thread_of_its_caller() {
+    let stays = |prompt: &str| {
+        let step = StepDefinition { prompt: prompt.into(), ..StepDefinition::default() };
+        isolated(&step, || std::thread::current().id()) == Ok(std::thread::current().id())
+    };
+    assert!(stays("plain") && stays("{{ previous.output }} and {{args.x}}"));
+    for prompt in ["{{ 1+1 }}", "{% set a = 1 %}", "{{{ a }}", "{{ a", "{{ a }}{{ a | upper }}"] {
+        assert!(!stays(prompt), "{prompt}");
+    }
+    assert!(!stays(&format!("{{{{ a{} }}}}", ".a".repeat(1000))));
+}
