@@ -177,6 +177,13 @@ pub(super) fn lines(room: &Room, percent: usize, excerpt: &Excerpt) -> Vec<LineV
     room.take(percent, lines, |line| line.text.len() + 8)
 }
 
+impl LineView {
+    /// As the current line with none around it, where its indentation would tell nothing.
+    pub(super) fn alone(&self) -> String {
+        format!("> {}  {}", self.line, self.text.trim())
+    }
+}
+
 pub(super) fn write_lines(text: &mut Text, lines: &[LineView]) {
     let width = lines.last().map_or(1, |last| last.line.to_string().len());
     for LineView { line, text: code, current } in lines {

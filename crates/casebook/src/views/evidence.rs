@@ -189,9 +189,16 @@ impl EvidenceView {
         stop.leave_out(&others.join("\n"));
     }
 
-    /// What became of the program, without the results of tests if the first line has them.
+    /// What became of the program, without the results of tests if the first line has them. Under
+    /// a trace of one test, its failure says it all.
     fn fate(&self) -> Option<&str> {
         let fate = self.program.as_deref().filter(|_| self.why.is_none())?;
+        let is_one_failure =
+            self.tests.is_some_and(|all| (all.passed, all.failed, all.skipped) == (0, 1, 0));
+        let is_shown = self.stop.as_ref().is_some_and(StopView::is_of_test);
+        if self.trace.is_some() && is_one_failure && is_shown && self.exit_code == Some(1) {
+            return None;
+        }
         match fate.split_once(": ") {
             Some((end, tests)) if self.tests.is_some() && self.summary.contains(tests) => Some(end),
             _ => Some(fate),

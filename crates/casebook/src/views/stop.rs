@@ -121,6 +121,10 @@ impl StopView {
             self.process.as_ref().is_some_and(|one| others.contains(&one.to_string()));
     }
 
+    pub(super) fn is_of_test(&self) -> bool {
+        self.test.is_some()
+    }
+
     pub(super) fn make_terse(&mut self) {
         self.is_terse = true;
     }
@@ -168,7 +172,9 @@ impl StopView {
         if self.is_terse {
             let line = self.location.as_ref().map(FrameView::line);
             let at = self.source.iter().position(|one| Some(one.line) == line);
-            code::write_lines(text, at.map_or(&[], |at| &self.source[at..=at]));
+            if let Some(at) = at {
+                text.line(0, self.source[at].alone());
+            }
             return self.stack.write_callers(text);
         }
         code::write_lines(text, &self.source);

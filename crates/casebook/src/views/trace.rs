@@ -7,7 +7,7 @@ use debug_ops::{Call, CallEnd, Line, Traced, Variable};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use self::clip::{Clipper, SharedFields};
+use self::clip::{Clipper, Fields};
 use super::counted;
 use super::probe::plain;
 use super::process::Origin;
@@ -88,6 +88,9 @@ struct CallView {
     /// The arguments that its text leaves out.
     #[serde(skip)]
     left_out: Vec<String>,
+    /// Its text leaves out the function, which is that of the call that matters.
+    #[serde(skip)]
+    is_nameless: bool,
 }
 
 #[derive(Serialize)]
@@ -102,9 +105,9 @@ struct LineView {
 impl TraceView {
     /// With `page`, the stored calls and then lines from that one on; without, both folded.
     pub(super) fn new(room: &Room, id: &str, traced: &Traced, page: Option<usize>) -> Self {
-        let shared = SharedFields::of(traced);
+        let fields = Fields::of(traced);
         if let Some(offset) = page {
-            return Self::page(room, traced, &shared, offset);
+            return Self::page(room, traced, &fields, offset);
         }
         let [richer @ .., least] = DETAILS;
         let is_brief = |view: &Self| {
@@ -116,19 +119,13 @@ impl TraceView {
             size <= room.percent(percent) && (has_all_calls || !traced.trace.is_tree())
         };
         let mut views =
-            richer.into_iter().map(|detail| Self::folded(room, id, traced, &shared, detail));
-        views.find(is_brief).unwrap_or_else(|| Self::folded(room, id, traced, &shared, least))
+            richer.into_iter().map(|detail| Self::folded(room, id, traced, &fields, detail));
+        views.find(is_brief).unwrap_or_else(|| Self::folded(room, id, traced, &fields, least))
     }
 
-    fn folded(
-        room: &Room,
-        id: &str,
-        traced: &Traced,
-        shared: &SharedFields,
-        detail: Detail,
-    ) -> Self {
+    fn folded(room: &Room, id: &str, traced: &Traced, fields: &Fields, detail: Detail) -> Self {
         let limit = room.percent(detail.value_permille) / 10;
-        let (calls, lines) = (Clipper::new(limit, shared), Clipper::new(limit, shared));
+        let (calls, lines) = (Clipper::brief(limit, fields), Clipper::brief(limit, fields));
         let tree = match traced.trace.is_tree() {
             true if traced.lines.is_empty() => tree::fold(room, traced, &calls, TREE_PERCENT),
             true => tree::fold(room, traced, &calls, OPENED_TREE_PERCENT),
@@ -154,8 +151,8 @@ impl TraceView {
         view
     }
 
-    fn page(room: &Room, traced: &Traced, shared: &SharedFields, offset: usize) -> Self {
-        let clipper = Clipper::new(room.percent(5), shared);
+    fn page(room: &Room, traced: &Traced, fields: &Fields, offset: usize) -> Self {
+        let clipper = Clipper::new(room.percent(5), fields);
         let calls = traced.calls.iter().skip(offset);
         let calls = calls.map(|call| CallView::new(traced, call, &clipper, true));
         let calls = room.take(70, calls, |call| call.text().len());
@@ -274,6 +271,7 @@ impl CallView {
             arguments: clipper.cells(&call.arguments, is_main),
             folded_calls: None,
             left_out: Vec::new(),
+            is_nameless: false,
             returned,
             raised,
             unfinished: call.end == CallEnd::Unfinished,
@@ -303,7 +301,8 @@ impl CallView {
             }
         }
         let (arguments, folded) = (arguments.join(", "), folded.unwrap_or_default());
-        format!("#{} {}({arguments}){end}{depth}{folded}", self.call, self.function)
+        let function = if self.is_nameless { "" } else { &self.function };
+        format!("#{} {function}({arguments}){end}{depth}{folded}", self.call)
     }
 
     fn size(&self) -> usize {
@@ -322,14 +321,22 @@ impl LineView {
     }
 
     fn text(&self) -> String {
-        let changes = list(&self.changes, " = ");
-        // Such as `is_done = False`, which says it all. A part of an object may be a property.
-        let is_evident = changes == self.text
-            && !changes.split(" = ").take(1).any(|name| name.contains(['.', '[']));
-        match changes.is_empty() || (is_evident && self.is_terse) {
+        let mut changes = list(&self.changes, " = ");
+        if let Some((name, value)) = self.assignment().filter(|_| self.is_terse) {
+            // Such as `is_done = False`, which says it all. A part of an object may be a property.
+            let is_evident = changes == self.text && !name.contains(['.', '[']);
+            changes = if is_evident { String::new() } else { plain(value).to_string() };
+        }
+        match changes.is_empty() {
             true => format!("{}  {}", self.line, self.text),
             false => format!("{}  {}  ⇒ {changes}", self.line, self.text),
         }
+    }
+
+    /// Its only change, if that is to what the statement starts by naming.
+    fn assignment(&self) -> Option<(&String, &Value)> {
+        let (name, value) = self.changes.iter().next().filter(|_| self.changes.len() == 1)?;
+        self.text.strip_prefix(name)?.starts_with(" = ").then_some((name, value))
     }
 
     fn size(&self) -> usize {
@@ -356,9 +363,11 @@ fn fold_calls(
     let main = shown.or(traced.calls.first());
     let unchanging = main.map(|main| unchanging(traced, main)).unwrap_or_default();
     let is_other = |call: &&Call| main.is_none_or(|main| main.number != call.number);
+    let has_one_function = traced.calls.windows(2).all(|two| two[0].function == two[1].function);
     let view = |call: &Call| {
         let mut view = CallView::new(traced, call, clipper, false);
         view.left_out.clone_from(&unchanging);
+        view.is_nameless = clipper.is_tight() && has_one_function;
         view
     };
     let (first, rest) = traced.calls.split_at(detail.first_calls.min(traced.calls.len()));

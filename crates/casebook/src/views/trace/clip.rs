@@ -1,19 +1,26 @@
 //! Cuts the values of a trace short, and counts the cuts.
 
 use std::cell::Cell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use debug_ops::{Traced, Variable};
 use serde_json::{Map, Value};
 
 const LEAST_BYTES: usize = 20;
 const NAME_BYTES: usize = 60;
+/// In a first answer, the fields of an object that is cut anyway get no more than this.
+const FIELDS_BYTES: usize = 50;
 
-/// By the name of a variable that has several values, the fields that all of them share.
+/// What decides which fields of an object tell the most.
 #[derive(Default)]
-pub(super) struct SharedFields<'a>(HashMap<&'a str, Vec<&'a str>>);
+pub(super) struct Fields<'a> {
+    /// By the name of a variable that has several values, the fields that all of them share.
+    shared: HashMap<&'a str, Vec<&'a str>>,
+    /// The names that follow a dot in the lines that ran.
+    mentioned: HashSet<&'a str>,
+}
 
-impl<'a> SharedFields<'a> {
+impl<'a> Fields<'a> {
     pub(super) fn of(traced: &'a Traced) -> Self {
         let arguments = traced.calls.iter().flat_map(|call| &call.arguments);
         let mut shared = HashMap::new();
@@ -23,25 +30,33 @@ impl<'a> SharedFields<'a> {
                 fields.retain(|field| own.contains(field));
             }
         }
-        Self(shared)
+        let dotted = traced.lines.iter().flat_map(|line| line.text.split('.').skip(1));
+        let mentioned = dotted.filter_map(|rest| rest.split(|one| !is_in_name(one)).next());
+        Self { shared, mentioned: mentioned.collect() }
     }
 }
 
 pub(super) struct Clipper<'a> {
     limit: usize,
-    shared: &'a SharedFields<'a>,
+    fields: &'a Fields<'a>,
+    fields_limit: usize,
     cuts: Cell<u64>,
 }
 
 impl<'a> Clipper<'a> {
     /// An object of a call that matters gets `limit` bytes, and other values twice as many.
-    pub(super) fn new(limit: usize, shared: &'a SharedFields<'a>) -> Self {
-        Self { limit, shared, cuts: Cell::new(0) }
+    pub(super) fn new(limit: usize, fields: &'a Fields<'a>) -> Self {
+        Self { limit, fields, fields_limit: limit, cuts: Cell::new(0) }
+    }
+
+    /// The same, for a first answer.
+    pub(super) fn brief(limit: usize, fields: &'a Fields<'a>) -> Self {
+        Self { fields_limit: FIELDS_BYTES, ..Self::new(limit, fields) }
     }
 
     /// Whether every byte counts.
     pub(super) fn is_tight(&self) -> bool {
-        self.limit < 2 * LEAST_BYTES
+        self.limit < 3 * LEAST_BYTES
     }
 
     pub(super) fn cuts(&self) -> u64 {
@@ -64,12 +79,15 @@ impl<'a> Clipper<'a> {
             return self.ends(&text, limit * 2);
         };
         self.cuts.update(|cuts| cuts + 1);
-        let shared = self.shared.0.get(name);
+        let shared = self.fields.shared.get(name);
         let is_shared = |field: &str| shared.is_some_and(|shared| shared.contains(&field));
-        // What tells this value from the variable's others comes first.
+        // What tells this value from the variable's others comes first, and then what the lines use.
+        let is_mentioned = |field: &str| {
+            field.split_once('=').is_some_and(|(name, _)| self.fields.mentioned.contains(name))
+        };
         let mut order: Vec<_> = (0..fields.len()).collect();
-        order.sort_by_key(|index| is_shared(fields[*index]));
-        let mut room = limit.saturating_sub(class.len()).max(LEAST_BYTES);
+        order.sort_by_key(|index| (is_shared(fields[*index]), !is_mentioned(fields[*index])));
+        let mut room = limit.saturating_sub(class.len()).min(self.fields_limit).max(LEAST_BYTES);
         let is_telling =
             order.first().is_some_and(|index| shared.is_some() && !is_shared(fields[*index]));
         room += if is_telling { LEAST_BYTES } else { 0 };
@@ -111,11 +129,13 @@ fn without_last_number(text: &str, limit: usize) -> &str {
     if whole.is_empty() { head } else { whole }
 }
 
+fn is_in_name(letter: char) -> bool {
+    letter.is_alphanumeric() || letter == '_'
+}
+
 /// The class and the whole fields of a value such as `Cart(items=[], tax=2)`.
 fn split_object(text: &str) -> Option<(&str, Vec<&str>)> {
-    let is_name = |name: &str| {
-        !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_')
-    };
+    let is_name = |name: &str| !name.is_empty() && name.chars().all(is_in_name);
     let is_field = |field: &&str| field.split_once('=').is_some_and(|(name, _)| is_name(name));
     let (class, rest) =
         text.split_once('(').filter(|(class, rest)| is_name(class) && is_field(rest))?;
@@ -148,8 +168,8 @@ mod tests {
 
     #[test]
     fn a_cut_value_keeps_whole_fields_and_whole_numbers() {
-        let shared = SharedFields::default();
-        let clipper = Clipper::new(20, &shared);
+        let fields = Fields::default();
+        let clipper = Clipper::new(20, &fields);
         let cut = |text| clipper.value("cart", text, true);
         assert_eq!(cut("Cart(n=1, tax=20000000000, s='a, b=)')"), "Cart(n=1, s='a, b=)', …)");
         assert_eq!(cut("Cart(n=1)"), "Cart(n=1)");
@@ -160,11 +180,14 @@ mod tests {
     }
 
     #[test]
-    fn a_cut_object_keeps_the_fields_that_differ_between_its_values() {
-        let shared =
-            SharedFields(HashMap::from([("token", vec!["is_group=False", "is_new=False"])]));
+    fn a_cut_object_keeps_the_fields_that_differ_between_its_values_or_are_used() {
+        let shared = HashMap::from([("token", vec!["is_group=False", "is_new=False"])]);
+        let mut fields = Fields { shared, ..Fields::default() };
         let text = "Token(is_group=False, is_new=False, value='select')";
-        let cut = Clipper::new(20, &shared).value("token", text, true);
+        let cut = Clipper::new(20, &fields).value("token", text, true);
         assert_eq!(cut, "Token(is_group=False, value='select', …)");
+        fields.mentioned.insert("is_new");
+        let cut = Clipper::new(20, &fields).value("token", text, true);
+        assert_eq!(cut, "Token(is_new=False, value='select', …)");
     }
 }
