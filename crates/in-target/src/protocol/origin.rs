@@ -48,4 +48,7 @@ pub struct Write {
     pub value: Value,
     /// What it was computed from.
     pub operands: Vec<Value>,
+    /// For a `value`: it is known to have made it anew, as opposed to having it back from a file or
+    /// a library, or in an object that holds it.
+    pub is_fresh: bool,
 }

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from casebook_shapes import Shape
 
 MAX_OPERANDS = 6
+
+LITERAL = "written as a literal"
 # A key that is no plain value is looked for among this many.
 MAX_SCANNED_KEYS = 1_000
 
@@ -246,7 +248,7 @@ class Reading:
         if isinstance(node, (_ast.IfExp, _ast.BoolOp)):
             return self.choose(node, value)
         if isinstance(node, _ast.Constant):
-            return self.made(node, "written as a literal", value)
+            return self.made(node, LITERAL, value)
         inputs = self.inputs(node)
         is_computed = not isinstance(node, (*shapes.PATHS, _ast.Call))
         write = (
@@ -259,16 +261,14 @@ class Reading:
         if isinstance(node, _ast.Call):
             return self.called(node, value, inputs)
         if isinstance(node, _LITERALS):
-            write = self.made(node, "written as a literal", value, inputs, is_whole=False)
+            write = self.made(node, LITERAL, value, inputs, is_whole=False)
             self.fill_literal(node, write, value)
             return write
         if is_computed or isinstance(getattr(node, "slice", None), _ast.Slice):
             is_literal = not inputs and not any(
                 isinstance(one, _ast.Call) for one in shapes.walk(node)
             )
-            return self.made(
-                node, "written as a literal" if is_literal else "computed", value, inputs
-            )
+            return self.made(node, LITERAL if is_literal else "computed", value, inputs)
         return self.read_indirectly(node, value, inputs)
 
     def read_indirectly(self, node: Any, value: object, inputs: list[Write]) -> Write:

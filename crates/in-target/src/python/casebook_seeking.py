@@ -13,7 +13,7 @@ from casebook_calls import Call
 from casebook_following import MAX_LINES, MAX_STATEMENTS, Following
 from casebook_lines import Steps
 from casebook_provenance import Write
-from casebook_reading import Reading
+from casebook_reading import LITERAL, Reading
 from casebook_statements import quietly
 from casebook_values import is_composite, is_shown_whole, message, preview, thaw
 
@@ -27,13 +27,15 @@ if TYPE_CHECKING:
     from casebook_shapes import Shape
 
 # In each test, and before the first.
-MAX_FINDS = 4
+MAX_FINDS = 8
 # How many objects are looked at inside one value.
 MAX_LOOKS = 2_000
 # The lines of every call are recorded in case it is the one, up to this many in a test.
 SPECULATIVE_STEPS = 5_000
 MAX_STORY_STEPS = 100_000
 
+# What these hold can be seen, unlike what a stream or a cursor does.
+_OPEN_KINDS = frozenset(map(id, (dict, frozenset, list, set, tuple)))
 _PURE = (
     _ast.Constant,
     _ast.JoinedStr,
@@ -98,8 +100,8 @@ class Sought:
 class Find:
     """A statement that made such a value."""
 
-    def __init__(self, write: Write, story: Call | None, is_sure: bool) -> None:
-        self.write, self.story = write, story
+    def __init__(self, write: Write, story: Call | None, is_sure: bool, is_fresh: bool) -> None:
+        self.write, self.story, self.is_fresh = write, story, is_fresh
         # Every statement before it was followed.
         self.is_sure = is_sure
 
@@ -253,7 +255,11 @@ class Seeking(Following):
         )
         if story and not story.is_wanted:
             story.is_wanted = True
-        self.finds[self.test] = [*finds, Find(write, story, is_sure=not self.blurs)]
+        are_open = bool(inputs) and all(
+            one.contents is None or one.kind in _OPEN_KINDS for one in inputs
+        )
+        is_fresh = self.sought.is_in_plain(value) and (are_open or write.how == LITERAL)
+        self.finds[self.test] = [*finds, Find(write, story, not self.blurs, is_fresh)]
 
     def carries(self, write: Write) -> bool:
         """Whether an input held it already, as far as can be told without the input itself."""
@@ -282,5 +288,6 @@ class Seeking(Following):
             gap = "in statements that ran very often, only plain variables were searched"
             if self.lines > MAX_LINES:
                 gap = f"only the first {MAX_LINES:,} lines were searched"
-        origin = {"test": test, "writes": [find.write.message() for find in finds], "gap": gap}
+        writes = [{**find.write.message(), "is_fresh": find.is_fresh} for find in finds]
+        origin = {"test": test, "writes": writes, "gap": gap}
         return [*messages, {"origin": origin}]

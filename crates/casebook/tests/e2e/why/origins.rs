@@ -159,3 +159,24 @@ def test_passes():
         assert_has(server.error("why", question).await, advice);
     }
 }
+
+#[tokio::test]
+async fn later_finds_are_only_those_that_made_the_value_anew() {
+    let app = "\
+import io
+def price(cents):
+    return str(cents / 0.3)
+def echo(text):
+    stream = io.StringIO(text)
+    return stream.read()
+def tax(cents):
+    return f'{cents / 0.6}'
+echo('is ' + price(1))
+tax(2)
+";
+    let project = Project::new(&[("app.py", app)]);
+    let question = json!({"program": "app.py", "value": "3.3333333333333335"});
+    let why = project.serve().await.call("why", question).await;
+    let functions = why["origin"].as_array().unwrap().iter().map(|one| &one["function"]);
+    assert_eq!(functions.collect::<Vec<_>>(), ["price", "tax"], "{why}");
+}

@@ -1,5 +1,6 @@
 //! Finds where a value came from.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -23,6 +24,8 @@ use crate::{
 
 const MAX_ANSWERS: usize = 200;
 const MAX_WRITES: usize = 50;
+/// How many statements are told for a `value`.
+const MAX_MAKERS: usize = 4;
 
 const NOT_MADE: &str = "no statement of the project's Python was seen to store, return, pass or \
     print a value that holds it; try a shorter piece, or `at` with `expression`";
@@ -156,15 +159,7 @@ impl Investigation for Seeking {
         let mut answer = choose(std::mem::take(&mut self.answers), failed).unwrap_or_default();
         answer.writes.truncate(MAX_WRITES);
         if self.why.value.is_some() {
-            // That the test has the value too says less than that the code under test makes it.
-            let own = |write: &Write| {
-                Path::new(write.frame.file.as_deref().unwrap_or_default()).to_owned()
-            };
-            answer.writes.sort_by_key(|write| {
-                test_names::is_test_file(
-                    own(write).strip_prefix(&self.project).unwrap_or(&own(write)),
-                )
-            });
+            answer.writes = makers(answer.writes, &self.project);
         }
         let writes = answer.writes.iter().enumerate();
         let origin: Vec<_> = writes.map(|(index, write)| self.origin(write, index == 0)).collect();
@@ -196,6 +191,25 @@ fn choose(answers: Vec<protocol::Origin>, failed: Option<&str>) -> Option<protoc
     answers.into_iter().max_by_key(|one| {
         (!one.writes.is_empty(), failed.is_some() && one.test.as_deref() == failed)
     })
+}
+
+/// The first write of a value, and the first in each other function that made it anew.
+fn makers(mut writes: Vec<Write>, project: &Path) -> Vec<Write> {
+    let is_in_test = |write: &Write| {
+        let file = Path::new(write.frame.file.as_deref().unwrap_or_default());
+        test_names::is_test_file(file.strip_prefix(project).unwrap_or(file))
+    };
+    // That the test has the value too says nothing, if the code under test makes it.
+    if !writes.iter().all(is_in_test) {
+        writes.retain(|write| !is_in_test(write));
+    }
+    let mut functions = HashSet::new();
+    writes.retain(|write| {
+        (functions.is_empty() || write.is_fresh)
+            && functions.insert((write.frame.file.clone(), write.first_line))
+    });
+    writes.truncate(MAX_MAKERS);
+    writes
 }
 
 impl Seeking {

@@ -10,7 +10,7 @@ use crate::investigations::series::bound;
 use crate::observe::Event;
 use crate::{Call, CallEnd, Line, shorten};
 
-const MAX_STORIES: usize = 10;
+const MAX_STORIES: usize = 16;
 const MAX_STEPS: usize = 2000;
 const MAX_SOURCE_LINES: usize = 400;
 const MAX_LINE_BYTES: usize = 200;
