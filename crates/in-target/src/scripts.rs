@@ -110,6 +110,7 @@ pub const RUBY: &[Script] = scripts!("ruby":
 pub const NODE: &[Script] = scripts!("node":
     "activations.cjs",
     "asides.cjs",
+    "builtins.cjs",
     "calls.cjs",
     "channel.cjs",
     "children.cjs",
@@ -120,6 +121,7 @@ pub const NODE: &[Script] = scripts!("node":
     "hook.cjs",
     "jest.cjs",
     "lines.cjs",
+    "makers.cjs",
     "mocha.cjs",
     "node_test.cjs",
     "passes.cjs",

@@ -22,6 +22,11 @@ pub(crate) fn fingerprint(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> 
     format!("{:.16x}", hasher.finalize())
 }
 
+/// Text that changes whenever the file does.
+pub(crate) fn stamp(path: &Path) -> String {
+    format!("{:?}", path.metadata().ok().map(|file| (file.len(), file.modified().ok())))
+}
+
 /// The folder that holds these embedded files, each a name and its text, written on first need.
 pub(crate) fn unpack(host: &dyn Host, files: &[Script]) -> Result<PathBuf> {
     unpack_under(&host.tools(), files)

@@ -99,6 +99,7 @@ impl Session {
             let Tally { outline, .. } = &tallies[index];
             let mut ran = tallies[index].ran();
             ran.lines.retain(|(line, _)| claimed.insert((&outline.file, *line)));
+            ran.made = self.made_by(outline, items(&failed["stories"]["made"]));
             ran.is_entry = entries.contains(&index);
             let own_name = outline.name.rsplit('.').next().unwrap_or_default();
             ran.is_called_directly =

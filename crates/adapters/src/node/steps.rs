@@ -24,7 +24,7 @@ impl Session {
     pub(super) async fn bind_steps(&mut self, wanted: &Value) {
         let file = Path::new(text(&wanted["file"]));
         // A story's breakpoints would be at the same places.
-        let has_story = self.wanted_stories().iter().any(|story| story.file == file);
+        let has_story = self.followed().any(|story| story.file == file);
         let script = self
             .scripts
             .named(text(&wanted["file"]))

@@ -12,25 +12,43 @@ use super::names::Names;
 use super::outlines::Outline;
 use super::scripts::Script;
 use super::syntax::statement_in;
-use super::{Session, items, number};
+use super::{Session, items, number, text};
 
 impl Session {
-    pub(super) fn wanted_stories(&self) -> &[StoryWatch] {
-        let coverage = self.watch.as_ref().and_then(|watch| watch.coverage.as_ref());
-        coverage.map_or(&[], |coverage| &coverage.stories)
+    /// The stories, and then the functions of which only the results are wanted.
+    pub(super) fn followed(&self) -> impl Iterator<Item = &StoryWatch> {
+        let coverage = self.watch.iter().flat_map(|watch| &watch.coverage);
+        coverage.flat_map(|wanted| {
+            let others = wanted.others.iter().flatten().filter(|_| !wanted.compared.is_empty());
+            wanted.stories.iter().chain(others)
+        })
+    }
+
+    /// The piece of the wrong value that a function was the first to return, if it is among `made`.
+    pub(super) fn made_by(&self, outline: &Outline, made: &[Value]) -> Option<String> {
+        let is_own = |one: &&Value| {
+            let wanted = self.followed().nth(number(&one["story"]) as usize);
+            wanted.is_some_and(|wanted| is_story(outline, wanted))
+        };
+        made.iter().find(is_own).map(|one| text(&one["piece"]).to_owned())
     }
 
     /// Has the hook follow those that are in `script`. Returns whether any is.
     pub(super) async fn bind_stories(&mut self, script: &Script) -> bool {
         // The counts come when the thread is no longer there to be asked.
         let names = self.names(script).await;
+        let files = script.files();
+        let mut wanted: Vec<_> = self.followed().cloned().enumerate().collect();
+        wanted.retain(|(_, story)| files.contains(&&story.file));
+        if script.is_unreachable || wanted.is_empty() {
+            return false;
+        }
+        let functions = functions(names);
         let mut is_of_use = false;
         let mut followed = HashSet::new();
-        for (index, story) in self.wanted_stories().to_vec().iter().enumerate() {
-            if script.is_unreachable || !script.files().contains(&&story.file) {
-                continue;
-            }
-            let Some((path, outline)) = find(names, story) else { continue };
+        for (index, story) in wanted {
+            let found = functions.iter().find(|(_, outline)| is_story(outline, &story));
+            let Some((path, outline)) = found else { continue };
             let Some((function, ancestors)) = path.split_last() else { continue };
             let Some(definition) = names.definition_of(*function, ancestors) else { continue };
             let is_whole =
@@ -44,7 +62,7 @@ impl Session {
                 items(&owner["places"]).iter().map(|place| number(&place["line"])).collect();
             owner["story"] = index.into();
             owner["calls"] = story.calls.into();
-            owner["keyLine"] = anchor(names, &outline, story.key_line, &placed).into();
+            owner["keyLine"] = anchor(names, outline, story.key_line, &placed).into();
             is_of_use |= self.inspector.call("Casebook.follow", owner).await.is_ok();
         }
         is_of_use
@@ -62,7 +80,7 @@ impl Session {
             return messages;
         }
         for (story, call) in kept.iter().zip(1..) {
-            let Some(wanted) = self.wanted_stories().get(number(&story["story"]) as usize) else {
+            let Some(wanted) = self.followed().nth(number(&story["story"]) as usize) else {
                 continue;
             };
             let is_own = |tally: &&Tally| is_story(&tally.outline, wanted);
@@ -110,15 +128,15 @@ fn is_story(outline: &Outline, story: &StoryWatch) -> bool {
         && outline.points.iter().any(|(_, line)| *line == story.key_line)
 }
 
-/// The outermost function that starts at the story's first line and has its key line.
-fn find<'t>(names: Names<'t>, story: &StoryWatch) -> Option<(Vec<Node<'t>>, Outline)> {
-    let mut found = None;
+/// Each function with its ancestors, and before those that are in it.
+fn functions(names: Names<'_>) -> Vec<(Vec<Node<'_>>, Outline)> {
+    let mut found = Vec::new();
     names.code.walk(|node, ancestors| {
-        if found.is_none() && is_function(node) {
+        if is_function(node) {
             let path = [ancestors, &[node]].concat();
-            found = names.outline(&path).filter(|one| is_story(one, story)).map(|one| (path, one));
+            found.extend(names.outline(&path).map(|outline| (path, outline)));
         }
-        found.is_none()
+        true
     });
     found
 }

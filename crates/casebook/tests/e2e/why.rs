@@ -214,3 +214,30 @@ def spin(count):
     let why = project.serve().await.call("why", question).await;
     assert_has(&why["suspects"], "called with (n=1000000) raised ZeroDivisionError");
 }
+
+#[tokio::test]
+async fn the_suspects_are_kept_when_the_test_alone_runs_out_of_time() {
+    // Alone, it waits for what only its neighbour gives.
+    let tests = "\
+import threading, unittest
+from fees import Bill
+ready = threading.Event()
+
+class T(unittest.TestCase):
+    def test_freight(self):
+        ready.set()
+        self.assertEqual(Bill(0).charge(70).amount, 75)
+
+    def test_small(self):
+        ready.wait()
+        self.assertEqual(Bill(0).charge(12).amount, 9)
+";
+    let project = Project::new(&[("fees.py", FEES), ("test_fees.py", tests)]);
+    let question =
+        json!({"test": "test_fees.py::test_small", "runner": "unittest", "wait_ms": 6000});
+    let why = project.serve().await.call("why", question).await;
+    assert_eq!(why["verdict"], "unchecked", "{why}");
+    assert!(functions(&why).contains(&"surcharge"), "{why}");
+    assert_eq!(why["suspects"][0]["call"], Value::Null);
+    assert_has(&why["notes"], "ask again with a longer `wait_ms`");
+}

@@ -14,6 +14,7 @@ mod words;
 
 use std::path::PathBuf;
 
+pub use in_target::protocol::Aside;
 use serde::{Deserialize, Serialize};
 
 pub use self::causes::{ConfirmedCause, Variation};
@@ -87,21 +88,6 @@ pub struct Explained {
     pub trials: u64,
     /// How the target fared.
     pub course: Course,
-}
-
-/// Something that happened at one place on the way to a failure.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-#[non_exhaustive]
-pub struct Aside {
-    /// The file.
-    pub file: PathBuf,
-    /// The line.
-    pub line: u32,
-    /// What happened there last.
-    pub text: String,
-    /// How often something did.
-    pub count: u64,
 }
 
 /// A function that may hold the fault.

@@ -2,7 +2,6 @@
 'use strict';
 
 const { readSync, writeSync } = require('node:fs');
-const { Socket } = require('node:net');
 
 // A test may mock these.
 const { parse, stringify } = JSON;
@@ -10,6 +9,18 @@ const { concat, from: bytesOf } = Buffer;
 
 const MAX_DEFERRED = 1 << 15;
 const NEWLINE = 10;
+
+// `net` cannot connect without the event loop, and under a debugger takes 10 ms to load.
+function tcpBinding() {
+  if (process.noDeprecation) return process.binding('tcp_wrap');
+  // With `--pending-deprecation` the program would be warned of this.
+  process.noDeprecation = true;
+  try {
+    return process.binding('tcp_wrap');
+  } finally {
+    delete process.noDeprecation;
+  }
+}
 
 class Channel {
   #socket;
@@ -20,18 +31,13 @@ class Channel {
 
   /** @param {number} port */
   constructor(port) {
-    const socket = new Socket().on('error', () => {}).pause();
-    // Node would not connect until the next tick. It does to a name, but then takes 9 ms to load `dns`.
-    const { nextTick } = process;
-    process.nextTick = (action, ...all) => action(...all);
-    try {
-      socket.connect({ host: '127.0.0.1', port }).unref();
-    } finally {
-      process.nextTick = nextTick;
-    }
-    socket._handle.setBlocking(true);
-    socket._handle.setNoDelay(true);
-    this.#socket = socket;
+    const { TCP, TCPConnectWrap, constants } = tcpBinding();
+    this.#socket = new TCP(constants.SOCKET);
+    // A failure shows at the first write.
+    this.#socket.connect(Object.assign(new TCPConnectWrap(), { oncomplete() {} }), '127.0.0.1', port);
+    this.#socket.unref();
+    this.#socket.setBlocking(true);
+    this.#socket.setNoDelay(true);
   }
 
   /**
@@ -50,7 +56,7 @@ class Channel {
     for (const message of messages) text += `${stringify(message)}\n`;
     const bytes = bytesOf(text);
     try {
-      for (let sent = 0; sent < bytes.length && this.isOpen; ) sent += writeSync(this.#socket._handle.fd, bytes, sent);
+      for (let sent = 0; sent < bytes.length && this.isOpen; ) sent += writeSync(this.#socket.fd, bytes, sent);
     } catch {
       this.isOpen = false;
     }
@@ -65,7 +71,7 @@ class Channel {
         return parse(line);
       }
       try {
-        const count = readSync(this.#socket._handle.fd, this.#chunk, 0, this.#chunk.length, null);
+        const count = readSync(this.#socket.fd, this.#chunk, 0, this.#chunk.length, null);
         this.#unread = concat([this.#unread, this.#chunk.subarray(0, count)]);
         this.isOpen = count > 0;
       } catch {

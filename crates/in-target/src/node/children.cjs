@@ -1,9 +1,9 @@
 // Passes the hook on to the processes and threads that this one starts, and tells casebook of each.
 'use strict';
 
-const childProcess = require('node:child_process');
 const { syncBuiltinESMExports } = require('node:module');
 const threads = require('node:worker_threads');
+const { whenLoaded } = require('./builtins.cjs');
 
 const OPTION = `--require ${JSON.stringify(`${__dirname}/hook.cjs`)}`;
 
@@ -41,9 +41,8 @@ exports.follow = (address, reporter, report) => {
   const wrap = (owner, name, change) => {
     owner[name] = new Proxy(owner[name], { apply: (real, self, args) => Reflect.apply(real, self, change(args)) });
   };
-  wrap(childProcess.ChildProcess.prototype, 'spawn', (args) => (prepare(args[0] ?? {}), args));
 
-  // These do not go through that class, and take their options in several places.
+  // The synchronous functions do not go through `ChildProcess`, and take their options in several places.
   const prepareCall = (isLine) => (given) => {
     const at = given.findIndex((one, index) => index > 0 && one && typeof one === 'object' && !Array.isArray(one));
     const options = given[at] ?? {};
@@ -59,9 +58,14 @@ exports.follow = (address, reporter, report) => {
     const list = isLine ? [] : [isShell ? words.slice(1) : spawn.args.slice(1)];
     return [isShell ? spawn.args[2] : given[0], ...list, { ...options, env: { ...env, ...Object.fromEntries(pairs) } }];
   };
-  wrap(childProcess, 'spawnSync', prepareCall(false));
-  wrap(childProcess, 'execFileSync', prepareCall(false));
-  wrap(childProcess, 'execSync', prepareCall(true));
+  // Under a debugger it takes 7 ms to load, and most programs do without it.
+  whenLoaded('child_process', () => {
+    const childProcess = require('node:child_process');
+    wrap(childProcess.ChildProcess.prototype, 'spawn', (args) => (prepare(args[0] ?? {}), args));
+    wrap(childProcess, 'spawnSync', prepareCall(false));
+    wrap(childProcess, 'execFileSync', prepareCall(false));
+    wrap(childProcess, 'execSync', prepareCall(true));
+  });
 
   threads.Worker = new Proxy(threads.Worker, {
     construct(real, [script, options, ...rest], target) {

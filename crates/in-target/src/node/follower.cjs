@@ -52,7 +52,7 @@ class Follower {
   }
 
   /** A call has begun, with these `arguments`. `evaluate` runs code in it. */
-  began(_call, _arguments, _evaluate) {}
+  began(_call, _arguments, _evaluate, _variables) {}
 
   /** Whether the lines of a call that is not `isWanted` are worth recording. */
   isSpeculating() {
@@ -61,6 +61,9 @@ class Follower {
 
   /** A line has begun or, unless `isNew`, has its changes. */
   stepped(_call, _isNew) {}
+
+  /** A call is about to return this, though a `finally` may yet change its mind. */
+  returning(_call, _result) {}
 
   /** A call has ended. */
   closed(_call, _ending) {}
@@ -169,7 +172,7 @@ class Follower {
     call.place = place;
     let watched;
     const watch = () => (watched ??= this.#evaluated(place, evaluate));
-    if (isNew && this.#settings) this.began(call, () => [...argumentsOf(call, variables), ...(call.lines ? watch() : [])], evaluate);
+    if (isNew && this.#settings) this.began(call, () => [...argumentsOf(call, variables), ...(call.lines ? watch() : [])], evaluate, variables);
     if (call.lines && !call.isWanted && !this.isSpeculating()) call.lines = null;
     if (!call.lines && !call.error) this.#spareLines(call);
     if (call.lines && (startsLine || place.isReturn)) watch();
@@ -205,6 +208,7 @@ class Follower {
       // At a return V8 has let go of the variables of blocks.
       if (result.length && place.returned) variables.set(place.returned, result[0]);
       this.#advance(call, variables, watched, startsLine);
+      if (result.length) this.returning(call, result[0]);
       this.#activations.end(call);
       this.#close(call, { returned: result.length ? variable('', result[0]).value : null });
       return false;
@@ -223,10 +227,15 @@ class Follower {
   #foresee(call, evaluate) {
     const { result, pure } = call.place;
     const known = result && evaluate(result);
-    call.returned = known ? variable('', known[0]).value : null;
+    const expect = (value) => {
+      call.returned = variable('', value).value;
+      this.returning(call, value);
+    };
+    call.returned = null;
+    if (known) expect(known[0]);
     return !known && Boolean(pure) && this.#inPause(call, ({ callFrameId }) => {
       const outcome = inspect('Debugger.evaluateOnCallFrame', { callFrameId, expression: pure, objectGroup: 'backtrace', silent: true, throwOnSideEffect: true });
-      if (!outcome.exceptionDetails) call.returned = variable('', resolve(outcome.result)[0]).value;
+      if (!outcome.exceptionDetails) expect(resolve(outcome.result)[0]);
     });
   }
 

@@ -3,6 +3,7 @@
 
 const Module = require('node:module');
 const { isAbsolute, relative, sep } = require('node:path');
+const { whenLoaded } = require('./builtins.cjs');
 
 // Tells a child which test started it. Tests that such a child runs are part of that test.
 const TEST_VARIABLE = 'CASEBOOK_TEST';
@@ -23,10 +24,10 @@ const RUNNER_MODULE =
   /[\\/](?:mocha[\\/]lib[\\/](?:mocha|runner|runnable|cli[\\/]collect-files)|(?:jest-config|@jest[\\/]test-result)[\\/]build[\\/]index|jest-runner[\\/]build[\\/]testWorker|jest-circus[\\/]build[\\/](?:runner|legacy-code-todo-rewrite[\\/]jestAdapter))\.c?js$/;
 const VITEST_MAIN = /[\\/]vitest(?:\.mjs|[\\/]dist[\\/]cli\.js)?$/;
 const VITEST_WORKER = /[\\/](?:vitest[\\/]dist[\\/]workers|tinypool[\\/]dist[\\/]entry)[\\/]/;
-const NODE_TEST_MODULE = 'NativeModule internal/test_runner/harness';
+const NODE_TEST_MODULE = 'internal/test_runner/harness';
 
 // A test may mock these.
-const { defineProperty, setPrototypeOf } = Object;
+const { defineProperty } = Object;
 const { max, round } = Math;
 
 let installed = null;
@@ -195,22 +196,13 @@ function watchModules(reporter) {
   });
 }
 
-// Node's own modules pass through no loader, but each is added to this list.
 function watchNodeTest(reporter, isMainThread) {
-  const { env, moduleLoadList } = process;
+  const { env } = process;
   const isFile = isMainThread && (env[FILE_VARIABLE] ?? (env.NODE_TEST_CONTEXT && 'yes')) === 'yes';
   const appears = reporter.guarded(() => reporter.load('./node_test.cjs').install(reporter, isFile));
   if (isFile) env[FILE_VARIABLE] = 'no';
-  if (isFile || moduleLoadList.includes(NODE_TEST_MODULE)) return appears();
-  const set = (_target, key, value, list) => {
-    assign(list, key, value);
-    if (value === NODE_TEST_MODULE) {
-      setPrototypeOf(list, Array.prototype);
-      if (reporter.current === null) appears();
-    }
-    return true;
-  };
-  setPrototypeOf(moduleLoadList, new Proxy([], { set }));
+  if (isFile) appears();
+  else whenLoaded(NODE_TEST_MODULE, () => reporter.current === null && appears());
 }
 
 // Vitest is made of ES modules, so it is known by its script. A thread's is not yet set.

@@ -22,6 +22,18 @@ function runsOthers() {
   }
 }
 
+// Output that Node queues for a full pipe would be missing at a stop. The stream is slow to make,
+// so that is left to the program.
+function makeBlocking(name) {
+  const { get: make } = Object.getOwnPropertyDescriptor(process, name);
+  let stream;
+  const get = () => {
+    if (!stream) (stream = make.call(process))._handle?.setBlocking?.(true);
+    return stream;
+  };
+  Object.defineProperty(process, name, { get });
+}
+
 function watch(address, channel) {
   const { Tunnel } = require('./tunnel.cjs');
   const { Throws } = require('./throws.cjs');
@@ -79,14 +91,13 @@ function watch(address, channel) {
     // A process that a test has started cannot tell whether that test fails.
     if (reporter.current) return { isOn: false };
     bePatient();
-    if (wanted.stories.length) follower = new (require('./stories.cjs').Stories)(tunnel, throws);
+    if (wanted.stories.length) follower = new (require('./stories.cjs').Stories)(tunnel, throws, wanted);
     coverage = new (require('./coverage.cjs').Coverage)(tunnel, throws, follower, wanted.focus);
     return { isOn: true };
   };
   tunnel.methods.debug = () => {
     canPause = true;
-    // Output that Node queues for a full pipe would be missing at a stop.
-    if (isMainThread) for (const stream of [process.stdout, process.stderr]) stream._handle?.setBlocking?.(true);
+    if (isMainThread) ['stdout', 'stderr'].forEach(makeBlocking);
   };
   process.on('uncaughtExceptionMonitor', (error) => {
     if (!process.listenerCount('uncaughtException') && !process.hasUncaughtExceptionCaptureCallback()) show(error, null);

@@ -14,6 +14,9 @@ use super::Scene;
 pub struct CoverageWatch {
     /// The functions of which one call is wanted, line by line, at the first failure.
     pub stories: Vec<StoryWatch>,
+    /// With stories: the other functions that the test ran, unless they are many. Where following a
+    /// function is costly, as in Node, [`Ran::made`] is told only from these and the stories.
+    pub others: Option<Vec<StoryWatch>>,
     /// With stories: [`Coverage::compared`] of an earlier run, so that [`Ran::made`] can be told.
     pub compared: Vec<String>,
     /// The test that matters: its id, or part of it. Where steps and stories are costly, as in Node,

@@ -3,6 +3,7 @@
 mod conditions;
 mod hook;
 mod typescript;
+mod version;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use async_trait::async_trait;
 use serde_json::{Value, json};
 
 pub(crate) use self::hook::scripts;
-use crate::host::{chosen_runtime, version_of, which};
+use crate::host::{chosen_runtime, which};
 use crate::policy::{has_extension, shebang};
 use crate::runners;
 use crate::{
@@ -89,8 +90,7 @@ impl Policy for Node {
                 "node is not on PATH; run `{INSTALL}`, or give it as `runtime`"
             ))
         })?;
-        // Node answers this before it starts V8, so a cache would save next to nothing.
-        let version = version_of(host, target, &node, &["--version"]).await?;
+        let version = version::of(host, target, &node).await?;
         if release(&version).0 < OLDEST_NODE {
             return Err(Error::Toolchain(format!(
                 "Node {version} is too old; install {OLDEST_NODE} or later from https://nodejs.org, \

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use core_store::mask::Masker;
-use in_target::protocol::{self, CoverageWatch, StoryWatch, Watch};
+use in_target::protocol::{CoverageWatch, StoryWatch, Watch};
 use tokio::time::Instant;
 
 use super::ranking::{Candidate, Ranking, Spectrum};
@@ -29,6 +29,8 @@ use crate::{
 const SUSPECTS: usize = 5;
 /// How many of them are shown with their source.
 const SHOWN: usize = 3;
+/// With more candidates, Node does not look for the one that made the wrong value.
+const MAX_FOLLOWED: usize = 60;
 const MAX_ASIDES: usize = 20;
 
 /// The share of the wait that the neighbours of a test may take.
@@ -216,6 +218,8 @@ impl Ranking {
         };
         let mut coverage = CoverageWatch::default();
         coverage.stories = self.candidates.iter().take(SUSPECTS).map(story).collect();
+        coverage.others = (self.candidates.len() <= MAX_FOLLOWED)
+            .then(|| self.candidates.iter().skip(SUSPECTS).map(story).collect());
         coverage.compared.clone_from(&self.compared);
         coverage.focus = self.test.as_deref().or(name).map(str::to_owned);
         coverage
@@ -236,16 +240,8 @@ impl Explained {
         self.suspects =
             first.map(|(index, one)| one.suspect(index < SHOWN, stories, masker)).collect();
         let Some(failure) = failure else { return };
-        let aside = |one: &protocol::Aside| Aside {
-            file: one.file.clone(),
-            line: one.line,
-            text: one.text.clone(),
-            count: one.count,
-        };
         // The last are the nearest to the failure.
-        let last = |all: &[protocol::Aside]| {
-            all[all.len().saturating_sub(MAX_ASIDES)..].iter().map(aside).collect()
-        };
+        let last = |all: &[Aside]| all[all.len().saturating_sub(MAX_ASIDES)..].to_vec();
         (self.swallowed, self.logs) = (last(&failure.swallowed), last(&failure.logs));
         self.returned.clone_from(&failure.returned);
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::environments;
+use crate::assets::stamp;
 use crate::host::{chosen_runtime, target_var, which};
 use crate::policy::shebang;
 use crate::{CommandLine, Error, Host, Result, Subject, Target, assets};
@@ -123,8 +124,4 @@ fn cache_key(host: &dyn Host, target: &Target, command: &Path) -> Option<String>
 fn recall(cache: &Path) -> Option<Interpreter> {
     let known: Interpreter = serde_json::from_slice(&std::fs::read(cache).ok()?).ok()?;
     (known.stamp == stamp(&known.executable)).then_some(known)
-}
-
-fn stamp(path: &Path) -> String {
-    format!("{:?}", path.metadata().ok().map(|file| (file.len(), file.modified().ok())))
 }

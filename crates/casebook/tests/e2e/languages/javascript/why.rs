@@ -242,19 +242,84 @@ async fn a_trace_without_a_function_is_the_tree_of_the_failing_test() {
 
 #[tokio::test]
 async fn the_cost_of_a_tree_does_not_make_a_test_time_out() {
-    let tests = "const all = [];
-for (const name of 'abcde') all.push(require('../steps')[name]);
+    // Showing the argument blocks for longer than the test may take, however fast the machine is.
+    let tests = "const { keys } = require('../steps');
 it('is quick', async function () {
-  this.timeout(400);
-  for (let round = 0; round < 190; round++) for (const one of all) one({ round });
+  this.timeout(3000);
+  let isShown = false;
+  const show = () => {
+    if (!isShown) Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 3100);
+    return (isShown = true);
+  };
+  keys({ [Symbol.for('nodejs.util.inspect.custom')]: show });
+  equal(isShown, true);
   await new Promise(setImmediate);
   await new Promise(setImmediate);
 });
 ";
     let project = Row { script: "mocha", ..MOCHA }.package(&[("test/quick.test", tests)]);
-    let steps =
-        "abcde".chars().map(|name| format!("exports.{name} = (given) => Object.keys(given);\n"));
-    project.write("steps.js", steps.collect::<String>());
-    let traced = ask(&project.serve().await, "trace", json!({"test": "test/quick.test.js"})).await;
+    project.write(
+        "steps.js",
+        "exports.keys = (given) => Object.keys(given);
+",
+    );
+    let asked = json!({"test": "test/quick.test.js", "env": {"CASEBOOK_RUN_REPR": "1"}});
+    let traced = ask(&project.serve().await, "trace", asked).await;
     assert_eq!(traced["tests"], json!({"passed": 1, "failed": 0, "skipped": 0}), "{traced}");
+}
+
+#[tokio::test]
+async fn the_call_that_is_shown_made_the_wrong_value_or_is_the_last_of_many() {
+    let source = "function cell(amount) {
+  return String(amount * 2);
+}
+function padded(text) {
+  return text.trim();
+}
+const [a, b, c, d] = [
+  (rows) => rows.slice(),
+  (rows) => rows.concat(),
+  (rows) => rows.flat(),
+  (rows) => rows.toReversed().toReversed(),
+];
+exports.row = (amounts) => {
+  return a(b(c(d(amounts)))).map((amount) => padded(cell(amount))).join('|');
+};
+exports.cells = (amounts) => amounts.map(cell).join('|');
+function share(rest) {
+  const part = 600 / rest;
+  return BigInt(part - (part % 1));
+}
+exports.spread = (count) => {
+  for (let rest = count; rest >= 0; rest--) share(rest);
+};
+";
+    let tests = "const { row, cells, spread } = require('../table');
+it('formats', () => {
+  equal(row([1, undefined, 3]), '2||6');
+});
+it('joins', () => {
+  equal(cells([1, undefined, 3]), '2||6');
+});
+it('spreads', () => {
+  spread(400);
+});
+";
+    let project = NODE_TEST.package(&[("test/table.test", tests)]);
+    project.write("table.js", source);
+    let server = project.serve().await;
+    let why =
+        |name: &str| ask(&server, "why", json!({"test": format!("test/table.test.js::{name}")}));
+    let named = |why: &Value, name| {
+        let index = functions(why).iter().position(|one| *one == name);
+        why["suspects"][index.unwrap_or_else(|| panic!("{why}"))].clone()
+    };
+    // Without that signal, it is not among the five.
+    let formats = why("formats").await;
+    assert_has(named(&formats, "cell"), "first to return");
+    assert_eq!(formats.to_string().matches("first to return").count(), 1, "{formats}");
+    let joins = why("joins").await;
+    assert_eq!(named(&joins, "cell")["call"], "called with (amount=undefined) → 'NaN'");
+    let spreads = why("spreads").await;
+    assert_eq!(named(&spreads, "share")["call"], "called with (rest=0) raised RangeError");
 }
