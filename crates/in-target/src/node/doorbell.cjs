@@ -3,7 +3,7 @@
 'use strict';
 
 const { connect } = require('node:net');
-const { workerData: address } = require('node:worker_threads');
+const { workerData: { address, sessions } } = require('node:worker_threads');
 
 // A thread hears of every script that is compiled in it. This one is not run: a pause while Node is
 // handling one of these calls would never end.
@@ -15,6 +15,7 @@ const RING = [
 // The session must not last: while it does, a pause waits for it, and so does the end of the process.
 function ring() {
   const session = new (require('node:inspector').Session)();
+  Atomics.add(sessions, 0, 1);
   session.connectToMainThread();
   session.on('NodeWorker.attachedToWorker', ({ params: { sessionId } }) => {
     RING.forEach((call, id) => session.post('NodeWorker.sendMessageToWorker', { sessionId, message: JSON.stringify({ id, ...call }) }));
@@ -25,6 +26,7 @@ function ring() {
     session.post('NodeWorker.disable');
     for (const { method, params } of RING) session.post(method, params);
     session.disconnect();
+    if (Atomics.sub(sessions, 0, 1) === 1) Atomics.notify(sessions, 0);
   });
 }
 

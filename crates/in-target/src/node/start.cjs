@@ -12,6 +12,9 @@ const PACKAGE_MANAGER = /\/(npm-cli\.js|npx-cli\.js|pnp[mx]\.[cm]?js|yarn(-[\d.]
 // does little harm, since a test that only waits is excused nothing.
 const COST_FACTOR = 8;
 
+// How long the end of a process waits for a ring that is under way.
+const RING_MS = 1000;
+
 // Such a process only starts others. That of `node --test` has no inspector either.
 function runsOthers() {
   if (process.execArgv.includes('--test') && !process.env.NODE_TEST_CONTEXT) return !process.execArgv.some((one) => /test-isolation=none/.test(one));
@@ -106,6 +109,18 @@ function watch(address, channel) {
   tunnel.attend();
 }
 
+function startDoorbell(address) {
+  const { load, wait } = Atomics;
+  const sessions = new Int32Array(new SharedArrayBuffer(4));
+  const options = { workerData: { address, sessions }, env: {}, execArgv: [], stdout: true, stderr: true };
+  new Worker(`${__dirname}/doorbell.cjs`, options).on('error', () => {}).unref();
+  // If it has a session at the end, Node prints that it is waiting for a debugger.
+  process.on('exit', () => {
+    const count = load(sessions, 0);
+    if (count) wait(sessions, 0, count, RING_MS);
+  });
+}
+
 function start() {
   const { address, test } = isMainThread ? { address: process.env.CASEBOOK_HOOK } : children.inherit() ?? {};
   if (!address) return;
@@ -118,10 +133,7 @@ function start() {
   if (!channel) return;
   watch(address, channel);
   // It takes a core for 40 ms, and nothing rings before casebook has let the program start.
-  if (isMainThread) {
-    const options = { workerData: address, env: {}, execArgv: [], stdout: true, stderr: true };
-    new Worker(`${__dirname}/doorbell.cjs`, options).on('error', () => {}).unref();
-  }
+  if (isMainThread) startDoorbell(address);
 }
 
 start();
