@@ -26,3 +26,21 @@ jobs:
             3.11
       - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy,rustfmt
       - run: cargo xtask ci
+
+  # The whole suite needs Debian's tools. This runs what depends most on the system.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 45
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - run: cargo clippy --workspace --all-features --all-targets --locked -- -D warnings
+      - run: cargo test --locked -p process-tree -p dap-client
+      - run: cargo build --locked
+      - run: cargo xtask smoke "$PWD/target/debug/casebook"
+      - run: cargo test --workspace --all-features --locked --test e2e -- keeper

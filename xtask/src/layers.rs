@@ -39,6 +39,7 @@ const CRATES: &[(&str, Layer, &[&str])] = &[
 const CONFINED: &[(&str, &str)] = &[
     ("rmcp", "casebook"),
     ("clap", "casebook"),
+    ("sysinfo", "process-tree"),
     ("rusqlite", "core-store"),
     ("tokio-postgres", "core-store"),
     ("tokio-postgres-rustls", "core-store"),

@@ -15,6 +15,7 @@ mod layers;
 mod load;
 mod local_tool;
 mod locate;
+mod macos;
 mod node;
 mod packages;
 mod peers;
@@ -65,6 +66,7 @@ usage: cargo xtask JOB
   smoke BINARY     have a binary use each thing that it embeds
   packages         check that the output of `cargo package` is whole
   crates           check each library alone: its features, example and mocks
+  macos            type-check the workspace for macOS on Arm (needs micromamba)
   workflows        check the GitHub workflows with actionlint
   setup            install the system tools that the tests need
   python           lint and type-check the Python files
@@ -107,6 +109,7 @@ fn run() -> Result<()> {
         ["smoke", binary] => smoke::run(&sh, binary),
         ["packages"] => packages::check(&sh),
         ["crates"] => crates::run(&sh),
+        ["macos"] => macos::run(&sh),
         ["workflows"] => workflows::run(&sh),
         ["setup"] => setup::run(&sh),
         ["python"] => python::run(&sh),

@@ -1,4 +1,4 @@
-//! Lints the Ruby, Go and JavaScript that ship in the binary, and the conformance suite's.
+//! Lints the Ruby, Go, shell and JavaScript that ship in the binary, and the conformance suite's.
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
@@ -10,9 +10,17 @@ const PINNED: [&str; 3] = ["eslint@10.17.0", "@eslint/js@10.0.1", "globals@17.15
 const IN_TARGET: &str = "crates/in-target/src";
 const JAVASCRIPT: [&str; 5] =
     [IN_TARGET, "crates/casebook/src/report", "xtask/conformance", "xtask/fidelity", "xtask/hosts"];
+const SHELL: [&str; 3] = [
+    "crates/process-tree/src/watchdog.sh",
+    "crates/process-tree/src/os/table/library.sh",
+    "crates/process-tree/src/os/table/linux.sh",
+];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "rubocop --cache false --format simple {IN_TARGET}").run()?;
+
+    // The watchdog counts its rounds with a variable that it never reads.
+    cmd!(sh, "shellcheck --shell sh --exclude SC2034 {SHELL...}").run()?;
 
     let untidy = cmd!(sh, "gofmt -l {IN_TARGET}/go").read()?;
     ensure!(untidy.is_empty(), "run `gofmt -w` on: {untidy}");

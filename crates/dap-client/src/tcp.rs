@@ -30,9 +30,8 @@ impl AsyncRead for PromptStream {
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
         let read = Pin::new(&mut self.0).poll_read(context, buffer);
-        #[cfg(target_os = "linux")]
         if read.is_ready() {
-            let _ = rustix::net::sockopt::set_tcp_quickack(&self.0, true);
+            process_tree::os::acknowledge_at_once(&self.0);
         }
         read
     }

@@ -1,14 +1,13 @@
 //! The client against a peer that is faked byte by byte, and process trees against real processes.
 #![allow(clippy::unwrap_used)]
 
-use std::process::Stdio;
 use std::time::Duration;
 
-use dap_client::{Client, Error, Event, Events, ProcessTree, frame};
+use dap_client::{Client, Error, Event, Events, frame};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
+use tokio::io::{AsyncWriteExt, BufReader, DuplexStream};
 
 fn connect() -> (Client, Events, BufReader<DuplexStream>) {
     let (ours, theirs) = tokio::io::duplex(1 << 20);
@@ -113,9 +112,15 @@ proptest! {
     }
 }
 
+// macOS has no `setsid` command.
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn a_kill_reaches_descendants_that_left_the_group_or_the_environment() {
+    use std::process::Stdio;
+
+    use dap_client::ProcessTree;
+    use tokio::io::{AsyncBufReadExt, AsyncReadExt};
+
     let script = "(setsid sh -c 'echo a; exec sleep 600' &); \
                   env -i setsid sh -c 'echo b; exec sleep 600' & wait";
     let tree = ProcessTree::new(Duration::ZERO);

@@ -1,5 +1,7 @@
 //! What an executable file says about itself.
 
+mod mach_o;
+
 use std::fs::File;
 use std::path::Path;
 
@@ -35,7 +37,9 @@ impl Binary {
     /// `None` if the file is not an executable of a known format.
     pub(crate) fn read(path: &Path) -> Option<Self> {
         let cache = ReadCache::new(path.is_file().then(|| File::open(path).ok())??);
-        let file = object::File::parse(&cache).ok()?;
+        let image = mach_o::image(&cache)?;
+        let file = object::File::parse(image).ok()?;
+        let symbols = mach_o::SymbolNames::of(&file, image);
         let text = |name| {
             Some(String::from_utf8_lossy(file.section_by_name(name)?.data().ok()?).into_owned())
         };
@@ -43,6 +47,7 @@ impl Binary {
         let origin = match (&go_build_info, text(".comment")) {
             (Some(_), _) => Origin::Go,
             (_, Some(comment)) if comment.contains("rustc") => Origin::Rust,
+            _ if symbols.as_ref().is_some_and(mach_o::SymbolNames::has_rust) => Origin::Rust,
             _ => Origin::Other,
         };
         let has_debug_info =
@@ -61,7 +66,10 @@ impl Binary {
                 || file.section_by_name(".gnu_debuglink").is_some(),
             is_optimised,
             is_windows: format == BinaryFormat::Pe,
-            uses_cpp: text(".dynstr").is_none_or(|names| names.contains("c++")),
+            uses_cpp: match symbols {
+                Some(symbols) => symbols.has_cpp(),
+                None => text(".dynstr").is_none_or(|names| names.contains("c++")),
+            },
             go_build_info: go_build_info.unwrap_or_default(),
         })
     }
@@ -79,9 +87,11 @@ impl Binary {
 /// The wanted functions in a binary's table of symbols.
 pub(crate) fn function_names(path: &Path, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
     let Ok(cache) = File::open(path).map(ReadCache::new) else { return Vec::new() };
-    let Ok(file) = object::File::parse(&cache) else { return Vec::new() };
+    let Some(Ok(file)) = mach_o::image(&cache).map(object::File::parse) else { return Vec::new() };
+    let prefix = if file.format() == BinaryFormat::MachO { "_" } else { "" };
     let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
     let names = functions.filter_map(|symbol| symbol.name().ok());
+    let names = names.map(|name| name.strip_prefix(prefix).unwrap_or(name));
     names.filter(|name| is_wanted(name)).map(String::from).collect()
 }
 
@@ -97,9 +107,11 @@ fn names_optimisation(strings: &str) -> bool {
         })
 }
 
-/// Whether a process is an interpreter whose name starts with `prefix`.
+/// Whether a process is an interpreter whose name starts with `prefix`, in either case: a framework
+/// build on macOS runs as `Python`.
 pub(crate) fn runs(pid: u32, prefix: &str) -> bool {
     executable_of(pid).is_some_and(|path| {
-        path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(prefix))
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().to_lowercase().starts_with(prefix))
     })
 }

@@ -16,6 +16,7 @@ mod custom;
 mod error;
 mod hook;
 mod host;
+mod install;
 mod languages;
 mod mock;
 mod plan;

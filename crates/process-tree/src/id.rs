@@ -2,10 +2,10 @@
 
 use std::sync::LazyLock;
 
-use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
-use crate::os::stat::{Field, stat_fields};
+use crate::os::table::{self, start_time};
+use crate::os::{Presence, presence};
 
 /// A host runs a command through one shell, or two.
 const MAX_SHELLS: usize = 2;
@@ -17,7 +17,7 @@ pub struct ProcessId {
     /// The boot and the container within which `pid` has its meaning.
     space: String,
     pid: u32,
-    /// In ticks since the boot; 0 where the system does not tell.
+    /// In ticks since the boot on Linux, and in seconds since 1970 on macOS; 0 where the system does not tell.
     started: u64,
 }
 
@@ -26,11 +26,8 @@ impl ProcessId {
     pub fn current() -> Self {
         static CURRENT: LazyLock<ProcessId> = LazyLock::new(|| {
             let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
-            let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id");
-            let container = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
-            let space = format!("{} {}", boot.unwrap_or_default().trim(), container.display());
             let pid = std::process::id();
-            ProcessId { host, space, pid, started: start_time(pid).unwrap_or(0) }
+            ProcessId { host, space: table::space(), pid, started: start_time(pid).unwrap_or(0) }
         });
         CURRENT.clone()
     }
@@ -39,27 +36,29 @@ impl ProcessId {
     pub fn of_caller() -> Self {
         let mut pid = std::os::unix::process::parent_id();
         for _ in 0..MAX_SHELLS {
-            let name = std::fs::read_to_string(format!("/proc/{pid}/comm")).unwrap_or_default();
-            let is_shell = matches!(name.trim(), "sh" | "bash" | "dash" | "zsh" | "fish");
-            match stat_fields(pid, [Field::Parent]).filter(|_| is_shell) {
-                Some([parent]) if parent > 1 => pid = parent as u32,
+            let is_shell = |name: &str| matches!(name, "sh" | "bash" | "dash" | "zsh" | "fish");
+            match table::name_and_parent(pid) {
+                Some((name, parent)) if is_shell(&name) && parent > 1 => pid = parent,
                 _ => break,
             }
         }
         Self { pid, started: start_time(pid).unwrap_or(0), ..Self::current() }
     }
 
-    /// Whether it still runs, or `None` if it is on another machine or from another boot.
+    /// Whether it still runs, or `None` if the system cannot tell: it is on another machine, from
+    /// another boot of Linux, or another user's on macOS.
     pub fn is_alive(&self) -> Option<bool> {
         let here = Self::current();
         if (&self.host, &self.space) != (&here.host, &here.space) {
             return None;
         }
-        if self.started != 0 {
-            return Some(start_time(self.pid) == Some(self.started));
+        if self.started == 0 {
+            return Some(presence(self.pid) != Presence::Absent);
         }
-        let pid = Pid::from_raw(self.pid.try_into().ok().filter(|pid| *pid > 0)?)?;
-        Some(test_kill_process(pid) != Err(rustix::io::Errno::SRCH))
+        match start_time(self.pid) {
+            Some(0) => None,
+            started => Some(started == Some(self.started)),
+        }
     }
 }
 
@@ -67,13 +66,6 @@ impl std::fmt::Display for ProcessId {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(formatter, "{} (process {})", self.host, self.pid)
     }
-}
-
-/// `None` for a process that has ended, even if it has not been reaped.
-fn start_time(pid: u32) -> Option<u64> {
-    // Such a process has no memory.
-    let [started, size] = stat_fields(pid, [Field::Started, Field::MemorySize])?;
-    (size > 0).then_some(started)
 }
 
 #[cfg(test)]
@@ -86,5 +78,21 @@ mod tests {
         assert_eq!(own.is_alive(), Some(true));
         assert_eq!(ProcessId { started: own.started + 1, ..own.clone() }.is_alive(), Some(false));
         assert_eq!(ProcessId { host: "elsewhere".into(), ..own }.is_alive(), None);
+    }
+
+    /// Builds the id as release 0.1.0 did.
+    #[test]
+    fn a_stored_id_of_the_first_release_is_understood() {
+        let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+        let container = std::fs::read_link("/proc/self/ns/pid").unwrap_or_default();
+        let stat = read("/proc/self/stat");
+        let ticks = stat.rsplit(')').next().and_then(|rest| rest.split_whitespace().nth(19));
+        let stored = serde_json::json!({
+            "host": rustix::system::uname().nodename().to_string_lossy(),
+            "space": format!("{} {}", read("/proc/sys/kernel/random/boot_id").trim(), container.display()),
+            "pid": std::process::id(),
+            "started": ticks.map_or(0, |ticks| ticks.parse::<u64>().unwrap()),
+        });
+        assert_eq!(serde_json::from_value::<ProcessId>(stored).unwrap().is_alive(), Some(true));
     }
 }

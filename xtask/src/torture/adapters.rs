@@ -71,8 +71,8 @@ fn broken_run(site: &Site, server: &mut Server, request: &str) -> Result<Duratio
     fs::remove_file(struck)?;
     let is_told = ["adapter", "debugger"].iter().any(|word| said.contains(word));
     ensure!(is_told || request == "disconnect", "no answer names the fault: {said}");
-    let start = Instant::now();
-    while fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|command| !command.is_empty()) {
+    let (pid, start) = (pid.parse()?, Instant::now());
+    while process_tree::Program::of(pid).is_some() {
         ensure!(start.elapsed() < PATIENCE, "the adapter outlived its run");
         std::thread::sleep(Duration::from_millis(10));
     }

@@ -66,7 +66,12 @@ async fn discover(address: impl tokio::net::ToSocketAddrs) -> Result<(SocketAddr
 /// SIGUSR1 makes Node open its inspector, and does nothing if that is open.
 async fn open(pid: u32) -> Result<(SocketAddr, String)> {
     let by_port = "start it with `node --inspect=PORT` and attach to 127.0.0.1:PORT";
-    if os::catches(pid, UserSignal::First) == Some(false) {
+    // The signal ends a process that has no handler. Where that is not known, the name must do.
+    let is_node = || {
+        let executable = os::executable_of(pid).unwrap_or_default();
+        executable.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"node"))
+    };
+    if !os::catches(pid, UserSignal::First).unwrap_or_else(is_node) {
         return Err(format!("process {pid} is not a Node that answers SIGUSR1; {by_port}"));
     }
     let before = os::listening_addresses(pid);

@@ -104,8 +104,7 @@ fn save(path: &Path, body: &str) -> io::Result<()> {
 }
 
 async fn open(path: &Path) -> io::Result<()> {
-    let usual = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
-    let opener = config::var("BROWSER").unwrap_or_else(|| usual.into());
+    let opener = config::var("BROWSER").unwrap_or_else(|| process_tree::os::OPENER.into());
     let mut command = std::process::Command::new(&opener);
     command.arg(std::path::absolute(path)?);
     let started = command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();

@@ -18,6 +18,7 @@ use serde_json::json;
 
 use crate::binary::{Binary, Origin};
 use crate::host::{chosen_runtime, is_executable, target_var, version_of, which};
+use crate::install::GO as INSTALL_BOTH;
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
     Chatter, CommandLine, CoverageLog, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan,
@@ -26,7 +27,6 @@ use crate::{
 };
 
 const INSTALL_DELVE: &str = "go install github.com/go-delve/delve/cmd/dlv@latest";
-const INSTALL_BOTH: &str = "sudo apt-get install delve golang-go";
 const GOOD_FLAGS: &str = "go build -gcflags='all=-N -l'";
 const OLDEST_DELVE: u32 = 20;
 const UNCALLED: &str = "it is a function that must be called";

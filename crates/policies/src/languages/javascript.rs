@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::hook::scripts;
 use crate::host::{chosen_runtime, which};
+use crate::install::NODE as INSTALL;
 use crate::policy::{has_extension, shebang};
 use crate::runners;
 use crate::{
@@ -20,7 +21,6 @@ use crate::{
     Support, Target, Toolchain, Transport, Workarounds, binary,
 };
 
-const INSTALL: &str = "sudo apt-get install nodejs";
 const OLDEST_NODE: u32 = 18;
 pub(crate) const JAVASCRIPT: [&str; 4] = ["js", "cjs", "mjs", "jsx"];
 pub(crate) const TYPESCRIPT: [&str; 4] = ["ts", "cts", "mts", "tsx"];

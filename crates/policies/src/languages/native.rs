@@ -167,7 +167,7 @@ impl Policy for Native {
     }
 
     fn support(&self) -> Support {
-        Support { core_dumps: true, ..Support::with_attach(lldb::INSTALL, true, false) }
+        Support { core_dumps: true, ..Support::with_attach(crate::install::LLDB, true, false) }
     }
 
     async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain> {

@@ -58,7 +58,7 @@ impl Policy for Python {
     }
 
     fn support(&self) -> Support {
-        Support::with_attach("sudo apt-get install python3 python3-pip", true, true)
+        Support::with_attach(crate::install::PYTHON, true, true)
     }
 
     async fn validate(&self, host: &dyn Host, target: &Target) -> Result<Toolchain> {

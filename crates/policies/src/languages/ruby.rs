@@ -15,6 +15,7 @@ use in_target::scripts::RUBY as SCRIPTS;
 use serde_json::json;
 
 use crate::host::{chosen_runtime, target_var, which};
+use crate::install::RUBY as INSTALL;
 use crate::policy::{ends_with_name, has_extension, shebang};
 use crate::runners::{self, minitest};
 use crate::{
@@ -22,7 +23,6 @@ use crate::{
     Role, Subject, Support, Target, Toolchain, Transport, Workarounds, assets, binary,
 };
 
-const INSTALL: &str = "sudo apt-get install ruby";
 const OLDEST_RUBY: [u32; 2] = [2, 7];
 const OLDEST_GEM: [u32; 2] = [1, 4];
 const PROBE: &str =

@@ -1,25 +1,14 @@
-//! Follows which programs the members of a tree run, where Linux's `/proc` tells.
+//! Follows which programs the members of a tree run.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use crate::os::stat::{Field, stat_fields};
-
-/// More processes than a machine starts between two polls.
-const MAX_NEW_PIDS: u32 = 4096;
-
-/// The kernel's flag for a process that has forked and not yet started a program of its own.
-const HAS_NOT_EXECED: u64 = 0x40;
+use super::table::{self, Followed, Newcomers};
 
 /// The descendants of one process, as last seen. One that lives only between two polls is missed.
 #[derive(Debug)]
 pub struct Census {
-    root: u32,
-    newest: u32,
-    /// The ids that were new at the last poll. One is given out a moment before it can be seen.
-    unseen: Vec<u32>,
-    /// The executable that each member was last reported with.
-    members: BTreeMap<u32, Option<PathBuf>>,
+    newcomers: Newcomers,
+    members: Followed,
 }
 
 /// A program that a process runs.
@@ -34,27 +23,26 @@ pub struct Program {
     pub executable: PathBuf,
     /// Its words.
     pub command: Vec<String>,
-    /// It is using a core, or waiting for one.
+    /// It is using a core, or waiting for one. Only Linux tells.
     pub is_running: bool,
 }
 
 impl Census {
     /// Follows `root`, which has just been started in a process group of its own.
     pub fn of(root: u32) -> Self {
-        Self { root, newest: root, unseen: Vec::new(), members: BTreeMap::from([(root, None)]) }
+        Self { newcomers: Newcomers::under(root), members: Followed::from([(root, None)]) }
     }
 
     /// The programs that members have started since the last poll.
     pub fn poll(&mut self) -> Vec<Program> {
-        self.admit_newcomers();
+        self.newcomers.admit(&mut self.members);
         let mut started = Vec::new();
         self.members.retain(|pid, known| {
-            let Ok(executable) = std::fs::read_link(format!("/proc/{pid}/exe")) else {
+            let Some(executable) = table::executable(*pid) else {
                 return false;
             };
             if known.as_ref() != Some(&executable)
-                && stat_fields(*pid, [Field::Flags])
-                    .is_some_and(|[flags]| flags & HAS_NOT_EXECED == 0)
+                && !table::is_bare_fork(*pid)
                 && let Some(program) = Program::of(*pid)
             {
                 *known = Some(program.executable.clone());
@@ -69,65 +57,16 @@ impl Census {
     pub fn alive(&self) -> impl Iterator<Item = u32> {
         self.members.keys().copied()
     }
-
-    fn admit_newcomers(&mut self) {
-        let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();
-        let Some(newest) = load.split_whitespace().last().and_then(|pid| pid.parse::<u32>().ok())
-        else {
-            return;
-        };
-        // The numbers start again from the bottom when they run out.
-        let last = if newest < self.newest { 0 } else { self.newest };
-        self.newest = newest;
-        for pid in std::mem::take(&mut self.unseen) {
-            self.admit(pid);
-        }
-        for pid in last.max(newest.saturating_sub(MAX_NEW_PIDS)) + 1..=newest {
-            if !self.admit(pid) {
-                self.unseen.push(pid);
-            }
-        }
-    }
-
-    /// Returns whether `pid` could be seen.
-    fn admit(&mut self, pid: u32) -> bool {
-        let Some([parent, group]) = stat_fields(pid, [Field::Parent, Field::Group]) else {
-            return false;
-        };
-        let is_member = group == u64::from(self.root)
-            || u32::try_from(parent).is_ok_and(|parent| self.members.contains_key(&parent));
-        // Threads draw on the same numbers.
-        let is_process = || {
-            let status = std::fs::read_to_string(format!("/proc/{pid}/status"));
-            status.is_ok_and(|status| status.contains(&format!("\nTgid:\t{pid}\n")))
-        };
-        if is_member && is_process() {
-            self.members.insert(pid, None);
-        }
-        true
-    }
 }
 
 impl Program {
     /// What `pid` runs now, or `None` if it is gone or between two programs.
     pub fn of(pid: u32) -> Option<Self> {
-        let executable = std::fs::read_link(format!("/proc/{pid}/exe")).ok()?;
-        let command = words(pid, "cmdline").filter(|words| !words.is_empty())?;
-        let [parent] = stat_fields(pid, [Field::Parent])?;
-        let stat = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-        let is_running = stat.rsplit(|byte| *byte == b')').next()?.starts_with(b" R");
-        Some(Self { pid, parent: parent.try_into().ok()?, executable, command, is_running })
+        table::program(pid)
     }
 
-    /// The variables that it started with, each `NAME=VALUE`, or `None` if it is gone.
+    /// The variables that it started with, each `NAME=VALUE`, or `None` if it is gone or hides them.
     pub fn environment(&self) -> Option<Vec<String>> {
-        let environment = words(self.pid, "environ")?;
-        // A process that is ending reads as having none.
-        Self::of(self.pid).map(|_| environment)
+        table::environment(self.pid)
     }
-}
-
-fn words(pid: u32, file: &str) -> Option<Vec<String>> {
-    let bytes = std::fs::read(format!("/proc/{pid}/{file}")).ok()?;
-    Some(String::from_utf8_lossy(&bytes).split_terminator('\0').map(str::to_owned).collect())
 }

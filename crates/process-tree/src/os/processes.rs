@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
+use super::table;
+
 /// Whether there is a process with some id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Presence {
@@ -50,16 +52,12 @@ pub fn signal(pid: u32, signal: UserSignal) -> io::Result<()> {
 
 /// Whether `pid` has a handler for `signal`, or `None` where the system does not tell.
 pub fn catches(pid: u32, signal: UserSignal) -> Option<bool> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:"))?;
-    Some(u64::from_str_radix(caught.trim(), 16).ok()? & (1 << (signal.raw().as_raw() - 1)) != 0)
+    Some(table::caught_signals(pid)? & (1 << (signal.raw().as_raw() - 1)) != 0)
 }
 
 /// The executable of `pid`, or `None` where the system does not tell.
 pub fn executable_of(pid: u32) -> Option<PathBuf> {
-    let link = PathBuf::from(format!("/proc/{pid}/exe"));
-    // The link still opens after a rebuild has replaced the file.
-    Some(link.read_link().ok()?).filter(|path| path.exists()).or(Some(link))
+    table::readable_executable(pid)
 }
 
 /// Takes this process out of reach of its terminal's Ctrl-C and hang-up.
@@ -68,6 +66,6 @@ pub fn leave_terminal() {
     let _ = rustix::process::setsid();
 }
 
-fn as_pid(pid: u32) -> Option<Pid> {
+pub(crate) fn as_pid(pid: u32) -> Option<Pid> {
     Pid::from_raw(pid.try_into().ok()?)
 }

@@ -1,13 +1,16 @@
-//! Whose the machine's TCP sockets are.
+//! Whose the machine's TCP sockets are, and an option that only Linux has.
 
 use std::net::SocketAddr;
+use std::os::fd::AsFd;
 
 /// One line of Linux's table of sockets.
 struct Socket {
     port: u16,
     peer_port: u16,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     is_listening: bool,
     user: u32,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     inode: u64,
 }
 
@@ -28,6 +31,14 @@ fn parse(line: &str) -> Option<Socket> {
         user: fields.get(7)?.parse().ok()?,
         inode: fields.get(9)?.parse().ok()?,
     })
+}
+
+/// Has the system acknowledge what `socket` has received without its usual delay, where it can.
+pub fn acknowledge_at_once(socket: impl AsFd) {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::net::sockopt::set_tcp_quickack(socket, true);
+    #[cfg(not(target_os = "linux"))]
+    let _ = socket;
 }
 
 /// Whether the loopback connection from `peer_port` to `own_port` is known to come from a user who
@@ -59,10 +70,10 @@ pub fn listening_addresses(pid: u32) -> Vec<SocketAddr> {
     addresses.collect()
 }
 
-/// Other systems have `lsof` in place of `/proc`.
+/// macOS has `lsof` in place of `/proc`, in a folder that a host may leave off `PATH`.
 #[cfg(not(target_os = "linux"))]
 pub fn listening_addresses(pid: u32) -> Vec<SocketAddr> {
-    let listed = std::process::Command::new("lsof")
+    let listed = std::process::Command::new("/usr/sbin/lsof")
         .args(["-nP", "-a", "-iTCP", "-sTCP:LISTEN", "-Fn", "-p", &pid.to_string()])
         .output();
     let listed = listed.map(|listed| listed.stdout).unwrap_or_default();

@@ -100,6 +100,7 @@ async fn doctor_shows_what_is_there_and_how_to_get_the_rest() {
     let bare = project.with_env("PATH", "/nowhere").with_env("HOME", "/nowhere");
     let ran = bare.cli(&["doctor", "--store", "broken.db"]).await;
     assert_eq!(ran.code, Some(2));
-    assert_has(&ran.stdout, "install: sudo apt-get install delve golang-go");
+    let installer = if cfg!(target_os = "macos") { "brew" } else { "sudo apt-get" };
+    assert_has(&ran.stdout, &format!("install: {installer} install delve go"));
     assert_has(&ran.stdout, "faulty");
 }

@@ -14,9 +14,9 @@ const SIGNALS: [(&str, i64); 12] = [
     ("SIGILL", 4),
     ("SIGTRAP", 5),
     ("SIGABRT", 6),
-    ("SIGBUS", if cfg!(target_os = "linux") { 7 } else { 10 }),
+    ("SIGBUS", process_tree::os::SIGBUS as i64),
     ("SIGFPE", 8),
-    ("SIGUSR1", if cfg!(target_os = "linux") { 10 } else { 30 }),
+    ("SIGUSR1", process_tree::os::SIGUSR1 as i64),
     ("SIGSEGV", 11),
     ("SIGPIPE", 13),
     ("SIGTERM", 15),
@@ -30,9 +30,9 @@ pub(super) fn compiler(host: &dyn Host, target: &Target, language: Native) -> Re
     let chosen = target_var(host, target, variable).and_then(|name| which(host, target, &[&name]));
     chosen.or_else(|| which(host, target, &names)).ok_or_else(|| {
         Error::Toolchain(format!(
-            "{} is not on PATH; run `sudo apt-get install build-essential`, or give a built binary \
-             as `program`",
-            names[0]
+            "{} is not on PATH; run `{}`, or give a built binary as `program`",
+            names[0],
+            crate::install::COMPILER
         ))
     })
 }

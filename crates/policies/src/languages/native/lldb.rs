@@ -9,15 +9,10 @@ use serde_json::{Value, json};
 use super::Native;
 use crate::binary::Binary;
 use crate::host::{chosen_runtime, is_executable, version_of, which};
+use crate::install::LLDB as INSTALL;
 use crate::{
     CommandLine, Error, Host, LaunchRequest, Plan, Result, Subject, Target, Toolchain, Transport,
     assets,
-};
-
-pub(super) const INSTALL: &str = if cfg!(target_os = "macos") {
-    "xcode-select --install"
-} else {
-    "sudo apt-get install lldb-19"
 };
 
 /// The first to be called lldb-dap.

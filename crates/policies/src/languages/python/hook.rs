@@ -99,7 +99,8 @@ fn file_name(path: &str) -> &str {
 /// `3.11` for `/usr/bin/python3.11`, and `None` for what is no Python.
 fn version_in_name(program: &str) -> Option<&str> {
     let name = file_name(program);
-    let version = name.strip_prefix("python").or(name.strip_prefix("pypy"))?;
+    // A framework build on macOS runs as `Python`.
+    let version = ["python", "Python", "pypy"].iter().find_map(|start| name.strip_prefix(start))?;
     let version = version.trim_end_matches(['t', 'd', 'm']);
     version.chars().all(|letter| letter.is_ascii_digit() || letter == '.').then_some(version)
 }
@@ -167,6 +168,7 @@ mod tests {
     fn a_lost_environment_matters_only_where_the_projects_code_can_run() {
         assert!(escape("python a.py", false, "make").is_some());
         assert!(escape("python -I a.py", true, "/bin/uv run").is_some());
+        assert!(escape("/Python.app/Contents/MacOS/Python -I a.py", true, "make").is_some());
         assert!(escape("python -I -c mine", true, "/bin/uv run python -I -c mine").is_some());
         assert_eq!(escape("python --version", false, "make"), None);
         assert_eq!(escape("python -I -B -c query", true, "/bin/uv run"), None);

@@ -95,7 +95,7 @@ pub(super) fn under_pydevd(transport: Transport, request: &LaunchRequest) -> Pla
 
 /// debugpy loads itself into the process with the system's native debugger, and dials back.
 async fn inject(host: &dyn Host, request: &LaunchRequest, pid: u32) -> Result<Plan> {
-    if cfg!(target_os = "linux") && which(host, &request.target, &["gdb"]).is_none() {
+    if !process_tree::os::IS_MACOS && which(host, &request.target, &["gdb"]).is_none() {
         return Err(Error::Toolchain(
             "attaching to Python by process id needs gdb; run `sudo apt-get install gdb`, or start \
              the program with `python -m debugpy --listen PORT` and attach to that port"

@@ -5,19 +5,17 @@ use std::io::Read;
 
 /// A number in a process's `stat` file, by its place after the name.
 #[derive(Clone, Copy)]
-pub(crate) enum Field {
+pub(super) enum Field {
     Parent = 1,
     Group = 2,
     Flags = 6,
-    UserTicks = 11,
-    SystemTicks = 12,
     /// In ticks after boot.
     Started = 19,
     MemorySize = 20,
 }
 
-/// `None` if the process is gone, or the system has no such file.
-pub(crate) fn stat_fields<const N: usize>(pid: u32, fields: [Field; N]) -> Option<[u64; N]> {
+/// `None` if the process is gone.
+pub(super) fn stat_fields<const N: usize>(pid: u32, fields: [Field; N]) -> Option<[u64; N]> {
     // One read, since each kill does this for every process. The fields above end by byte 600.
     let mut buffer = [0; 1024];
     let length = File::open(format!("/proc/{pid}/stat")).ok()?.read(&mut buffer).ok()?;
