@@ -28,12 +28,19 @@ pub(crate) struct Bug {
     changed_lines: Vec<u64>,
 }
 
-impl Bug {
-    pub(crate) fn read_all(sh: &Shell, file: &str) -> Result<Vec<Self>> {
-        let text = sh.read_file(file)?;
-        let parse = |line| serde_json::from_str(line).with_context(|| format!("not a bug: {line}"));
-        text.lines().filter(|line| !line.trim().is_empty()).map(parse).collect()
-    }
+/// What `FILE [--binary PATH]` names.
+pub(crate) fn bugs_and_binary(sh: &Shell, arguments: &[&str]) -> Result<(Vec<Bug>, PathBuf)> {
+    let (file, binary) = match arguments {
+        [file] => (file, bench::build(sh)?),
+        [file, "--binary", binary] => (file, Path::new(binary).canonicalize()?),
+        _ => bail!("give the file of bugs, and optionally `--binary PATH`"),
+    };
+    let text = sh.read_file(file)?;
+    let parse = |line| serde_json::from_str(line).with_context(|| format!("not a bug: {line}"));
+    let lines = text.lines().filter(|line| !line.trim().is_empty());
+    let bugs = lines.map(parse).collect::<Result<Vec<_>>>()?;
+    ensure!(!bugs.is_empty(), "{file} lists no bug");
+    Ok((bugs, binary))
 }
 
 struct Outcome {
@@ -46,15 +53,11 @@ struct Outcome {
 }
 
 pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
-    let (file, binary) = match arguments {
-        [file] => (file, bench::build(sh)?),
-        [file, "--binary", binary] => (file, Path::new(binary).canonicalize()?),
-        _ => bail!("give the file of bugs, and optionally `--binary PATH`"),
-    };
+    let (bugs, binary) = bugs_and_binary(sh, arguments)?;
     let home = sh.create_temp_dir()?;
     let _home = sh.push_env("CASEBOOK_HOME", home.path());
     let mut packages: BTreeMap<String, Vec<Outcome>> = BTreeMap::new();
-    for bug in Bug::read_all(sh, file)? {
+    for bug in bugs {
         let outcome = ask(sh, &binary, &bug)?;
         let rank = outcome.rank.map_or("-".into(), |rank| rank.to_string());
         println!("{rank}  {:5.1} s  {}", outcome.seconds, bug.project.display());
@@ -65,7 +68,6 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
         print_row(package, &outcomes.iter().collect::<Vec<_>>());
     }
     let all: Vec<_> = packages.values().flatten().collect();
-    ensure!(!all.is_empty(), "{file} lists no bug");
     let [first, in_five, shown] = print_row("All", &all);
     let mut ratios: Vec<_> = all.iter().map(|one| one.seconds / one.plain_seconds).collect();
     ratios.sort_by(f64::total_cmp);

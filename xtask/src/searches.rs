@@ -5,28 +5,22 @@ mod suites;
 
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use xshell::{Shell, cmd};
 
 use self::hiding::{Fault, Hiding};
-use crate::bench;
-use crate::locate::Bug;
+use crate::locate::bugs_and_binary;
 
 const BUGS: usize = 20;
 const MOST_RUNS_FOR_A_HUNK: u64 = 20;
 const MOST_RUNS_FOR_A_POLLUTER: u64 = 15;
 
 pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
-    let (file, binary) = match arguments {
-        [file] => (file, bench::build(sh)?),
-        [file, "--binary", binary] => (file, Path::new(binary).canonicalize()?),
-        _ => bail!("give the file of bugs, and optionally `--binary PATH`"),
-    };
+    let (bugs, binary) = bugs_and_binary(sh, arguments)?;
     let home = sh.create_temp_dir()?;
     let _home = sh.push_env("CASEBOOK_HOME", home.path());
-    let bugs = Bug::read_all(sh, file)?;
-    let python = &bugs.first().with_context(|| format!("{file} lists no bug"))?.runtime;
+    let python = &bugs[0].runtime;
     let modules = suites::install_node_runners(sh)?;
     let mut misses = 0;
 

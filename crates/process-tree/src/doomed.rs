@@ -1,9 +1,8 @@
 //! A folder that does not outlive its owner.
 
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Child;
 
 /// Standard input closes however the owner ends. Its programs may write until they are ended too.
 const REMOVAL: &str =
@@ -20,17 +19,7 @@ impl DoomedFolder {
     /// Takes charge of the folder at `path`.
     pub fn new(path: &Path) -> io::Result<Self> {
         let path = std::path::absolute(path)?;
-        let watchdog = Command::new("/bin/sh")
-            .args(["-c", REMOVAL, "watchdog"])
-            .arg(&path)
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()))
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()?;
+        let watchdog = crate::watchdog::start(REMOVAL, &[&path])?;
         Ok(Self { path, watchdog })
     }
 }

@@ -11,6 +11,7 @@ mod id;
 #[doc(hidden)]
 pub mod os;
 mod tree;
+mod watchdog;
 
 pub use doomed::DoomedFolder;
 pub use id::ProcessId;

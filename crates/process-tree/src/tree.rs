@@ -2,8 +2,6 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
-use std::os::unix::process::CommandExt;
-use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -121,16 +119,7 @@ impl ProcessTree {
     fn start_watchdog(&self) -> io::Result<std::process::Child> {
         let grace = self.grace.as_secs_f32().to_string();
         let script = [table::SHELL_FUNCTIONS, WATCHDOG].concat();
-        std::process::Command::new("/bin/sh")
-            .args(["-c", &script, "watchdog", &self.marker, &grace])
-            .env_clear()
-            .env("PATH", std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into()))
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
+        crate::watchdog::start(&script, &[&self.marker, &grace])
     }
 }
 
