@@ -5,7 +5,7 @@ const globals = require("globals");
 module.exports = [
   js.configs.recommended,
   {
-    files: ["crates/in-target/**", "xtask/**"],
+    files: ["crates/in-target/**", "crates/casebook/src/commands/setup/**", "xtask/**"],
     languageOptions: { globals: globals.node },
   },
   {

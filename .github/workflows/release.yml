@@ -57,9 +57,35 @@ jobs:
           path: dist/*.tar.gz
           if-no-files-found: error
 
+  packages:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 20
+    permissions:
+      contents: read
+    env:
+      RUSTUP_TOOLCHAIN: "1.95"
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --no-self-update
+      - uses: actions/download-artifact@v4
+        with:
+          path: binaries
+          merge-multiple: true
+      - run: for archive in binaries/*.tar.gz; do tar -xzf "$archive" -C binaries; done
+      - run: cargo xtask dist-check --binary binaries/*-x86_64-unknown-linux-gnu/casebook
+      - run: cargo xtask dist --out dist --repository "$GITHUB_REPOSITORY" binaries/*/casebook
+      - uses: actions/upload-artifact@v4
+        with:
+          name: packages
+          path: dist/*
+          if-no-files-found: error
+
   # The only job that may write, and it runs none of the repository's code.
   publish:
-    needs: build
+    needs: [build, packages]
     runs-on: ubuntu-24.04
     timeout-minutes: 10
     permissions:
@@ -68,16 +94,16 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: sha256sum -- *.tar.gz > SHA256SUMS
-      - name: Attach the archives to the release
+      - run: sums=$(sha256sum -- *) && echo "$sums" > SHA256SUMS
+      - name: Attach the archives and the packages to the release
         env:
           GH_REPO: ${{ github.repository }}
           GH_TOKEN: ${{ github.token }}
         run: |
           if gh release view "$GITHUB_REF_NAME" > /dev/null 2>&1; then
-            gh release upload "$GITHUB_REF_NAME" --clobber ./*.tar.gz SHA256SUMS
+            gh release upload "$GITHUB_REF_NAME" --clobber ./*
           else
             options=(--verify-tag --generate-notes)
             if [[ "$GITHUB_REF_NAME" == *-* ]]; then options+=(--prerelease); fi
-            gh release create "$GITHUB_REF_NAME" "${options[@]}" ./*.tar.gz SHA256SUMS
+            gh release create "$GITHUB_REF_NAME" "${options[@]}" ./*
           fi

@@ -6,6 +6,7 @@ mod ci;
 mod compare;
 mod conformance;
 mod crates;
+mod dist;
 mod fidelity;
 mod fuzz;
 mod hosts;
@@ -63,6 +64,10 @@ usage: cargo xtask JOB
   hosts            run real Codex and Gemini CLI with it, offline [--binary PATH] [codex|gemini]
   install [--debug]
                    install from git and from the packages, and try each binary
+  dist BINARY...   build the npm packages, wheels, plugin, extensions, bundles and server.json
+                   [--out FOLDER] [--repository OWNER/NAME]
+  dist-check [--binary PATH]
+                   build those, and use each in an empty folder with no Rust on PATH
   smoke BINARY     have a binary use each thing that it embeds
   packages         check that the output of `cargo package` is whole
   crates           check each library alone: its features, example and mocks
@@ -106,6 +111,9 @@ fn run() -> Result<()> {
         ["install", options @ ..] if matches!(options, [] | ["--debug"]) => {
             install::run(&sh, options)
         }
+        ["dist", arguments @ ..] => dist::run(&sh, arguments),
+        ["dist-check"] => dist::check::run(&sh, None),
+        ["dist-check", "--binary", binary] => dist::check::run(&sh, Some(binary)),
         ["smoke", binary] => smoke::run(&sh, binary),
         ["packages"] => packages::check(&sh),
         ["crates"] => crates::run(&sh),

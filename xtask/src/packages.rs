@@ -66,9 +66,9 @@ impl<'a> Packages<'a> {
     /// take our libraries and not their namesakes on crates.io.
     fn follow_manual(&self, sh: &Shell) -> Result<()> {
         let manual = sh.read_file(MANUAL)?;
-        let script = (manual.split_once("## From the packages"))
+        let script = (manual.split_once("## From the crates"))
             .and_then(|(_, section)| section.split_once("```sh\n")?.1.split_once("cargo install"))
-            .with_context(|| format!("{MANUAL} has no commands under \"From the packages\""))?
+            .with_context(|| format!("{MANUAL} has no commands under \"From the crates\""))?
             .0;
         let _inside = sh.push_dir(self.folder.path());
         let outcome = cmd!(sh, "sh -ec {script}").quiet().run();

@@ -1,4 +1,5 @@
-//! Lints the Ruby, Go, shell and JavaScript that ship in the binary, and the conformance suite's.
+//! Lints the Ruby, Go, shell and JavaScript that ship in the binary and the packages, and the
+//! conformance suite's.
 
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
@@ -8,12 +9,21 @@ use crate::workspace::Workspace;
 
 const PINNED: [&str; 3] = ["eslint@10.17.0", "@eslint/js@10.0.1", "globals@17.15.1"];
 const IN_TARGET: &str = "crates/in-target/src";
-const JAVASCRIPT: [&str; 5] =
-    [IN_TARGET, "crates/casebook/src/report", "xtask/conformance", "xtask/fidelity", "xtask/hosts"];
-const SHELL: [&str; 3] = [
+const JAVASCRIPT: [&str; 7] = [
+    IN_TARGET,
+    "crates/casebook/src/commands/setup",
+    "crates/casebook/src/report",
+    "xtask/conformance",
+    "xtask/fidelity",
+    "xtask/hosts",
+    "xtask/packaging",
+];
+const SHELL: [&str; 5] = [
     "crates/process-tree/src/watchdog.sh",
     "crates/process-tree/src/os/table/library.sh",
     "crates/process-tree/src/os/table/linux.sh",
+    "xtask/packaging/plugin.sh",
+    "xtask/packaging/wheel.sh",
 ];
 
 pub(crate) fn run(sh: &Shell) -> Result<()> {

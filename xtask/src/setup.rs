@@ -57,6 +57,7 @@ const TOOLS: &[Tool] = &[
     },
     // It makes the certificates of that server.
     Tool { name: "OpenSSL", probe: &["openssl", "version"], debian_packages: &["openssl"] },
+    Tool { name: "zip", probe: &["zip", "-v"], debian_packages: &["zip"] },
     Tool { name: "Chromium", probe: &["chromium", "--version"], debian_packages: &["chromium"] },
     Tool {
         name: "ShellCheck",
