@@ -20,9 +20,9 @@ async function turn(prompt, isContinued, steps) {
   assert.deepEqual(site.steps, [], "the host stopped early");
 }
 
-/** Checks that the latest text with `mark` has all the `parts`, and returns it. */
+/** Checks that the first text of this turn that matches `mark` has all the `parts`, and returns it. */
 function sent(what, mark, parts) {
-  const text = site.texts().findLast((one) => one.includes(mark));
+  const text = site.texts().find((one) => mark.test(one));
   const latest = site.texts().slice(-40).map((one) => one.slice(0, 400));
   assert.ok(text, `${what} never reached the model, which got:\n${latest.join("\n")}`);
   for (const part of parts) assert.ok(text.includes(part), `${what} lacks \`${part}\`:\n${text}`);
@@ -40,19 +40,19 @@ await turn(GOAL, false, [
   { command: FAILING },
   { file: "cart.py", before: BEFORE, after: AFTER },
 ]);
-const [, session] = sent("the probe's result", " · session ", ["failed", "e1"]).match(/ · session ([\w-]+)/);
+const [, session] = sent("the probe's result", / · session /, ["e1 probe failed"]).match(/ · session ([\w-]+)/);
 
 const work = [`Session ${session},`, `first prompt) ${GOAL}\n`, "e1 probe failed, now stale", "Files changed:\n- cart.py"];
 await turn("Go on", true, [{ tool: "probe", input: { recheck: "e1" } }, ...host.compaction]);
-const briefing = sent("the briefing after a restart", "the work so far", [...work, `\`${FAILING}\` ${host.failure}`]);
-assert.equal(briefing.match(/compactions: (\d+)/)?.[1], host.compaction.length ? "1" : undefined, briefing);
-if (host.compaction.length) sent("the briefing after a compaction", "compactions: 1", [...work, "e2 probe passed"]);
-sent("the recheck", ` · session ${session}`, ["passed", "e2"]);
+const briefing = sent("the briefing after a restart", /the work so far/, [...work, `\`${FAILING}\` ${host.failure}`]);
+assert.doesNotMatch(briefing, /compactions/);
+if (host.compaction.length) sent("the briefing after a compaction", /compactions: 1\n/, [...work, "e2 probe passed"]);
+sent("the recheck", /e2.* · session /, ["passed", ` · session ${session}`]);
 
 await turn("Where were we?", false, [{ tool: "resume", input: {} }]);
-sent("the offer to a new conversation", "may be another agent's", work);
-const resumed = sent("a bare `resume`", "last written", [...work, "e2 probe passed"]);
-assert.ok(!resumed.includes("may be another agent's"), "`resume` gave no briefing");
+sent("the offer to a new conversation", /may be another agent's/, work);
+// A hook's briefing has an opening line, and that of `resume` has none.
+sent("a bare `resume`", /^(?![^]*casebook holds)[^]*last written/, [...work, "e2 probe passed"]);
 
 const { sessions } = JSON.parse(await site.run("casebook", "--json", "sessions"));
 const open = sessions.filter((one) => one.state === "active").map((one) => one.name);

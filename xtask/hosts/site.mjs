@@ -25,10 +25,12 @@ export class Site {
     };
     const bin = folder("bin");
     fs.copyFileSync(binary, path.join(bin, "casebook"));
+    this.modules = modules;
     this.home = folder("home");
     this.project = folder("shop");
     this.env = {
       HOME: this.home,
+      PWD: this.project,
       // Codex refuses a home folder under this one.
       TMPDIR: folder("tmp"),
       PATH: [bin, path.join(modules, ".bin"), process.env.PATH].join(":"),

@@ -1,4 +1,4 @@
-//! Runs real Codex and Gemini CLI with casebook, against a scripted model.
+//! Runs real Codex, Gemini CLI and opencode with casebook, against a scripted model.
 //!
 //! Each host is a fresh install, with an empty environment and a fresh home folder, in a network
 //! namespace that has only loopback. The scripts are in `xtask/hosts`.
@@ -9,8 +9,9 @@ use xshell::{Shell, cmd};
 use crate::workspace::Workspace;
 use crate::{node, rig};
 
-const PINNED: [&str; 2] = ["@openai/codex@0.177.3", "@google/gemini-cli@0.72.0"];
-const HOSTS: [&str; 2] = ["codex", "gemini"];
+const PINNED: [&str; 3] =
+    ["@openai/codex@0.177.3", "@google/gemini-cli@0.72.0", "opencode-ai@1.19.5"];
+const HOSTS: [&str; 3] = ["codex", "gemini", "opencode"];
 
 const ISOLATE: [&str; 3] = ["--user", "--map-root-user", "--net"];
 const WITH_LOOPBACK: &str = r#"ip link set lo up && exec "$@""#;
@@ -22,7 +23,7 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
         hosts => (None, hosts),
     };
     if let Some(unknown) = hosts.iter().find(|host| !HOSTS.contains(host)) {
-        bail!("unknown host `{unknown}`; give codex, gemini or neither");
+        bail!("unknown host `{unknown}`; give any of {}", HOSTS.join(", "));
     }
     let path = format!("PATH={SYSTEM_PATH}");
     cmd!(sh, "env -i {path} unshare {ISOLATE...} sh -c {WITH_LOOPBACK} sh true").quiet().run().context(

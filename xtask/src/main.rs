@@ -61,7 +61,7 @@ usage: cargo xtask JOB
   fuzz [SECONDS]   fuzz each parser for that long, 30 by default
   conformance [--binary PATH]
                    run the official MCP suite and clients over HTTP (needs Node 22)
-  hosts            run real Codex and Gemini CLI with it, offline [--binary PATH] [codex|gemini]
+  hosts            run it in real hosts, offline [--binary PATH] [codex|gemini|opencode...]
   install [--debug]
                    install from git and from the packages, and try each binary
   dist BINARY...   build the npm packages, wheels, plugin, extensions, bundles and server.json
