@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use crate::os::table::{self, start_time};
 use crate::os::{Presence, presence};
 
-/// A host runs a command through one shell, or two.
-const MAX_SHELLS: usize = 2;
+/// The longest chain known is a shell or two, `npx`, its shell and the package's script.
+const MAX_GO_BETWEENS: usize = 6;
 
 /// One process on one machine. Unlike a bare pid, it is not taken over by a later process.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -32,13 +32,19 @@ impl ProcessId {
         CURRENT.clone()
     }
 
-    /// The nearest ancestor of this process that is not a shell: the program that had it run.
+    /// The program that had this one run: the nearest ancestor that is neither a shell nor a launcher
+    /// of this very command, such as `npx` or `uvx`.
     pub fn of_caller() -> Self {
+        let own: Vec<_> =
+            std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        let is_shell = |name: &str| matches!(name, "sh" | "bash" | "dash" | "zsh" | "fish");
+        let is_launcher = |pid| table::program(pid).is_some_and(|one| launches(&one.command, &own));
         let mut pid = std::os::unix::process::parent_id();
-        for _ in 0..MAX_SHELLS {
-            let is_shell = |name: &str| matches!(name, "sh" | "bash" | "dash" | "zsh" | "fish");
+        for _ in 0..MAX_GO_BETWEENS {
             match table::name_and_parent(pid) {
-                Some((name, parent)) if is_shell(&name) && parent > 1 => pid = parent,
+                Some((name, parent)) if parent > 1 && (is_shell(&name) || is_launcher(pid)) => {
+                    pid = parent
+                }
                 _ => break,
             }
         }
@@ -68,9 +74,37 @@ impl std::fmt::Display for ProcessId {
     }
 }
 
+/// Whether `command` ends with the arguments of `own`, after a word that starts with its name.
+fn launches(command: &[String], own: &[String]) -> bool {
+    let Some((program, arguments @ [_, ..])) = own.split_first() else { return false };
+    // npm rewrites its command as one text.
+    let (line, ending) = (command.join(" "), format!(" {}", arguments.join(" ")));
+    let start = line.trim_end().strip_suffix(&ending);
+    start.is_some_and(|start| last_name(start).starts_with(last_name(program)))
+}
+
+fn last_name(text: &str) -> &str {
+    text.rsplit([' ', '/']).next().unwrap_or(text)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_launcher_names_the_program_and_passes_on_its_arguments() {
+        let own = ["/opt/my tools/casebook", "serve"].map(String::from);
+        for (command, expected) in [
+            (&["node", "/usr/bin/casebook", "serve"][..], true),
+            (&["npm exec casebook-mcp serve", "", ""], true),
+            (&["uv", "tool", "uvx", "casebook-mcp@1", "serve"], true),
+            (&["/src/casebook/bin/opencode", "serve"], false),
+            (&["claude", "-p", "mend casebook serve today"], false),
+        ] {
+            let command: Vec<_> = command.iter().map(ToString::to_string).collect();
+            assert_eq!(launches(&command, &own), expected, "{command:?}");
+        }
+    }
 
     #[test]
     fn only_the_very_process_is_alive() {

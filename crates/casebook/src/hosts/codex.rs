@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::calls::{self, string};
-use super::{Event, Host, Kind, claude};
+use super::{Event, Host, Kind, Start, claude};
 
 pub(super) const HOST: Host = Host { name: "codex", read, tell: claude::tell, silence: "" };
 
@@ -17,7 +17,12 @@ pub(super) fn has_sent(event: &Value) -> bool {
 }
 
 fn read(event: &Value) -> Event {
-    claude::outline(event, tool_call)
+    let mut read = claude::outline(event, tool_call);
+    // One process can hold many conversations, so the one that was cleared is not known.
+    if matches!(read.kind, Kind::Start(Start::Cleared)) {
+        read.kind = Kind::Start(Start::New);
+    }
+    read
 }
 
 fn tool_call(event: &Value) -> Kind {

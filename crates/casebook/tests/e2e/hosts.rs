@@ -177,6 +177,7 @@ async fn codex_names_the_conversation_in_each_call() {
     assert_has(&briefing, "`make test` ran, outcome unknown: 2 failed");
     assert!(!briefing.contains("Markdown") && !briefing.contains("quoted"), "{briefing}");
     assert_has(other.briefing("resume").await, "Use Markdown");
+    assert_has(Talk::new(&project, "codex", "3").briefing("clear").await, "another agent's");
     assert_eq!(session_count(&project).await, 2);
 }
 
@@ -216,20 +217,34 @@ async fn gemini_gives_its_server_no_id_and_its_outcomes_in_prose() {
     assert_has(server.text("resume", json!({})).await, "e1 probe");
 }
 
+/// A hook that is the child of a script with this name.
+fn hook_through(project: &Project, script: &str) -> tokio::process::Command {
+    project.write(script, "import os, subprocess\nsubprocess.run([os.environ['BINARY'], 'hook'])");
+    let direct = project.command(&[]);
+    let mut command = tokio::process::Command::new("python3");
+    command.args([script, "hook"]).current_dir(&project.root);
+    for (name, value) in direct.as_std().get_envs() {
+        command.env(name, value.unwrap_or_default());
+    }
+    command.env("BINARY", direct.as_std().get_program());
+    command
+}
+
+#[tokio::test]
+async fn a_packages_launcher_is_not_taken_for_the_host() {
+    let project = shop();
+    let event = json!({"hook_event_name": "BeforeAgent", "session_id": "a", "prompt": "Fix it"});
+    feed_to(hook_through(&project, "casebook-mcp"), event.to_string().as_bytes()).await;
+    assert_has(project.serve().await.text("recall", json!({"id": "n1"})).await, "Fix it");
+}
+
 #[tokio::test]
 async fn hooks_of_another_process_do_not_steer_the_server() {
     let project = shop();
     let server = project.serve_with(&[]).await;
     server.text("note", json!({"goal": "Fix the rate"})).await;
-    let other = project.command(&[]);
-    let mut host = tokio::process::Command::new("python3");
-    host.args(["-c", "import os, subprocess; subprocess.run([os.environ['BINARY'], 'hook'])"]);
-    host.env("BINARY", other.as_std().get_program()).current_dir(&project.root);
-    for (name, value) in other.as_std().get_envs() {
-        host.env(name, value.unwrap_or_default());
-    }
     let event = json!({"hook_event_name": "UserPromptSubmit", "session_id": "b", "prompt": "Hi"});
-    feed_to(host, event.to_string().as_bytes()).await;
+    feed_to(hook_through(&project, "other-host"), event.to_string().as_bytes()).await;
 
     assert_eq!(session_count(&project).await, 2);
     assert_has(server.text("recall", json!({"id": "n1"})).await, "Fix the rate");
