@@ -4,6 +4,7 @@ mod baseline;
 mod client;
 mod footprint;
 mod growth;
+mod hits;
 mod launch;
 mod table;
 mod tasks;
@@ -21,9 +22,10 @@ use crate::peers;
 
 type Part = fn(&Bench) -> Result<Table>;
 
-const PARTS: [(&str, Part); 5] = [
+const PARTS: [(&str, Part); 6] = [
     ("footprint", footprint::measure),
     ("launch", launch::measure),
+    ("hits", hits::measure),
     ("thought", thought::measure),
     ("growth", growth::measure),
     ("tasks", tasks::measure),
@@ -50,21 +52,24 @@ pub(crate) fn target(sh: &Shell) -> Result<PathBuf> {
     Ok(crate::metadata(sh)?["target_directory"].as_str().unwrap_or("target").into())
 }
 
-/// `arguments` are an optional `--binary PATH`, then either `--baseline PATH` or the parts to run;
-/// by default, all.
+/// `arguments` are an optional `--binary PATH`, an optional `--baseline PATH`, and the parts to
+/// run; by default, all. Against a baseline, only `hits` can be run alone.
 pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
     let (binary, arguments) = match arguments {
         ["--binary", path, rest @ ..] => (Some(existing(path)?), rest),
         rest => (None, rest),
     };
     let (baseline, names) = match arguments {
-        ["--baseline", path] => (Some(existing(path)?), &[][..]),
+        ["--baseline", path, names @ ..] | [names @ .., "--baseline", path] => {
+            ensure!(matches!(names, [] | ["hits"]), "with --baseline, name `hits` or no part");
+            (Some(existing(path)?), names)
+        }
         names => (None, names),
     };
     let known = PARTS.map(|(name, _)| name);
     ensure!(names.iter().all(|name| known.contains(name)), "choose from: {}", known.join(", "));
-    // Growth alone is measured without a peer.
-    if names != ["growth"] && baseline.is_none() {
+    let needs_peer = |name: &&str| !["growth", "hits"].contains(name);
+    if (names.is_empty() || names.iter().any(needs_peer)) && baseline.is_none() {
         crate::node::require(sh)?;
     }
     let binary = binary.map_or_else(|| build(sh), Ok)?;
@@ -84,7 +89,11 @@ pub(crate) fn run(sh: &Shell, arguments: &[&str]) -> Result<()> {
     };
     if let Some(binary) = baseline {
         let (folder, project) = (bench.folder.join("stores/baseline"), bench.project.clone());
-        show(baseline::measure([&Bench { sh, binary, folder, project }, &bench])?);
+        let builds = [&Bench { sh, binary, folder, project }, &bench];
+        if names.is_empty() {
+            show(baseline::measure(builds)?);
+        }
+        show(hits::compare(builds)?);
     } else {
         let chosen = PARTS.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
         for (_, measure) in chosen {

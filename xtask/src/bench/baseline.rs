@@ -41,11 +41,6 @@ pub(super) fn measure(builds: [&Bench; 2]) -> Result<Table> {
     for (work, [before, now]) in growth::race(small)? {
         compare(work, [&before, &now]);
     }
-    // 0.1.0 takes minutes over this.
-    let before = median_ms(&launch::node_probes(builds[0], 1)?);
-    let now = median_ms(&launch::node_probes(builds[1], launch::NODE_PROBES)?);
-    let cells = [launch::NODE_PROBE, &ms(before), &ms(now), &format!("{:.3}", now / before)];
-    table.judge(&cells, now / before, Target::AtMost(MAX_RATIO), "");
     Ok(table)
 }
 

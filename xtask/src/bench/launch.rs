@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::table::{Table, median_ms, ms};
@@ -10,8 +10,6 @@ use super::{Bench, Client};
 
 const ROUNDS: usize = 11;
 const STEPS: usize = 4;
-pub(super) const NODE_PROBES: usize = 5;
-pub(super) const NODE_PROBE: &str = "A probe with 10,000 hits, JavaScript";
 
 /// How each server shows the local that every program has.
 const OUR_LOCAL: &str = " amount = ";
@@ -55,35 +53,8 @@ pub(super) fn measure(bench: &Bench) -> Result<Table> {
         );
     }
     table.row(&["A probe with 100,000 hits", &long_probe, "", "", ""]);
-    let node_probe = ms(median_ms(&node_probes(bench, NODE_PROBES)?));
-    table.row(&[NODE_PROBE, &node_probe, "", "", ""]);
     table.row(&["The Python program alone, with no server", &bare, "", "", ""]);
     Ok(table)
-}
-
-/// By the command line, which can wait for as long as 0.1.0 needs.
-pub(super) fn node_probes(bench: &Bench, count: usize) -> Result<Vec<Duration>> {
-    let mut times = Vec::new();
-    for _ in 0..count {
-        let probe = bench.sh.cmd(&bench.binary).args([
-            "probe",
-            "long_loop.js",
-            "--at",
-            "long_loop.js:3",
-            "--expect",
-            "balance >= 0",
-        ]);
-        let probe = probe
-            .args(["--wait-ms", "600000", "--project"])
-            .arg(&bench.project)
-            .arg("--store")
-            .arg(bench.new_store("node")?);
-        let start = Instant::now();
-        let reply = probe.env("CASEBOOK_HOME", bench.folder.join("state")).quiet().read()?;
-        times.push(start.elapsed());
-        ensure!(reply.contains("held at every hit (10000)"), "the probe said: {reply}");
-    }
-    Ok(times)
 }
 
 fn race(bench: &Bench, program: &Program) -> Result<(Times, Times)> {
