@@ -41,6 +41,17 @@ const TOOLS: &[Tool] = &[
         probe: &["ruby", "-e", "gem 'debug'"],
         debian_packages: &["ruby"],
     },
+    Tool {
+        name: "RSpec, Rake and Bundler",
+        probe: &["sh", "-c", "rspec --version && rake --version && bundle --version"],
+        debian_packages: &["ruby-rspec", "rake", "bundler"],
+    },
+    Tool { name: "CMake", probe: &["ctest", "--version"], debian_packages: &["cmake", "make"] },
+    Tool {
+        name: "GoogleTest",
+        probe: &["c++", "-E", "-include", "gtest/gtest.h", "-x", "c++", "/dev/null"],
+        debian_packages: &["libgtest-dev"],
+    },
     Tool { name: "RuboCop", probe: &["rubocop", "--version"], debian_packages: &["rubocop"] },
     // debugpy injects itself into a running process with it.
     Tool { name: "gdb", probe: &["gdb", "--version"], debian_packages: &["gdb"] },

@@ -39,7 +39,7 @@ pub(crate) struct Options {
     keep_idle_ms: Option<u64>,
     /// How many programs one server debugs at once. Default: 32.
     max_runs: Option<usize>,
-    /// Answer probes and traces of Python and Node inside the program, with no stop for each hit. Default: true.
+    /// Answer probes and traces of Python, Node and Ruby inside the program, with no stop for each hit. Default: true.
     fast_path: Option<bool>,
     /// Show values with the program's own `__repr__` or `inspect`, which may change it. Default: false.
     run_repr: Option<bool>,

@@ -116,6 +116,8 @@ pub enum Message {
     Refused(String),
     /// The process has loaded these files.
     Loaded(Vec<PathBuf>),
+    /// A watched function, named as in the watch, is a library's and starts here.
+    Found(Frame),
     /// It passed a watched place.
     Hit(Box<Hit>),
     /// A call of the watched function began. It may be sent again, before the call's lines.

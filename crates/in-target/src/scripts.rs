@@ -72,6 +72,7 @@ pub const LLDB: &[Script] = scripts!("lldb":
     "casebook_rust.py",
     "casebook_result.py",
     "casebook_c.py",
+    "casebook_children.py",
     "casebook_code.py",
     "casebook_functions.py",
     "casebook_scope.py",
@@ -79,10 +80,24 @@ pub const LLDB: &[Script] = scripts!("lldb":
     "casebook_thrown.py",
 );
 
-/// For the program's own Ruby, in the order in which they are loaded.
-pub const RUBY: &[Script] = scripts!("ruby":
+/// For a Ruby that casebook has started, beside [`RUBY`]. `hook.rb` loads the others.
+pub const RUBY_HOOK: &[Script] = scripts!("ruby":
+    "hook.rb",
+    "channel.rb",
+    "hits.rb",
     "launch.rb",
+    "leaving.rb",
+    "minitest.rb",
     "minitest_main.rb",
+    "rspec.rb",
+    "rspec_main.rb",
+    "start.rb",
+    "testing.rb",
+    "watcher.rb",
+);
+
+/// For the program's own Ruby, in the order in which they are sent to one that is attached to.
+pub const RUBY: &[Script] = scripts!("ruby":
     "real.rb",
     "wire.rb",
     "frames.rb",
@@ -96,12 +111,12 @@ pub const RUBY: &[Script] = scripts!("ruby":
     "recording.rb",
     "tracing.rb",
     "faults.rb",
-    "children.rb",
     "rest.rb",
     "story.rb",
     "functions.rb",
     "covering.rb",
     "inspector.rb",
+    "reporting.rb",
     "session.rb",
     "attach.rb",
 );

@@ -95,6 +95,15 @@ pub(crate) fn function_names(path: &Path, is_wanted: impl Fn(&str) -> bool) -> V
     names.filter(|name| is_wanted(name)).map(String::from).collect()
 }
 
+/// Whether a binary has LeakSanitizer, alone or as part of AddressSanitizer.
+pub(crate) fn checks_leaks(path: &Path) -> bool {
+    let Ok(cache) = File::open(path).map(ReadCache::new) else { return false };
+    let Some(Ok(file)) = mach_o::image(&cache).map(object::File::parse) else { return false };
+    let names = file.section_by_name(".dynstr").and_then(|section| section.data().ok());
+    let has = |mark| memchr::memmem::find(names.unwrap_or_default(), mark).is_some();
+    ["__asan_", "__lsan_", "liblsan"].map(str::as_bytes).into_iter().any(has)
+}
+
 /// Whether every unit that names its flags, as in `GNU C17 12.2.0 -g -O2`, was optimised.
 fn names_optimisation(strings: &str) -> bool {
     let mut producers = strings.split('\0').filter(|text| text.starts_with("GNU C")).peekable();

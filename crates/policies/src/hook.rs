@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use in_target::protocol::{Hello, Spawn};
+use in_target::protocol::{ADDRESS_VARIABLE, Hello, Spawn};
 
 use crate::{
     CommandLine, Error, Host, LaunchRequest, Plan, Policies, Policy, Result, Subject, shell,
@@ -29,6 +29,11 @@ pub trait Hook: Send + Sync {
     /// Whether a process only lends its inspector, for one of casebook's adapters to drive.
     fn lends_inspector(&self) -> bool {
         false
+    }
+
+    /// Whether it can report the tree of all calls.
+    fn follows_trees(&self) -> bool {
+        true
     }
 
     /// Whether it can tell where a value came from.
@@ -91,6 +96,12 @@ impl Policies {
 /// The value of a variable among entries that are each `NAME=VALUE`.
 pub(crate) fn variable_in<'a>(environment: &'a [String], name: &str) -> Option<&'a str> {
     environment.iter().find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))
+}
+
+/// Whether `environment` has casebook's address, and names `script` in a variable of options.
+pub(crate) fn loads_script(environment: &[String], variable: &str, script: &str) -> bool {
+    variable_in(environment, ADDRESS_VARIABLE).is_some()
+        && variable_in(environment, variable).is_some_and(|options| options.contains(script))
 }
 
 /// Puts `ours` and a `separator` into each `VARIABLE=…` that starts a command of a shell line.

@@ -37,6 +37,8 @@ pub enum Chatter {
     Exit(i64),
     /// Files that the program has loaded.
     Loaded(Vec<PathBuf>),
+    /// Part of the run is not seen, for this reason.
+    Gap(String),
     /// Nothing of use.
     Noise,
 }

@@ -8,6 +8,7 @@ mod cargo_test;
 mod django;
 pub(crate) mod foreign;
 mod go_test;
+pub(crate) mod googletest;
 mod jest;
 pub(crate) mod minitest;
 mod mocha;
@@ -16,6 +17,7 @@ mod node_test;
 mod printed;
 mod pytest;
 mod results;
+pub(crate) mod rspec;
 pub(crate) mod survey;
 mod unittest;
 mod vitest;
@@ -34,6 +36,9 @@ use crate::{CommandLine, Error, Host, LaunchRequest, Result, Subject, Target, To
 const RUNNERS: &[&dyn Runner] = &[
     &cargo_test::CargoTest,
     &go_test::GoTest,
+    &googletest::Cpp::GoogleTest,
+    &googletest::Cpp::CTest,
+    &rspec::RSpec,
     &minitest::Minitest,
     &jest::Jest,
     &vitest::Vitest,
@@ -45,7 +50,8 @@ const RUNNERS: &[&dyn Runner] = &[
 ];
 
 /// Other names for runners, as [`spelling`] leaves them.
-const ALIASES: [(&str, &str); 5] = [
+const ALIASES: [(&str, &str); 6] = [
+    ("gtest", "googletest"),
     ("cargotest", "cargo"),
     ("libtest", "cargo"),
     ("gotest", "go"),

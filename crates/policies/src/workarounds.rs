@@ -72,6 +72,21 @@ pub trait Workarounds: Send + Sync {
         None
     }
 
+    /// If `function` is a trap where the program starts another, an expression there for that one.
+    fn child_expression(&self, _function: &str) -> Option<&'static str> {
+        None
+    }
+
+    /// The name of the child for which that has this `value`, if it may run the project's code.
+    fn unwatched_child(&self, _value: Option<&str>) -> Option<String> {
+        None
+    }
+
+    /// Whether a stop that the debugger makes unasked in `function` is a crash.
+    fn traps_by_itself(&self, _function: &str) -> bool {
+        false
+    }
+
     /// Whether a source file can run without being reported as loaded, as in a child process.
     fn runs_unreported_code(&self) -> bool {
         false

@@ -368,7 +368,8 @@ impl Investigation for Tracing {
     }
 
     fn check(&self, policy: &dyn Policy) -> Result<()> {
-        if self.traced.trace.is_tree() && policy.hook().is_none() && !self.is_command.get() {
+        let has_tree = policy.hook().is_some_and(|hook| hook.follows_trees());
+        if self.traced.trace.is_tree() && !has_tree && !self.is_command.get() {
             return Err(Error::Invalid(NO_TREE.into()));
         }
         let condition = self.traced.trace.condition.as_deref();

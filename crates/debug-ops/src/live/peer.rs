@@ -99,6 +99,7 @@ impl Peer {
                             if category == "stderr" { Stream::Stderr } else { Stream::Stdout };
                         shared.output.write_to(stream, &text);
                     }
+                    Chatter::Gap(reason) => shared.gap(&reason),
                     Chatter::Note(text) => shared.note(&text),
                     Chatter::ConditionRaised(error) => self.condition_raised(&shared, &error),
                     Chatter::Loaded(files) => self.take(&shared, Message::Loaded(files)),

@@ -286,6 +286,9 @@ async fn converse(
                 let _ = news.send(News::Signal(peer.index, signal)).await;
             }
         }
+        if shared.spec.watch.is_some() && peer.is_holding.load(Ordering::Relaxed) {
+            shared.gap(&format!("process {} ended abruptly, so its end was not seen", hello.pid));
+        }
         Ok(())
     };
     let outcome = conversation.await;

@@ -213,10 +213,21 @@ impl Control {
 
     /// Applies the conditions, counts and log messages of the breakpoints at `top`.
     pub(super) async fn judge(&mut self, stopped: &Stopped, top: &Frame) -> Result<Judgement> {
+        if let Some(expression) = self.peer.policy.workarounds().child_expression(&top.function)
+            && self.sites.traps.contains(&top.function)
+        {
+            let value = self.evaluate(top, expression, Detail::Preview).await?.ok();
+            let value = value.as_ref().map(|value| &*value.result);
+            if let Some(child) = self.peer.policy.workarounds().unwatched_child(value) {
+                self.shared.gap(&format!("a child process was not watched: {child}"));
+            }
+            return Ok(Judgement::Pass);
+        }
         let is_trap = |name: &String| self.peer.policy.is_function(name, &top.function, None);
         let has_trap_id =
             stopped.hit_breakpoint_ids.iter().any(|id| self.sites.trap_ids.contains(id));
-        if has_trap_id || self.sites.traps.iter().any(is_trap) {
+        let is_debuggers = self.peer.policy.workarounds().traps_by_itself(&top.function);
+        if has_trap_id || is_debuggers || self.sites.traps.iter().any(is_trap) {
             return Ok(Judgement::Trap);
         }
         if self.sites.opens_gate(stopped) {

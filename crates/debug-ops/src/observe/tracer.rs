@@ -398,6 +398,13 @@ impl Tracer<'_, '_> {
         match message {
             Message::Holding => process.is_holding = true,
             Message::Flushed => process.is_holding = false,
+            Message::Found(frame) => {
+                let mut places = self.subject.run.breakpoints.iter_mut();
+                let place = places.find(|place| place.spec.at.to_string() == frame.function);
+                if let Some((place, file)) = place.zip(frame.file) {
+                    place.function_at = Some((file.into(), frame.line));
+                }
+            }
             Message::Threads(scenes) => {
                 process.owes_answer = false;
                 for scene in scenes {

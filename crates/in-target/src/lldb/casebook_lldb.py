@@ -25,6 +25,7 @@ from casebook_view import Line, UnreadableError, Value, View, Viewer
 HIDDEN = "<casebook:hidden>"
 FAILED = "<casebook:failed>"
 THROWN = "<thrown>"
+REPORT = "<report>"
 RETURNED = "<returned>"
 ENTERING = "<entering>"
 READY = "<ready>"
@@ -105,6 +106,8 @@ def check_names(expression: str, frame: Any) -> None:
 def evaluate(text: str, frame: Any) -> Any:
     if text == THROWN:
         return casebook_thrown.describe(frame)
+    if text == REPORT:
+        return casebook_thrown.undefined_behaviour(frame)
     if text == ENTERING:
         return casebook_starts.stop_in_body(frame)
     if text != RETURNED:

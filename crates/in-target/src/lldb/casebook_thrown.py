@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -128,3 +129,13 @@ def describe(frame: Any) -> str:
     address, info = (frame.FindRegister(name).GetValueAsUnsigned() for name in ("arg1", "arg2"))
     message, _ = exceptions.read(info, address)
     return f"{exceptions.type_name(info)}\n{message}{exceptions.causes(info, address)}"
+
+
+def undefined_behaviour(frame: Any) -> str:
+    """At a report of UBSan, its kind and its message. The other sanitizers have printed theirs."""
+    stream = lldb.SBStream()
+    frame.GetThread().GetStopReasonExtendedInfoAsJSON(stream)
+    report = json.loads(stream.GetData() or "{}")
+    if report.get("instrumentation_class") != "UndefinedBehaviorSanitizer":
+        return ""
+    return f"{report['description']}\nfound by UndefinedBehaviorSanitizer\n{report['summary']}"

@@ -70,7 +70,7 @@ module Casebook
           is_watched = tracing ? tracing.watches?(iseq) : @hooks.key?([iseq, :call])
           path = Frames.file_of(iseq)
           # Otherwise a library's method that was not called would pass for a misspelt name.
-          locate(point.id, path, iseq.first_lineno) if is_watched && !Frames.user?(path)
+          locate(point, path, iseq.first_lineno) if is_watched && !Frames.user?(path)
           is_watched
         end
       end
@@ -204,8 +204,8 @@ module Casebook
       is_repeat = headers.map { |point| repeats_header?(point, depth) }.any?
       return if passed
 
-      rounds.group_by(&:place).each { |header, points| @session.hit(holding(points, trace), line: header) }
-      @session.hit(at_line(path, trace)) unless is_repeat || (rounds.any? && @session.land(trace))
+      rounds.group_by(&:place).each { |header, points| @session.hit(holding(points, trace), trace, line: header) }
+      @session.hit(at_line(path, trace), trace) unless is_repeat || (rounds.any? && @session.land(trace))
     end
 
     # At the first line of a loop's body: whether its header has yet to have a hit for this round.
@@ -244,17 +244,17 @@ module Casebook
       hook = @hooks[[iseq, :call]] = TracePoint.new(:call) do |trace|
         next if trace.lineno != iseq.first_lineno || @session.resting?
 
-        ids = holding(named(iseq, trace), trace)
-        ids.each { |id| locate(id, path, iseq.first_lineno) } unless Frames.user?(path)
-        @session.hit(at_line(path, trace, :call) + ids, line: iseq.first_lineno)
+        points = named(iseq, trace)
+        ids = holding(points, trace)
+        points.each { |point| locate(point, path, iseq.first_lineno) if ids.include?(point.id) } unless Frames.user?(path)
+        @session.hit(at_line(path, trace, :call) + ids, trace, line: iseq.first_lineno)
       end
       hook.enable(target: iseq)
     end
 
     # The client shows a library's frame only if a breakpoint is known to be in its file.
-    def locate(id, path, line)
-      place = { id: id, verified: true, source: { path: path }, line: line }
-      @wire.event('breakpoint', reason: 'changed', breakpoint: place) if @session.here?
+    def locate(point, path, line)
+      @wire.found(point, path, line) if @session.here?
     end
 
     def named(iseq, trace)

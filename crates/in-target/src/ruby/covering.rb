@@ -32,7 +32,7 @@ module Casebook
       @latest = nil
     end
 
-    # The block runs the test, and gives minitest's result.
+    # The block runs the test, and says whether it passed.
     def test(test, id)
       # A test may run others, as those of a plugin for minitest do.
       return yield if @runs[Thread.current]
@@ -40,7 +40,7 @@ module Casebook
       begin
         run = @latest = @runs[Thread.current] = new_run(id, test)
         @stories.each(&:reset) if @runs.size == 1
-        yield.tap { |result| passed(run) if result.respond_to?(:passed?) && result.passed? }
+        passed(run) if yield
       ensure
         @runs.delete(Thread.current)
         @latest = nil if @latest.equal?(run)
@@ -163,9 +163,11 @@ module Casebook
     def begun(function, trace, run)
       method = trace.method_id
       is_in_test = run.id && Real::SAME.bind_call(trace.self, run.test)
+      # RSpec's examples and hooks are blocks of no method.
+      is_entry = is_in_test && (!method || method == :setup || run.id.end_with?("##{method}"))
       # A method on one line may have no event for that line.
       lines = function.kind == :call ? { trace.lineno => run.step } : {}
-      Ran.new(function.name(trace), is_in_test && (method == :setup || run.id.end_with?("##{method}")), lines, 0, 0)
+      Ran.new(function.name(trace), is_entry, lines, 0, 0)
     end
 
     def passed(run)

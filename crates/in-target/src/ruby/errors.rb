@@ -32,7 +32,7 @@ module Casebook
         text = String.new(text.to_s, encoding: 'UTF-8').scrub
         return text[/\^~* (.+)/, 1] || text.lines.first.to_s.chomp.sub(/\A\S+:\d+: /, '') if SyntaxError === error
 
-        text.sub(/\n\n.*\n *\^+(?=\n|\z)/, '')
+        text.sub(/\n\n.*\n *\^+(?=\n|\z)/, '').gsub(/\A\n+|\n+\z/, '')
       rescue StandardError
         '(its message cannot be read)'
       end

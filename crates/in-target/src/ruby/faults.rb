@@ -35,13 +35,18 @@ module Casebook
 
       @session.note("Ruby kept no variables for this #{Values.type(error)}; set a breakpoint before it") unless frames_of(error)
       @session.covering&.crashed(error)
-      @session.report(raised: { failed_test: test }) if test
-      stop(error, frames, is_fatal: true)
+      stop(error, frames, test: test, is_fatal: true)
     end
 
     # The stack where it was raised.
     def origin(error)
       frames_of(error) || Frames.from_backtrace(error.backtrace_locations)
+    end
+
+    # For a failure that is collected instead of raised. Its frames last as long as the result does.
+    def keep(error)
+      remember(error, Frames.capture) if @hook.enabled? && !frames_of(error)
+      @unowned
     end
 
     def close
@@ -119,9 +124,9 @@ module Casebook
       @watches[thread].enable(target_thread: thread)
     end
 
-    def stop(error, frames, is_live: false, is_fatal: false)
+    def stop(error, frames, test: nil, is_live: false, is_fatal: false)
       stop = { reason: 'exception', text: Values.type(error), description: Errors.story(error, is_fatal: is_fatal) }
-      @session.rest(frames, stop, { '(exception)' => error }, is_live: is_live)
+      @session.raised(frames, stop, error, test, is_live: is_live)
     end
   end
 end

@@ -5,7 +5,7 @@ module Casebook
   module Frames
     OWN = "#{File.dirname(__FILE__)}/"
     # Keep in step with `is_user_file` in ruby.rs.
-    LIBRARY = %r{/lib/ruby/(\d|gems/|vendor_ruby/|site_ruby/)|/gems/[^/]+-\d[^/]*/|/bundler/gems/}
+    LIBRARY = %r{/lib/ruby/(\d|gems/|vendor_ruby/|site_ruby/)|/gems/[^/]+-\d[^/]*/|/bundler/gems/|/bin/(bundle|rake|rspec)\z}
 
     # Without a binding, the frame is known from a backtrace only.
     Frame = Struct.new(:location, :binding, :iseq, :owner, :depth, :shown_line) do

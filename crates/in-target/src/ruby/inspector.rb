@@ -6,6 +6,17 @@ module Casebook
     MAX_FRAMES = 2000
     Scope = Struct.new(:frame)
 
+    # Only parses an expression: as a method's body, where `yield` is allowed.
+    def self.check_syntax(expression)
+      verbose, $VERBOSE = $VERBOSE, nil
+      RubyVM::InstructionSequence.compile("def _\n(#{expression}\n)\nend")
+      { result: '', variablesReference: 0 }
+    rescue SyntaxError => e
+      raise Refusal, Errors.complaint(e)
+    ensure
+      $VERBOSE = verbose
+    end
+
     def initialize
       @handles = {}
       @last = 0
@@ -45,7 +56,7 @@ module Casebook
     end
 
     def evaluate(arguments)
-      return check_syntax(arguments['expression']) unless arguments['frameId']
+      return Inspector.check_syntax(arguments['expression']) unless arguments['frameId']
 
       rest, frame = live_frame(arguments['frameId'])
       values = values_for(rest)
@@ -57,17 +68,6 @@ module Casebook
     end
 
     private
-
-    # Without a frame, an expression is only parsed: as a method's body, where `yield` is allowed.
-    def check_syntax(expression)
-      verbose, $VERBOSE = $VERBOSE, nil
-      RubyVM::InstructionSequence.compile("def _\n(#{expression}\n)\nend")
-      { result: '', variablesReference: 0 }
-    rescue SyntaxError => e
-      raise Refusal, Errors.complaint(e)
-    ensure
-      $VERBOSE = verbose
-    end
 
     def values_for(rest)
       Values.new { |value| register(rest, value) }

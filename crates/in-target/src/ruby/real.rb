@@ -6,7 +6,7 @@ module Casebook
     PID, KILL = %i[pid kill].map { |name| Process.method(name) }
     SELECT, PIPE = %i[select pipe].map { |name| IO.method(name) }
     REALPATH, IS_FILE, IDENTICAL, BINREAD = %i[realpath file? identical? binread].map { |name| File.method(name) }
-    IS_EXECUTABLE, IS_READABLE = %i[executable? readable?].map { |name| File.method(name) }
+    OPEN = File.method(:open)
     PWD = Dir.method(:pwd)
     SLEEP, TRAP, EXIT = %i[sleep trap exit!].map { |name| Kernel.method(name) }
     STAT, WRITE = %i[stat write].map { |name| IO.instance_method(name) }

@@ -4,6 +4,8 @@ module Casebook
   # A DAP session. One thread serves requests and owns the state; the program's threads come to
   # rest by posting themselves to it.
   class Session
+    include Reporting
+
     # How long a step may hold the other threads back, and a pause may wait for a line to run.
     PATIENCE = 0.25
     CAPABILITIES = { supportsConfigurationDoneRequest: true, supportsFunctionBreakpoints: true,
@@ -14,10 +16,6 @@ module Casebook
     class << self
       attr_accessor :current
     end
-
-    attr_reader :faults, :tracing, :covering
-    # The id of the test that each thread is running.
-    attr_reader :tests
 
     # The block lets the program start, once the breakpoints are set.
     def initialize(socket, &start)
@@ -39,16 +37,8 @@ module Casebook
       Session.current = self
     end
 
-    def greet(token)
-      @wire.greet(token)
-    end
-
     def configure(options)
-      calls = options.dig('watch', 'calls')
-      @tracing = Tracing.new(self, @wire, calls) if calls
-      coverage = options.dig('watch', 'coverage')
-      @covering = Covering.new(self, coverage) if coverage
-      @faults = Faults.new(self, options['exceptions'])
+      observe(options['watch'] || {}, options['exceptions'])
       @stops_on_entry = options['stopOnEntry']
       @is_attached = options['attached']
     end
@@ -79,38 +69,12 @@ module Casebook
       Real::PID.call == @pid
     end
 
-    # A thread that a test has started works for it, if no other is running.
-    def test
-      @tests[Thread.current] || (@tests.values.first if @tests.size == 1)
-    end
-
     def resting?
       @resting.key?(Thread.current)
     end
 
     def own?(thread)
       thread == @server || thread.name&.start_with?('DEBUGGER__')
-    end
-
-    def note(text)
-      @wire.note(text)
-    end
-
-    def report(**message)
-      @wire.report(**message) if here?
-    end
-
-    # Also in a forked child, which shares the connection.
-    def report_anywhere(**message)
-      @wire.report(**message)
-    end
-
-    # For an expectation. A function is true whatever it would return.
-    def truth(value)
-      return value ? true : false unless Proc === value || Method === value || UnboundMethod === value
-
-      report(refused: '`expect` is a function, and so always true; call it, or give its body alone')
-      raise Refusal, 'it is a function'
     end
 
     # A step from the header of a loop ends at the line whose event stood in for the header.
@@ -126,7 +90,7 @@ module Casebook
       @counts[name] += 1
     end
 
-    def hit(ids, line: nil)
+    def hit(ids, _trace, line: nil)
       return if ids.empty?
 
       if here?
@@ -154,13 +118,17 @@ module Casebook
       end
     end
 
+    # The stop for an exception. `test` is the test that it has failed, if any.
+    def raised(frames, stop, error, test, is_live:)
+      report(raised: { failed_test: test }) if test
+      rest(frames, stop, { '(exception)' => error }, is_live: is_live)
+    end
+
     def finish(error)
-      @tracing&.finish
-      @breakpoints.gaps.each { |gap| report(gap: gap) } if here?
       @faults&.uncaught(error)
       return unless here?
 
-      @wire.signal('flushed')
+      flush
       @wire.event('exited', exitCode: SystemExit === error ? error.status : (error ? 1 : 0))
     end
 
@@ -200,8 +168,7 @@ module Casebook
       @pausing = 'entry' if @stops_on_entry || (@is_attached && @breakpoints.none?)
       hold if @pausing
       @wire.loaded($LOADED_FEATURES)
-      # If the connection ends before `finish`, the rest of the run is unknown.
-      @wire.signal('holding')
+      expect_more
       @start.tap { @start = nil }.call
     end
 

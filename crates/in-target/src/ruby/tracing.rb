@@ -20,6 +20,7 @@ module Casebook
       @expressions = watch['expressions'] || []
       asked = Hash === watch['lines_of'] ? watch['lines_of'] : {}
       @number = asked['number']
+      @counter = watch['counter']
       @condition = asked['first_where']
       @seeks_error = asked.empty?
       @total = @speculative_lines = 0
@@ -68,6 +69,12 @@ module Casebook
       close_overflowed(0)
       @session.report(gap: Session::DISABLED) unless @hooks.each_value.all?(&:enabled?)
       @session.report(counts: { total: @total })
+    end
+
+    # In a forked child, whose calls are a series of their own.
+    def start_over
+      @total = 0
+      calls.clear
     end
 
     def close
@@ -124,7 +131,7 @@ module Casebook
       function = Frames.qualify(trace.defined_class, trace.self, iseq.base_label)
       @wire.exclusively do
         call.number = @total += 1
-        is_asked_for = call.number == @number || (holds && !@condition.nil?)
+        is_asked_for = (@number && number_in_run == @number) || (holds && !@condition.nil?)
         @condition = nil if is_asked_for
         is_recorded = is_asked_for || (@seeks_error && @speculative_lines < SPECULATIVE_LINES)
         arguments += Recording.results(call.binding, @expressions) if is_recorded
@@ -137,6 +144,13 @@ module Casebook
         call.recording.start(iseq.first_lineno, arguments)
         @speculative_lines += 1 if is_held
       end
+    end
+
+    # The calls of every process count, and each adds a byte to one file.
+    def number_in_run
+      return @total unless @counter
+
+      Real::OPEN.call(@counter, 'ab') { |file| file.syswrite('.') && file.sysseek(0, IO::SEEK_CUR) }
     end
 
     def holds?(condition, binding)

@@ -14,6 +14,7 @@ module Casebook
     # Ruby's own `inspect` for these calls nothing that the program wrote.
     CORE = [NilClass, TrueClass, FalseClass, Integer, Float, Symbol, Rational, Complex, Regexp, MatchData, Time, Encoding,
             Proc, IO, Dir, Thread, Process::Status].map { |type| [type, type.instance_method(:inspect)] }.freeze
+    DIGITS = Integer.instance_method(:inspect)
     # Nor does that of these, which are loaded later if at all.
     PURE = /\A(Date|DateTime|BigDecimal|Pathname|IPAddr|URI::\w+|Gem::Version|ActiveSupport::(TimeWithZone|Duration))\z/
     OWN = {
@@ -74,6 +75,7 @@ module Casebook
 
     def preview(value, depth = DEPTH)
       case value
+      when Integer then DIGITS.bind_call(value)[0, TEXT_CHARS]
       when String then "#{own(String, :inspect, own(String, :[], value, 0, TEXT_CHARS))}#{'…' if long?(value)}"
       when Exception then "#<#{type(value)}: #{Errors.message(value, depth: [depth, 1].min)[0, TEXT_CHARS]}>"
       when Array then "[#{sequence(value, depth)}]"

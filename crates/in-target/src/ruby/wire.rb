@@ -8,6 +8,24 @@ module Casebook
     ESCAPES = { 'n' => "\n", 't' => "\t", 'r' => "\r", 'b' => "\b", 'f' => "\f" }.freeze
     WORDS = { 'true' => true, 'false' => false, 'null' => nil }.freeze
 
+    def self.parse(text)
+      decode(text.dup.force_encoding('UTF-8').scan(TOKEN))
+    end
+
+    def self.decode(tokens)
+      case token = tokens.shift
+      when '[', '{'
+        items = []
+        items << decode(tokens) until [']', '}', nil].include?(tokens.first)
+        tokens.shift
+        token == '[' ? items : items.each_slice(2).to_h
+      when /\A"/
+        token[1..-2].gsub(/\\(?:u(\h{4})|(.))/) { $1 ? [$1.hex].pack('U') : ESCAPES.fetch($2, $2) }
+      else WORDS.fetch(token) { token.to_i }
+      end
+    end
+    private_class_method :decode
+
     def initialize(socket)
       @socket = Descriptor.new(socket)
       @seq = 0
@@ -23,24 +41,23 @@ module Casebook
       @socket.close
     end
 
-    # Sends the protocol's `Hello`. Returns the `Welcome`, or nil if the token was refused.
-    def greet(token)
-      @socket.write("#{encode(token: token, language: 'ruby', pid: Real::PID.call)}\n")
-      socket.gets("\n")
-    end
-
     # The next request, or nil once the client has gone.
     def read
       header = socket.gets("\r\n\r\n") or return
       length = header[/\d+/].to_i
       body = socket.read(length)
-      decode(body.force_encoding('UTF-8').scan(TOKEN)) if body&.bytesize == length
+      Wire.parse(body) if body&.bytesize == length
     rescue IOError, SystemCallError
       nil
     end
 
     def event(name, **body)
       write(type: 'event', event: name, body: body)
+    end
+
+    # Tells where the library's function of a breakpoint is.
+    def found(point, path, line)
+      event('breakpoint', reason: 'changed', breakpoint: { id: point.id, verified: true, source: { path: path }, line: line })
     end
 
     def note(text)
@@ -87,22 +104,11 @@ module Casebook
       when Hash then "{#{value.compact.map { |key, item| "\"#{key}\":#{encode(item)}" }.join(',')}}"
       when Array then "[#{value.map { |item| encode(item) }.join(',')}]"
       when String
+        return "\"#{value}\"" if value.ascii_only? && !value.match?(/["\\\x00-\x1f]/)
+
         text = value.dup.force_encoding('UTF-8').scrub
         "\"#{text.gsub(/["\\\x00-\x1f]/) { |letter| "\\u#{letter.ord.to_s(16).rjust(4, '0')}" }}\""
       else value.to_s
-      end
-    end
-
-    def decode(tokens)
-      case token = tokens.shift
-      when '[', '{'
-        items = []
-        items << decode(tokens) until [']', '}', nil].include?(tokens.first)
-        tokens.shift
-        token == '[' ? items : items.each_slice(2).to_h
-      when /\A"/
-        token[1..-2].gsub(/\\(?:u(\h{4})|(.))/) { $1 ? [$1.hex].pack('U') : ESCAPES.fetch($2, $2) }
-      else WORDS.fetch(token) { token.to_i }
       end
     end
   end

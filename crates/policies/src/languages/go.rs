@@ -1,6 +1,7 @@
 //! Go, on Delve's DAP server.
 
 pub(crate) mod build;
+mod children;
 pub(crate) mod coverage;
 mod loops;
 mod names;
@@ -275,6 +276,14 @@ impl Policy for Go {
 }
 
 impl Workarounds for Go {
+    fn child_expression(&self, function: &str) -> Option<&'static str> {
+        (function == children::STARTER).then_some(children::PROGRAM)
+    }
+
+    fn unwatched_child(&self, value: Option<&str>) -> Option<String> {
+        children::unwatched(value)
+    }
+
     fn coverage_log(&self, scratch: &Path) -> Option<Box<dyn CoverageLog>> {
         Some(Box::new(coverage::Log::open(scratch)?))
     }
@@ -391,6 +400,9 @@ fn launch(host: &dyn Host, request: &LaunchRequest, toolchain: &Toolchain, binar
         request.exceptions != Exceptions::None && request.traced_function.is_none();
     if target.subject.is_test() && stops_at_failure {
         plan.traps.push(testing::FAIL.into());
+    }
+    if request.watch.as_ref().is_some_and(|watch| watch.hits.is_some() || watch.calls.is_some()) {
+        plan.traps.push(children::STARTER.into());
     }
     configured(plan, request)
 }

@@ -2,10 +2,12 @@
 
 mod c;
 pub(crate) mod cargo;
+pub(crate) mod cmake;
 mod libtest;
 mod lldb;
 mod names;
 pub(crate) mod rust;
+mod sanitizers;
 mod statements;
 
 use std::fmt::Write;
@@ -14,8 +16,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
+pub(crate) use self::c::build_googletest;
 use crate::binary::{Binary, Origin};
 use crate::policy::{ends_with_name, has_extension};
+use crate::runners::googletest;
 use crate::{
     Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Statement,
     Subject, Support, Target, Toolchain, Workarounds, compiled, runners,
@@ -24,6 +28,9 @@ use crate::{
 /// Marks that the embedded Python puts in summaries.
 const HIDDEN: &str = "<casebook:hidden>";
 const FAILED: &str = "<casebook:failed>";
+
+/// Starts a line in which the embedded Python tells of something that is not seen.
+const GAP: &str = "<casebook:gap>";
 
 /// The type of a query's result, which stands for any.
 const QUERY_TYPE: &str = "_";
@@ -155,6 +162,8 @@ impl Policy for Native {
         matches!(subject, Subject::Program(path) if self.is_source(path))
             || matches!((self, subject), (Self::Rust, Subject::Test { path, .. })
                 if self.is_source(path) || (path.is_dir() && cargo::folder_of(path).is_some()))
+            || matches!((self, subject), (Self::Cpp, Subject::Test { path, .. })
+                if googletest::claims(path))
             || Binary::of(subject).is_some_and(|binary| match self {
                 Self::Rust => binary.origin == Origin::Rust,
                 Self::C => binary.origin == Origin::Other && !binary.uses_cpp,
@@ -214,19 +223,16 @@ impl Policy for Native {
                 Ok(Plan { sources, ..launch(request, &binary)? })
             }
             Subject::Test { .. } => {
-                let suite = runners::suite(host, self.language(), request, toolchain).await?;
+                let family = if *self == Self::C { Self::Cpp } else { *self };
+                let suite = runners::suite(host, family.language(), request, toolchain).await?;
                 compiled::in_turn(request, suite, launch)
             }
             subject => Err(Error::unsupported(self, subject)),
         }
     }
 
-    /// A relative path is one from the debug information of a system library.
     fn is_user_file(&self, path: &Path) -> bool {
-        let text = path.to_string_lossy();
-        path.is_absolute()
-            && !LIBRARY_FOLDERS.iter().any(|folder| text.starts_with(folder))
-            && !LIBRARY_PARTS.iter().any(|part| text.contains(part))
+        is_user_path(path)
     }
 
     fn breakable_line(&self, lines: &[String], index: usize) -> Option<usize> {
@@ -301,7 +307,9 @@ impl Policy for Native {
             // lldb would call libc's resolver of these, not the functions.
             _ => ["strcmp(", "strlen("].iter().any(|call| expression.contains(call)),
         };
-        if (is_own || [RETURNED, ENTERING].contains(&expression)) && expression != THROWN {
+        if (is_own || [RETURNED, ENTERING, sanitizers::REPORT].contains(&expression))
+            && expression != THROWN
+        {
             query(expression)
         } else {
             expression.to_owned()
@@ -348,12 +356,20 @@ impl Policy for Native {
         }
     }
 
-    fn fault_expression(&self, _function: &str) -> Option<&str> {
+    fn fault_expression(&self, function: &str) -> Option<&str> {
+        if sanitizers::reports_in(function) {
+            return Some(sanitizers::REPORT);
+        }
         (*self == Self::Cpp).then_some(THROWN)
     }
 
     fn exception(&self, fault: &Fault<'_>) -> (String, String) {
+        let top = fault.frames.first().map_or("", |(function, _)| function);
         match self {
+            _ if fault.is_trap && sanitizers::reports_in(top) => sanitizers::exception(fault),
+            _ if is_googletest_failure(fault) => {
+                ("Failure".into(), googletest::failure_in(fault.output).unwrap_or_default().into())
+            }
             Self::Rust if fault.is_trap => ("panic".into(), rust::panic_message(fault.output)),
             _ if fault.is_trap => c::thrown(fault.value),
             _ => c::signal(fault),
@@ -361,6 +377,10 @@ impl Policy for Native {
     }
 
     fn is_harmless(&self, fault: &Fault<'_>) -> bool {
+        // GoogleTest also stops at a failure that a test expects, but does not print that.
+        if is_googletest_failure(fault) {
+            return googletest::failure_in(fault.output).is_none();
+        }
         *self == Self::Rust && fault.is_trap && fault.is_judged && libtest::is_expected(fault)
     }
 
@@ -377,7 +397,11 @@ impl Policy for Native {
         match category {
             // The program writes to a terminal, and a piece can end between its CR and LF.
             "stdout" => {
-                Chatter::Output(text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n"))
+                let text = text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n");
+                Chatter::Output(lldb::without_colours(&text))
+            }
+            _ if text.starts_with(GAP) => {
+                Chatter::Gap(text[GAP.len()..].lines().next().unwrap_or_default().to_owned())
             }
             "stderr" if text.contains("error evaluating condition") => {
                 let complaint = text.rsplit_once("<user expression").map_or(text, |(_, rest)| {
@@ -391,6 +415,10 @@ impl Policy for Native {
 }
 
 impl Workarounds for Native {
+    fn traps_by_itself(&self, function: &str) -> bool {
+        sanitizers::reports_in(function)
+    }
+
     fn missed_hits(&self, lines: &[String], line: u32) -> Option<&'static str> {
         match self {
             // The line table does not tell where one expansion ends and the next begins.
@@ -455,7 +483,7 @@ impl Workarounds for Native {
 
     /// The embedded evaluator, which takes Rust's expressions, checks by itself.
     fn readiness_check(&self, expression: &str) -> Option<String> {
-        let is_users = ![RETURNED, ENTERING, THROWN].contains(&expression);
+        let is_users = ![RETURNED, ENTERING, THROWN, sanitizers::REPORT].contains(&expression);
         let is_name = expression.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
         (*self != Self::Rust && is_users && !is_name)
             .then(|| query(&format!("{READY}{expression}")))
@@ -476,6 +504,20 @@ impl Workarounds for Native {
     fn stop_on_attach(&self) -> Option<&'static str> {
         Some("stopOnEntry")
     }
+}
+
+/// A relative path is one from the debug information of a system library.
+fn is_user_path(path: &Path) -> bool {
+    let text = path.to_string_lossy();
+    path.is_absolute()
+        && !LIBRARY_FOLDERS.iter().any(|folder| text.starts_with(folder))
+        && !LIBRARY_PARTS.iter().any(|part| text.contains(part))
+}
+
+/// Whether GoogleTest has stopped the program, as `--gtest_break_on_failure` has it do.
+fn is_googletest_failure(fault: &Fault<'_>) -> bool {
+    let mut library = fault.frames.iter().take(4);
+    library.any(|(function, _)| function.ends_with("UnitTest::AddTestPartResult"))
 }
 
 /// An expression for lldb that hands `expression` to the embedded evaluator.

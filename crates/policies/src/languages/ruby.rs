@@ -1,26 +1,27 @@
 //! Ruby, on the `debug` gem.
 //!
 //! The gem's DAP server lacks too much, and differently in each version, so the scripts in `ruby/`
-//! serve DAP from inside the program and use the gem to read its frames. A launched program loads
-//! them first. One that listens with `rdbg --open` is sent them, and they take the connection over.
+//! serve DAP from inside the program and use the gem to read its frames. The hook has each process of a
+//! launch load them first. One that listens with `rdbg --open` is sent them, and they take the connection over.
 
 mod conditions;
+mod hook;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use in_target::scripts::RUBY as SCRIPTS;
+use in_target::scripts::{RUBY as SCRIPTS, RUBY_HOOK};
 use serde_json::json;
 
 use crate::host::{chosen_runtime, target_var, which};
 use crate::install::RUBY as INSTALL;
 use crate::policy::{ends_with_name, has_extension, shebang};
-use crate::runners::{self, minitest};
+use crate::runners::{self, minitest, rspec};
 use crate::{
-    Chatter, CommandLine, Detail, Error, Exceptions, Host, LaunchRequest, Plan, Policy, Result,
-    Role, Subject, Support, Target, Toolchain, Transport, Workarounds, assets, binary,
+    Chatter, CommandLine, Detail, Error, Exceptions, Hook, Host, LaunchRequest, Plan, Policy,
+    Result, Role, Subject, Support, Target, Toolchain, Transport, Workarounds, assets, binary,
 };
 
 const OLDEST_RUBY: [u32; 2] = [2, 7];
@@ -33,7 +34,6 @@ const PROBE_LIMIT: Duration = Duration::from_secs(20);
 const FRAMES_TO_TRY: u32 = 6;
 
 const LAUNCHER: &str = "launch.rb";
-pub(crate) const MINITEST: &str = "minitest_main.rb";
 
 pub(crate) fn policies() -> Vec<Arc<dyn Policy>> {
     vec![Arc::new(Ruby)]
@@ -60,7 +60,9 @@ impl Policy for Ruby {
                     || shebang(path).is_some_and(|line| line.contains("ruby"))
             }
             Subject::Test { path, .. } => {
-                has_extension(path, &["rb"]) || !minitest::files_in(path).is_empty()
+                has_extension(path, &["rb"])
+                    || !minitest::files_in(path).is_empty()
+                    || !rspec::files_in(path).is_empty()
             }
             _ => false,
         }
@@ -68,6 +70,10 @@ impl Policy for Ruby {
 
     fn workarounds(&self) -> &dyn Workarounds {
         self
+    }
+
+    fn hook(&self) -> Option<&dyn Hook> {
+        Some(self)
     }
 
     fn support(&self) -> Support {
@@ -113,11 +119,6 @@ impl Policy for Ruby {
         toolchain: &Toolchain,
     ) -> Result<Plan> {
         let target = &request.target;
-        let exceptions = match request.exceptions {
-            Exceptions::Uncaught => "uncaught",
-            Exceptions::All => "all",
-            Exceptions::None => "none",
-        };
         match &target.subject {
             Subject::Program(program) | Subject::Test { path: program, .. } => {
                 let (mut command, test_events) = if target.subject.is_test() {
@@ -128,28 +129,19 @@ impl Policy for Ruby {
                     let command = CommandLine::new(&toolchain.executable).like(target);
                     (command.path(program).args(&target.args), Vec::new())
                 };
-                let launcher = unpack_scripts(host)?.join(LAUNCHER);
-                command
-                    .args
-                    .splice(..0, ["-r", &launcher.to_string_lossy(), "--"].map(String::from));
-                if target_var(host, target, "BUNDLE_GEMFILE").is_none()
-                    && let Some(gemfile) = gemfile(host, target, program)
-                {
-                    command.env.insert("BUNDLE_GEMFILE".into(), gemfile.to_string_lossy().into());
+                let bundle = target_var(host, target, "BUNDLE_GEMFILE")
+                    .or_else(|| Some(gemfile(host, target, program)?.to_string_lossy().into()));
+                command.args.insert(0, "--".into());
+                if let Some(gemfile) = bundle {
+                    command.env.insert("BUNDLE_GEMFILE".into(), gemfile);
+                    let launcher = unpack_scripts(host)?.join(LAUNCHER);
+                    command.args.splice(..0, ["-r".into(), launcher.to_string_lossy().into()]);
                 }
-                let arguments = json!({
-                    "exceptions": exceptions, "stopOnEntry": request.stop_on_entry,
-                    "watch": request.watch,
-                });
-                let mut plan = Plan::launch(Transport::DialsBack(command), arguments);
-                (plan.hosts_program, plan.takes_input) = (true, true);
-                plan.says_hello = true;
-                plan.test_events = test_events;
-                Ok(plan)
+                Ok(Plan { test_events, ..hook::plan(command, request) })
             }
             Subject::Remote { host, port } => Ok(attach(
                 Transport::Connects { host: host.clone(), port: *port },
-                exceptions,
+                mode(request.exceptions),
                 request.stop_on_entry,
             )),
             subject => Err(Error::unsupported(self, subject)),
@@ -166,6 +158,7 @@ impl Policy for Ruby {
         let parts: Vec<_> = path.iter().filter_map(|part| part.to_str()).collect();
         let is_version = |text: &str| text.starts_with(|letter: char| letter.is_ascii_digit());
         !parts.windows(3).any(|three| match *three {
+            [_, "bin", "bundle" | "rake" | "rspec"] => parts.ends_with(three),
             ["lib", "ruby", next] => {
                 is_version(next) || matches!(next, "gems" | "vendor_ruby" | "site_ruby")
             }
@@ -233,8 +226,17 @@ impl Workarounds for Ruby {
 
 /// The folder of the scripts. They know their own frames by path, which links would make ambiguous.
 pub(crate) fn unpack_scripts(host: &dyn Host) -> Result<PathBuf> {
-    let scripts = assets::unpack(host, SCRIPTS)?;
+    let scripts = assets::unpack(host, &[SCRIPTS, RUBY_HOOK].concat())?;
     Ok(scripts.canonicalize().unwrap_or(scripts))
+}
+
+/// What the scripts call it.
+fn mode(exceptions: Exceptions) -> &'static str {
+    match exceptions {
+        Exceptions::Uncaught => "uncaught",
+        Exceptions::All => "all",
+        Exceptions::None => "none",
+    }
 }
 
 fn is_older(version: &str, oldest: [u32; 2]) -> bool {
@@ -254,8 +256,8 @@ fn gemfile(host: &dyn Host, target: &Target, program: &Path) -> Option<PathBuf> 
 /// Pauses the program with rdbg's own requests, and has it evaluate the scripts.
 fn attach(transport: Transport, exceptions: &str, stops: bool) -> Plan {
     let quoted = |text: &str| format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'"));
-    let scripts = SCRIPTS.iter().filter(|(name, _)| ![LAUNCHER, MINITEST].contains(name));
-    let loads: Vec<_> = scripts
+    let loads: Vec<_> = SCRIPTS
+        .iter()
         .map(|(name, text)| {
             format!("::TOPLEVEL_BINDING.eval({}, '/casebook/{name}')", quoted(text))
         })

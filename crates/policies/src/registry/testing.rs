@@ -12,10 +12,11 @@ use crate::{Error, Policy, Result, Target};
 /// The languages whose tests can be told from their files. Any other policy has the last word.
 const SURVEYED: [&str; 7] = ["python", "go", "javascript", "ruby", "rust", "c", "cpp"];
 
-/// TypeScript's tests are run by JavaScript's runners.
+/// TypeScript's tests are run by JavaScript's runners, and C's by those of C++.
 fn family(policy: &dyn Policy) -> &str {
     match policy.language() {
         "typescript" => "javascript",
+        "c" => "cpp",
         language => language,
     }
 }
@@ -55,7 +56,9 @@ impl Policies {
         }
         match &groups[..] {
             [] => match given {
-                Some(given) if matches!(given.language(), "c" | "cpp") => Err(no_runner(path)),
+                Some(given) if family(&*given) == "cpp" && !runners::googletest::claims(path) => {
+                    Err(no_runner(path))
+                }
                 Some(given) => Ok(given),
                 None => self.for_unsurveyed(target, path),
             },

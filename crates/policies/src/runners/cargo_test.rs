@@ -9,7 +9,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use in_target::protocol::{TestCase, TestEvent, TestOutcome};
 
-use self::reader::{Libtest, WholeBinary};
+use self::reader::Libtest;
+pub(super) use self::reader::WholeBinary;
 use super::{Runner, Selection, Suite, TestFormat};
 use crate::compiled::shown;
 use crate::languages::native::cargo::test_build::{self, TestBinary, TestBuild};

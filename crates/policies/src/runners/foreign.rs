@@ -24,8 +24,6 @@ const FOREIGN: &[Foreign] = &[
     row("Playwright", "npx playwright test PATH", NODE, &["\"@playwright/test\""], &[(PACKAGE, "\"@playwright/test\"")]),
     row("Bun", "bun test PATH", NODE, &["\"bun:test\""], &[("bunfig.toml", "")]),
     row("Deno", "deno test PATH", NODE, &["Deno.test("], &[("deno.json", "")]),
-    row("RSpec", "rspec PATH", &["_spec.rb"], &["RSpec.", "\"rspec\"", "\"rspec/autorun\""],
-        &[(".rspec", ""), ("spec_helper.rb", "RSpec"), ("Gemfile", "\"rspec\""), ("Gemfile", "\"rspec-rails\"")]),
     row("test-unit", "rake test", &[".rb"], &["Test::Unit::TestCase", "\"test/unit\"", "\"test-unit\""],
         &[("test_helper.rb", "\"test/unit\""), ("test_helper.rb", "\"test-unit\""), ("helper.rb", "\"test/unit\""), ("helper.rb", "\"test-unit\"")]),
     row("Cucumber", "cucumber PATH", &[".feature"], &[], &[("Gemfile", "\"cucumber"), ("cucumber.yml", ""), ("support/env.rb", "")]),
@@ -34,9 +32,6 @@ const FOREIGN: &[Foreign] = &[
     row("JUnit under Maven", "mvn test", JVM, &[], &[("pom.xml", "")]),
     row("JUnit under Gradle", "./gradlew test", JVM, &[], &[("build.gradle", ""), ("build.gradle.kts", "")]),
     row("sbt", "sbt test", JVM, &[], &[("build.sbt", "")]),
-    row("GoogleTest", "ctest --test-dir build", NATIVE, &["gtest/gtest.h"], &[("CMakeLists.txt", "gtest"), ("CMakeLists.txt", "GTest")]),
-    row("CTest", "ctest --test-dir build", NATIVE, &[],
-        &[("CMakeLists.txt", "enable_testing"), ("CMakeLists.txt", "add_test"), ("CMakeLists.txt", "(CTest)")]),
     row("Meson", "meson test -C build", NATIVE, &[], &[("meson.build", "test(")]),
     row("PHPUnit", "vendor/bin/phpunit PATH", &[".php"], &["PHPUnit\\"],
         &[("phpunit.xml", ""), ("phpunit.xml.dist", ""), ("composer.json", "phpunit")]),
@@ -132,7 +127,7 @@ impl Found {
         let selected = if is_all { String::new() } else { format!(" {}", CommandLine::new(inner)) };
         let mut line = self.runner.line.replace(" PATH", &selected);
         let has = |file: &str| root.is_some_and(|root| root.join(file).exists());
-        if has("Gemfile") && ["rspec", "rake", "cucumber"].iter().any(|one| line.starts_with(one)) {
+        if has("Gemfile") && ["rake", "cucumber"].iter().any(|one| line.starts_with(one)) {
             line.insert_str(0, "bundle exec ");
         } else if line.starts_with("./gradlew") && !has("gradlew") {
             line = line.replace("./gradlew", "gradle");
@@ -162,7 +157,7 @@ impl Found {
     /// Where the runner is started. A helper that names it lies deeper, among the tests.
     fn root<'a>(&'a self, path: &'a Path) -> Option<&'a Path> {
         let folder = self.folder.as_deref();
-        let manifests = [PACKAGE, "Gemfile", "Rakefile", ".rspec", "CMakeLists.txt"];
+        let manifests = [PACKAGE, "Gemfile", "Rakefile"];
         let is_root = |one: &&Path| manifests.iter().any(|file| one.join(file).exists());
         match folder {
             Some(folder)
@@ -190,14 +185,8 @@ pub(crate) fn of_file(file: &Path, code: &str) -> Option<Found> {
         return Some(Found { runner, folder: folder.map(Path::to_owned) });
     }
     nearest(file, |runner| runner.takes(file)).or_else(|| {
-        let runner = if UNKNOWN_NODE.takes(file) && calls_globals(&code) {
-            &UNKNOWN_NODE
-        } else if file.to_string_lossy().ends_with("_spec.rb") && !code.contains("require") {
-            named("RSpec")?.runner
-        } else {
-            return None;
-        };
-        Some(Found { runner, folder: None })
+        let is_unknown = UNKNOWN_NODE.takes(file) && calls_globals(&code);
+        is_unknown.then_some(Found { runner: &UNKNOWN_NODE, folder: None })
     })
 }
 
@@ -252,7 +241,7 @@ fn nearest(path: &Path, fits: impl Fn(&Foreign) -> bool) -> Option<Found> {
 }
 
 /// The folders from `path` up to the root of its repository.
-pub(super) fn up_from(path: &Path) -> impl Iterator<Item = &Path> {
+pub(crate) fn up_from(path: &Path) -> impl Iterator<Item = &Path> {
     let root = path.ancestors().position(|folder| folder.join(".git").exists());
     path.ancestors().take(root.map_or(usize::MAX, |root| root + 1)).filter(|one| one.is_dir())
 }

@@ -1,4 +1,4 @@
-//! minitest. All files run in one process, under `minitest_main.rb`, which reports.
+//! minitest. All files run in one process, under `minitest_main.rb`. The hook reports.
 
 use std::path::{Path, PathBuf};
 
@@ -6,9 +6,10 @@ use async_trait::async_trait;
 use in_target::protocol::TestEvent;
 
 use super::{Runner, Selection, Suite};
-use crate::languages::ruby::{MINITEST, unpack_scripts};
+use crate::languages::ruby::unpack_scripts;
 use crate::{CommandLine, Error, Host, Result, Target, walk};
 
+const MAIN: &str = "minitest_main.rb";
 const MAX_FILE_BYTES: u64 = 16 << 20;
 
 /// How many files are read to find the runner of one: itself, and the helpers that it requires.
@@ -76,19 +77,14 @@ impl Runner for Minitest {
                 path.display()
             )));
         }
-        // A failure of `test_sum_all` must not be told beside the suspects of `test_sum`.
-        let is_about_one = request.watch.as_ref().is_some_and(|watch| watch.coverage.is_some());
         let mut command = CommandLine::new(&toolchain.executable)
             .like(&request.target)
-            .path(&unpack_scripts(host)?.join(MINITEST))
-            .args([request.runs_all_tests, is_about_one && name.is_some()].map(|is| is.to_string()))
+            .path(&unpack_scripts(host)?.join(MAIN))
+            .args([request.runs_all_tests, name.is_some()].map(|is| is.to_string()))
             .args([files.len().to_string()])
             .args(files.iter().map(|file| file.to_string_lossy()));
         if let Some(name) = name {
             command = command.args(["-n".to_owned(), pattern(name)]);
-        }
-        if !request.target.only.is_empty() {
-            command = command.args(["-n".to_owned(), any_of(&request.target.only)]);
         }
         let mut suite = Suite::default();
         suite.commands.push((command.args(&request.target.args), None));
@@ -156,7 +152,7 @@ fn framework_of(file: &Path) -> Framework {
 }
 
 /// The lines that are not comments, with one kind of quote.
-fn code_lines(file: &Path) -> Vec<String> {
+pub(super) fn code_lines(file: &Path) -> Vec<String> {
     if !file.metadata().is_ok_and(|file| file.is_file() && file.len() <= MAX_FILE_BYTES) {
         return Vec::new();
     }

@@ -4,12 +4,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::foreign::{self, Found};
-use super::{minitest, node};
+use super::{googletest, minitest, node, rspec};
 use crate::walk;
 
 /// Folders of other people's code, or of code that is only data to the project's tests.
-const SKIPPED: [&str; 15] = [
+const SKIPPED: [&str; 16] = [
     "__fixtures__",
+    "_deps",
     "deps",
     "example",
     "examples",
@@ -117,13 +118,14 @@ fn node_runners(file: &Path, code: &str) -> Vec<&'static str> {
 fn is_own(file: &Path) -> bool {
     match language_of(file) {
         Some("javascript") => false,
-        Some("ruby") => minitest::uses_runner(file),
+        Some("cpp") => googletest::claims(file),
+        Some("ruby") => minitest::uses_runner(file) || rspec::uses_runner(file),
         language => language.is_some(),
     }
 }
 
 /// The start of a file, as text.
-pub(super) fn code_of(file: &Path) -> String {
+pub(crate) fn code_of(file: &Path) -> String {
     let mut bytes = Vec::new();
     // Opening a named pipe would wait for ever.
     if file.is_file()
@@ -147,6 +149,7 @@ fn language_of(file: &Path) -> Option<&'static str> {
         "go" => Some("go"),
         "rs" => Some("rust"),
         "rb" => Some("ruby"),
+        "c" | "cc" | "cpp" | "cxx" => Some("cpp"),
         "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => Some("javascript"),
         _ => None,
     }
@@ -179,6 +182,7 @@ fn has_tests(language: Option<&str>, file: &Path, code: &str) -> bool {
         Some("rust") if file.parent().is_some_and(|folder| folder.ends_with("tests")) => &[""],
         Some("rust") => &["#[test", "#[cfg(test)]", "#[tokio::test"],
         Some("ruby") => &["def test_", "test ", "test(", "it ", "it(", "describe", "RSpec."],
+        Some("cpp") => &[""],
         Some(_) if code.contains("node:test") => &[""],
         Some(_) => &["describe", "it(", "it.", "test(", "test.", "suite(", "Deno.test", "QUnit."],
         None => &[""],

@@ -113,7 +113,7 @@ p files.sum(&:size)
     assert_eq!([&probed["verdict"], &probed["output"]], ["unchecked", "0\n"], "{probed}");
     let traced = server.call("trace", json!({"program": "a.rb", "function": "f"})).await;
     assert_eq!(traced["output"], "0\n");
-    assert_has(&traced["summary"], "was not seen");
+    assert_has(&traced["summary"], "ended abruptly");
 }
 
 #[tokio::test]
@@ -421,7 +421,7 @@ raise kept
 }
 
 #[tokio::test]
-async fn a_child_that_is_a_ruby_program_is_a_gap() {
+async fn a_child_that_is_a_ruby_program_is_watched_or_is_a_gap() {
     let main = "require 'open3'\nrequire_relative 'check'\ncheck(1)\neval(ARGV[0])\n";
     let project = Project::new(&[
         ("a.rb", main),
@@ -438,21 +438,16 @@ async fn a_child_that_is_a_ruby_program_is_a_gap() {
     };
     for code in [
         "system(RbConfig.ruby, 'check.rb', exception: true)",
-        "Process.wait(spawn({'A' => '1'}, './tool'))",
         "Open3.capture2('sh', 'run.sh')",
-        "`true && ruby check.rb`",
-        "IO.popen(%w[env ruby check.rb], &:read)",
         "Process.wait(fork { exec './tool' })",
-        "require 'pty'; Process.wait(PTY.spawn('./tool').last)",
-        "open('|./tool', &:read)",
-        "IO.read('| ruby check.rb')",
+        "Process.wait(fork { check(-1); exit!(0) })",
     ] {
         let probed = probe(code).await;
-        assert_eq!((&probed["verdict"], &probed["exit_code"]), (&json!("unchecked"), &json!(0)));
-        assert_has(&probed["summary"], "a child process was not watched");
+        assert_eq!(probed["summary"], "`n > 0` was false at 1 of 2 hits, first at hit 2", "{code}");
     }
+    let probed = probe("system({'RUBYOPT' => nil}, './tool')").await;
+    assert_eq!(probed["verdict"], "unchecked");
+    assert_has(&probed["summary"], "had lost RUBYOPT");
     let probed = probe("p `cat check.rb`.size, system('false'), $?.exitstatus").await;
     assert_eq!([&probed["verdict"], &probed["output"]], ["passed", "49\nfalse\n1\n"]);
-    let probed = probe("IO.foreach('run.sh') { print }; p open('tool', mode: 'r', &:size)").await;
-    assert_eq!([&probed["verdict"], &probed["output"]], ["passed", "./tool\n48\n"]);
 }

@@ -261,3 +261,15 @@ async fn a_deadlock_and_a_blocked_read_show_in_one_look() {
     server.call("debug", arguments).await;
     super::native::sees_waits(&server, &[("in.Read", "Read"), ("to.Lock", "Lock")]).await;
 }
+
+#[tokio::test]
+async fn a_child_that_may_run_the_projects_code_is_named() {
+    let main = "package main\nimport (\"os\"; \"os/exec\")\nfunc work() {}\nfunc main() {\n\
+        if len(os.Args) > 1 { work(); return }\nexec.Command(\"true\").Run()\n\
+        exec.Command(os.Args[0], \"child\").Run()\n}\n";
+    let project = Project::new(&[("main.go", main), ("go.mod", "module shop\n\ngo 1.19\n")]);
+    let ask = json!({"program": "main.go", "function": "work", "wait_ms": 50_000});
+    let traced = project.serve().await.call("trace", ask).await.to_string();
+    assert_has(&traced, "a child process was not watched: ");
+    assert!(!traced.contains("never called") && !traced.contains("watched: true"), "{traced}");
+}

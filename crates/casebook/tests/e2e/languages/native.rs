@@ -2,6 +2,7 @@
 
 mod c;
 mod cpp;
+mod runners;
 mod rust;
 
 use serde_json::{Value, json};

@@ -1,6 +1,7 @@
 //! Ruby's row of the table, and what is particular to it.
 
 mod investigations;
+mod runners;
 
 use serde_json::{Value, json};
 

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
-use in_target::protocol::{ADDRESS_VARIABLE, Hello, Spawn};
+use in_target::protocol::{Hello, Spawn};
 use serde_json::{Value, json};
 
 use super::{JAVASCRIPT, Node, TYPESCRIPT};
-use crate::hook::{prefix_assignments, variable_in};
+use crate::hook::{loads_script, prefix_assignments};
 use crate::policy::has_extension;
 use crate::runners::node::launch::{ROOT_VARIABLE, real};
 use crate::{CommandLine, Hook, Host, LaunchRequest, Plan, Result, Transport, assets};
@@ -56,9 +56,7 @@ impl Hook for Node {
     }
 
     fn is_in(&self, environment: &[String]) -> bool {
-        variable_in(environment, ADDRESS_VARIABLE).is_some()
-            && variable_in(environment, OPTIONS_VARIABLE)
-                .is_some_and(|options| options.contains(SCRIPT))
+        loads_script(environment, OPTIONS_VARIABLE, SCRIPT)
     }
 
     fn is_runtime(&self, program: &str) -> bool {

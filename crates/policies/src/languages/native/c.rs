@@ -59,6 +59,20 @@ pub(super) async fn build(
         .await
 }
 
+/// Builds a lone file of GoogleTest's tests. The linker takes `gtest_main` only if it has no `main`.
+pub(crate) async fn build_googletest(
+    host: &dyn Host,
+    request: &LaunchRequest,
+    source: &Path,
+) -> Result<Built> {
+    let mut request = request.clone();
+    let own = target_var(host, &request.target, "LDFLAGS").unwrap_or_default();
+    let has_mocks = crate::runners::survey::code_of(source).contains("gmock/");
+    let mocks = if has_mocks { "-lgmock" } else { "" };
+    request.target.env.insert("LDFLAGS".into(), format!("{own} {mocks} -lgtest_main -lgtest"));
+    build(host, &request, source, Native::Cpp).await
+}
+
 /// Runs a compiler, unless nothing that it read last time has changed. `listing` gives the
 /// arguments that make it write those files' names to a path, as a Makefile rule.
 pub(super) async fn cached(

@@ -6,7 +6,7 @@ use std::time::Duration;
 use in_target::scripts::LLDB as SCRIPTS;
 use serde_json::{Value, json};
 
-use super::Native;
+use super::{Native, sanitizers};
 use crate::binary::Binary;
 use crate::host::{chosen_runtime, is_executable, version_of, which};
 use crate::install::LLDB as INSTALL;
@@ -136,12 +136,18 @@ pub(super) fn launch(
     arguments["args"] = json!(target.args);
     arguments["cwd"] =
         target.cwd.clone().unwrap_or_else(|| host.project()).to_string_lossy().into();
-    arguments["env"] = target.env.iter().map(|(name, value)| format!("{name}={value}")).collect();
+    let mut env = target.env.clone();
+    if crate::binary::checks_leaks(binary) {
+        host.notify(sanitizers::NO_LEAK_CHECK);
+        env.extend(sanitizers::environment(host, target));
+    }
+    arguments["env"] = env.iter().map(|(name, value)| format!("{name}={value}")).collect();
     // Containers often forbid turning it off, and lldb then refuses to launch.
     arguments["disableASLR"] = false.into();
     arguments["preRunCommands"] = json!([
         "settings set target.disable-aslr false",
         format!("settings set target.input-path {}", quoted(&input)),
+        "script import casebook_children; casebook_children.watch(lldb.debugger)",
     ]);
     let mut plan = Plan::launch(transport(toolchain), arguments);
     plan.input_file = Some(input);
@@ -171,6 +177,20 @@ fn set_up(host: &dyn Host, request: &LaunchRequest, language: Native) -> Result<
         format!("command script import {}", quoted(&folder.join(SCRIPTS[0].0))),
         format!("script casebook_lldb.install(lldb.debugger, '{name}')"),
     ]))
+}
+
+/// lldb gives the program a terminal, so many a library colours what it prints.
+pub(super) fn without_colours(text: &str) -> String {
+    let mut pieces = text.split("\x1b[");
+    let mut plain = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let rest = piece.trim_start_matches(|one: char| one.is_ascii_digit() || one == ';');
+        match rest.strip_prefix('m') {
+            Some(rest) => plain.push_str(rest),
+            None => plain.extend(["\x1b[", piece]),
+        }
+    }
+    plain
 }
 
 fn quoted(path: &Path) -> String {

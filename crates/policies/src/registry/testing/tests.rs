@@ -38,7 +38,6 @@ fn a_foreign_runner_is_named_with_its_likely_line() {
          runs them as `command`, probably `npm test` or `npx jasmine 'a b.test.js'` in ROOT"
     );
     let react = ("package.json", r#"{"dependencies": {"react-scripts": "5", "jest": "27"}}"#);
-    let spec = "describe Cart do\n  it 'adds' do\n  end\nend\n";
     let unit = "require 'test/unit'\nclass A < Test::Unit::TestCase\n  def test_a; end\nend\n";
     let cases: &[(Files, &str, &str)] = &[
         (&[react, ("test/ok.js", GLOBALS)], "Create React App", "`npx react-scripts test"),
@@ -49,14 +48,10 @@ fn a_foreign_runner_is_named_with_its_likely_line() {
         ),
         (&[("test.js", "const test = require('ava');\ntest('a')")], "AVA", "`npx ava"),
         (&[("a.test.js", GLOBALS)], "Jest, Mocha or the like", "`npm test`"),
-        (&[("Gemfile", "gem 'rspec'"), ("spec/a_spec.rb", spec)], "RSpec", "`bundle exec rspec"),
-        (&[("spec/a_spec.rb", spec)], "RSpec", "`rspec"),
         (&[("test/a_test.rb", unit)], "test-unit", "`rake test`"),
         (&[("cucumber.yml", ""), ("features/a.feature", "Feature: a")], "Cucumber", "`cucumber"),
         (&[("pom.xml", ""), ("src/test/ATest.java", "@Test")], "JUnit under Maven", "`mvn test`"),
         (&[("build.gradle", ""), ("ATest.kt", "@Test")], "JUnit under Gradle", "`gradle test`"),
-        (&[("a_test.cc", "#include <gtest/gtest.h>")], "GoogleTest", "`ctest"),
-        (&[("CMakeLists.txt", "enable_testing()"), ("test.c", "int a;")], "CTest", "`ctest"),
         (&[("phpunit.xml", ""), ("tests/ATest.php", "<?php")], "PHPUnit", "bin/phpunit"),
         (&[("Makefile", "check: a\n"), ("test.c", "int a;")], "Make", "`make check`"),
     ];

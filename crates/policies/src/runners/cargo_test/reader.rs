@@ -27,8 +27,8 @@ pub(super) struct Libtest {
 
 /// A binary that is one test, judged by its exit code.
 #[derive(Clone, Debug)]
-pub(super) struct WholeBinary {
-    pub(super) id: String,
+pub(crate) struct WholeBinary {
+    pub(crate) id: String,
 }
 
 impl TestFormat for Libtest {

@@ -143,7 +143,7 @@ async fn minitest_reports_every_file_however_it_ends() {
         assert_eq!(probed["verdict"], "failed", "{probed}");
         assert_has(&probed, summary);
     }
-    assert_has(server.error("probe", probe("cart_spec.rb")).await, "`command`");
+    assert_has(server.error("probe", probe("cart_spec.rb")).await, "no test ran");
     let misused = json!({"test": "shop [old]/z_test.rb", "args": ["--nonsense"]});
     assert_has(server.error("probe", misused).await, "before any test ran");
 }
