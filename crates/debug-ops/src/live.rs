@@ -12,6 +12,7 @@ mod limits;
 mod looking;
 mod peer;
 mod processes;
+mod recording;
 mod sites;
 mod sources;
 mod starts;
@@ -36,6 +37,7 @@ pub(crate) use self::frames::list as list_frames;
 pub(crate) use self::host::{RunHost, process_for};
 use self::launch::{Started, exit_of};
 use self::processes::Controls;
+pub(crate) use self::recording::Recorded;
 pub(crate) use self::sites::UNTIL;
 pub(crate) use self::sources::Sources;
 pub(crate) use self::values::RETURNED;
@@ -321,16 +323,20 @@ impl Live {
 
     /// Follows one program to its end.
     async fn run_program(&self, plan: &Plan, tasks: &mut JoinSet<()>) -> Result<End> {
-        let Started { control, mut signals, mut process, hosts_program } =
+        let Started { mut control, mut signals, mut process, hosts_program } =
             launch::start(&self.shared, plan, tasks).await?;
         let client = control.client.clone();
         let peer = control.peer.clone();
+        control.defers_passes = peer.policy.workarounds().placing_command().is_some();
         self.controls.lock().await.all.push(control);
         self.shared.mark_started();
 
         let mut exit_code = None;
         let mut finished = false;
+        // Threads that stopped together are all heard before any command can resume them.
+        let mut held = None;
         while !finished {
+            held.take_if(|_| signals.is_empty());
             let signal = tokio::select! {
                 biased;
                 signal = signals.recv() => signal,
@@ -342,14 +348,25 @@ impl Live {
                 Event::Exited(code) => exit_code = Some(code),
                 Event::Terminated => finished = true,
                 _ => {
-                    let mut controls = self.controls.lock().await;
+                    let controls = match &mut held {
+                        Some(controls) => controls,
+                        None => held.insert(self.controls.lock().await),
+                    };
                     let Some(control) = controls.current() else { continue };
-                    match control.react(signal).await {
+                    let mut outcome = control.react(signal).await;
+                    if outcome.is_ok() && signals.is_empty() {
+                        outcome = control.finish_pass().await;
+                    }
+                    match outcome {
                         Ok(()) | Err(Error::Ended(_)) => {}
                         Err(error) => return Err(error),
                     }
                 }
             }
+        }
+        drop(held);
+        if let Some(control) = self.controls.lock().await.current() {
+            control.fetch_recorded().await;
         }
         if let Some(error @ dap_client::Error::Protocol(_)) = client.ended() {
             return Err(error.into());

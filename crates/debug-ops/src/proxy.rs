@@ -258,6 +258,9 @@ pub struct Snapshot {
     /// What its adapters reported to a probe or trace, once it has ended.
     #[serde(default)]
     pub(crate) events: Vec<crate::observe::Event>,
+    /// The hits of a probe that its debugger has recorded without a stop.
+    #[serde(default)]
+    pub(crate) recorded: crate::live::Recorded,
 }
 
 impl Snapshot {

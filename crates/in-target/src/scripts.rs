@@ -78,6 +78,12 @@ pub const LLDB: &[Script] = scripts!("lldb":
     "casebook_scope.py",
     "casebook_starts.py",
     "casebook_thrown.py",
+    "casebook_async.py",
+    "casebook_awaits.py",
+    "casebook_dynamic.py",
+    "casebook_errors.py",
+    "casebook_hits.py",
+    "casebook_integers.py",
 );
 
 /// For a Ruby that casebook has started, beside [`RUBY`]. `hook.rb` loads the others.

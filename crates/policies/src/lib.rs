@@ -46,4 +46,4 @@ pub use runners::{TestCounts, TestResult, TestStatus};
 pub use runners::{TestFormat, TestLog, TestReader, line_for_tests};
 pub use target::{Exceptions, LaunchRequest, Server, Subject, Target};
 #[doc(hidden)]
-pub use workarounds::{CoverageLog, Statement, Workarounds};
+pub use workarounds::{AsyncQueries, CoverageLog, LogPoint, Statement, Workarounds};

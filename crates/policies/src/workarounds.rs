@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use in_target::protocol::Ran;
+use in_target::protocol::{HitWatch, Ran};
 
 use crate::Target;
 
@@ -32,6 +32,30 @@ impl Statement {
     pub(crate) fn of(first: u32, last: u32) -> Self {
         Self { first, last, ..Self::default() }
     }
+}
+
+/// A breakpoint at which the adapter prints a message and goes on.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct LogPoint {
+    /// Empty if it has none. It raises at a hit that has to be a stop.
+    pub condition: String,
+    /// The message, with its expressions in braces.
+    pub message: String,
+}
+
+/// Expressions that ask a debugger's script about the calls of an async function.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct AsyncQueries {
+    /// At its breakpoint: `enter CALL DEPTH`, `line CALL`, `leave CALL [RESULT]` or `pass`.
+    pub poll: &'static str,
+    /// At an exception: `unwind`, and the calls that it ends.
+    pub unwind: &'static str,
+    /// The lines of the call that has stopped need no more stops.
+    pub skip_lines: &'static str,
+    /// How the name of a body's frame ends, after that of its function.
+    pub body_suffix: &'static str,
 }
 
 /// What a program has logged of the lines that it has run. Tests go by the ids of their results.
@@ -177,6 +201,39 @@ pub trait Workarounds: Send + Sync {
     /// A command that moves breakpoints to where statements and calls start. It is followed by its
     /// request, as JSON in hex, and evaluated outside any frame.
     fn placing_command(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// A command that has the debugger record hits, when an order follows it as JSON in hex. Alone
+    /// it prints the hits so far.
+    fn recording_command(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// A logpoint in `function` that prints `key`, the expressions and then the expectation. Unless
+    /// that `may_fail`, it stops the program where it is false.
+    fn log_point(
+        &self,
+        _key: u64,
+        _function: &str,
+        _watch: &HitWatch,
+        _may_fail: bool,
+    ) -> Option<LogPoint> {
+        None
+    }
+
+    /// The key and the values or errors in a piece of output, if such a logpoint printed it.
+    fn logged(&self, _text: &str) -> Option<(u64, Vec<Result<String, String>>)> {
+        None
+    }
+
+    /// For a debugger that knows an async function only as a body that is entered at every poll.
+    fn async_queries(&self) -> Option<AsyncQueries> {
+        None
+    }
+
+    /// A command that prints, as a list of the protocol's messages, what waits without a thread.
+    fn tasks_command(&self) -> Option<&'static str> {
         None
     }
 

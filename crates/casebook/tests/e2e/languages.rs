@@ -18,6 +18,7 @@ mod native;
 mod others;
 mod python;
 mod questions;
+mod recording;
 mod ruby;
 mod suspects;
 

@@ -92,6 +92,22 @@ pub(super) struct Probing {
     head: Head,
 }
 
+impl Hit {
+    /// What a stop tells of its hit.
+    pub(crate) fn at(stop: &Stop, watch: &HitWatch) -> Self {
+        Self {
+            frame: Frame { id: 0, ..stop.stack.frames.first().cloned().unwrap_or_default() },
+            values: match watch.expressions.is_empty() {
+                true => stop.locals.children.clone(),
+                false => stop.watches.clone(),
+            },
+            process: stop.process.as_ref().map(|process| process.pid),
+            test: stop.test.clone(),
+            ..Self::default()
+        }
+    }
+}
+
 impl Probe {
     /// The probe that repeats a stop at a breakpoint or after a step.
     pub(super) fn of_stop(

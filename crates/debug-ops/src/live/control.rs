@@ -1,9 +1,12 @@
 //! The conversation with one adapter, and the commands that need it.
 
 use std::collections::VecDeque;
+use std::fmt::Write;
 use std::sync::Arc;
 
 use dap_client::{Capabilities, Client, Event};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::Shared;
 use super::peer::{Peer, Signal};
@@ -32,6 +35,10 @@ pub(super) struct Control {
     /// The type of the exception that the program last stopped for.
     pub(super) last_exception: Option<String>,
     pub(super) resumes_to_detach: bool,
+    /// The adapter reports each thread of one stop by itself, so one that passes waits for the rest.
+    pub(super) defers_passes: bool,
+    /// Such a thread.
+    pub(super) passing: Option<i64>,
 }
 
 impl Control {
@@ -55,6 +62,8 @@ impl Control {
             signals: VecDeque::new(),
             last_exception: None,
             resumes_to_detach: false,
+            defers_passes: false,
+            passing: None,
         }
     }
 
@@ -113,6 +122,7 @@ impl Control {
                 {
                     return Err(Error::Invalid(format!("`{condition}` names a function; call it")));
                 }
+                self.peer.recording().has_failed |= truth == Ok(false);
                 Reply::Truth(truth.map_err(|error| {
                     crate::shorten(&self.shared.masker.text(&error), 1000).into_owned()
                 }))
@@ -144,6 +154,24 @@ impl Control {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Runs a command of the debugger's script. It takes JSON in hex, and prints a line of JSON.
+    pub(super) async fn run_script<T: DeserializeOwned>(
+        &self,
+        command: &str,
+        request: Option<&Value>,
+    ) -> Result<Option<T>> {
+        let mut command = format!("{command} ");
+        for byte in request.map(Value::to_string).unwrap_or_default().bytes() {
+            let _ = write!(command, "{byte:02x}");
+        }
+        let printed = optional(self.client.evaluate(&command, None, "repl").await)?;
+        Ok(printed
+            .unwrap_or_default()
+            .result
+            .lines()
+            .find_map(|line| serde_json::from_str(line).ok()))
     }
 
     pub(super) fn halt(&self) -> Result<&Halt> {

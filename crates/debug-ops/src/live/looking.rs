@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use in_target::protocol::Message;
 use tokio::time::{Instant, timeout_at};
 
 use super::Live;
@@ -77,8 +78,13 @@ impl Live {
 }
 
 impl Control {
-    /// Reads every thread of the program, which has been paused for that in thread `first`.
-    pub(super) async fn take_look(&mut self, first: i64, cpu_percent: Option<u32>) -> Result<Look> {
+    /// Reads every thread of the program, which has been paused for that in thread `first`. The
+    /// notes must be published with the look, since one that came first would end the wait for it.
+    pub(super) async fn take_look(
+        &mut self,
+        first: i64,
+        cpu_percent: Option<u32>,
+    ) -> Result<(Look, Vec<String>)> {
         let mut threads = optional(self.thread_names().await)?.unwrap_or_default();
         // The thread that answers a pause is the one that was running, if any was.
         threads.sort_by_key(|thread| thread.id != first);
@@ -95,6 +101,15 @@ impl Control {
                 ..Stop::default()
             });
         }
+        let mut notes = Vec::new();
+        if let Some(command) = self.peer.policy.workarounds().tasks_command() {
+            for message in self.run_script::<Vec<_>>(command, None).await?.unwrap_or_default() {
+                match message {
+                    Message::Note(note) => notes.push(self.shared.masker.text(&note).into_owned()),
+                    message => self.peer.take(&self.shared, message),
+                }
+            }
+        }
         stops.append(&mut self.peer.next_stop().tasks);
         let mut look = Look::of(stops, cpu_percent);
         look.other_threads += unseen;
@@ -108,6 +123,6 @@ impl Control {
                     .unwrap_or_default();
             }
         }
-        Ok(look)
+        Ok((look, notes))
     }
 }

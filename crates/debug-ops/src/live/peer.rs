@@ -8,6 +8,7 @@ use in_target::protocol::{Hello, Message};
 use policies::{Chatter, Policy};
 use tokio::sync::mpsc;
 
+use super::recording::Recording;
 use super::{MAX_NOTE_BYTES, Shared};
 use crate::observe::{self, Context};
 use crate::{Process, Stop, Stream, shorten};
@@ -24,6 +25,7 @@ pub(super) struct Peer {
     /// Counts its `continued` events, which outdate the stops reported before them.
     resumptions: AtomicU64,
     next_stop: Mutex<StopDetails>,
+    recording: Mutex<Recording>,
     /// It has said [`Message::Holding`], and not yet [`Message::Flushed`].
     pub(super) is_holding: AtomicBool,
 }
@@ -57,6 +59,7 @@ impl Peer {
             process,
             resumptions,
             next_stop: Mutex::default(),
+            recording: Mutex::default(),
             is_holding,
         })
     }
@@ -68,6 +71,10 @@ impl Peer {
 
     pub(super) fn next_stop(&self) -> MutexGuard<'_, StopDetails> {
         self.next_stop.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn recording(&self) -> MutexGuard<'_, Recording> {
+        self.recording.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Whether it runs on behalf of a test that has not failed. That test may expect it to crash.
@@ -92,6 +99,7 @@ impl Peer {
     ) {
         while let Some(event) = events.recv().await {
             match event {
+                Event::Output { text, .. } if self.take_logged(&shared, &text) => {}
                 Event::Output { category, text, .. } => match self.policy.chatter(&category, &text)
                 {
                     Chatter::Output(text) => {
@@ -116,7 +124,7 @@ impl Peer {
         }
     }
 
-    fn take(&self, shared: &Shared, message: Message) {
+    pub(super) fn take(&self, shared: &Shared, message: Message) {
         let masked = |text: Option<String>| text.map(|text| clean(shared, &text));
         match message {
             Message::InTest(test) => self.next_stop().test = masked(test),

@@ -233,6 +233,9 @@ impl Control {
         if self.sites.opens_gate(stopped) {
             return Ok(Judgement::Pass);
         }
+        if self.is_idle_poll(stopped, top).await? {
+            return Ok(Judgement::Pass);
+        }
         let is_later_round = self.sites.is_later_round(stopped);
         let candidates = self.candidates(stopped, top);
         if candidates.is_empty() {
@@ -264,7 +267,8 @@ impl Control {
             if matches!(spec.at, Location::Function(_)) && !top.user && top.address.is_some() {
                 self.adopt(top);
             }
-            if let Some(condition) = spec.condition.as_ref().filter(|_| !site.adapter_tests) {
+            let is_tested = site.adapter_tests && !self.peer.recording().has_log_points();
+            if let Some(condition) = spec.condition.as_ref().filter(|_| !is_tested) {
                 match self.holds(top, condition).await? {
                     Ok(true) => {}
                     Ok(false) => continue,
@@ -290,6 +294,33 @@ impl Control {
         }
         stopping.iter().for_each(|id| self.count_hit(*id));
         Ok(if stopping.is_empty() { Judgement::Pass } else { Judgement::Stop(stopping) })
+    }
+
+    /// Whether the script let a thread in an async function pass, while another thread stopped.
+    async fn is_idle_poll(&self, stopped: &Stopped, top: &Frame) -> Result<bool> {
+        let placements = self.sites.by_file.values().flatten().flat_map(|site| &site.placement);
+        let is_polled = placements
+            .flat_map(|one| &one.polled)
+            .any(|id| stopped.hit_breakpoint_ids.contains(id));
+        let queries = self.peer.policy.workarounds().async_queries();
+        let Some(queries) = queries.filter(|_| is_polled) else { return Ok(false) };
+        let answer = self.evaluate(top, queries.poll, Detail::Preview).await?;
+        Ok(answer.is_ok_and(|answer| answer.result == "pass"))
+    }
+
+    /// The adapter's ids for a breakpoint, if its address and its condition alone make a stop a hit.
+    pub(super) fn plain_points(&self, id: BreakpointId) -> Option<Vec<i64>> {
+        let (file, site) = self.sites.by_file.iter().find_map(|(file, sites)| {
+            Some((file, sites.iter().find(|site| site.members == [id])?))
+        })?;
+        let is_plain = match &site.placement {
+            Some(one) => {
+                (one.is_exact || file.is_none()) && one.gates.is_empty() && one.polled.is_empty()
+            }
+            None => file.is_none() || self.peer.policy.workarounds().placing_command().is_none(),
+        };
+        let points = site.points().map(|(id, _)| *id).chain(site.adapter_id);
+        (is_plain && site.sifted.is_none()).then(|| points.collect())
     }
 
     /// A library's function that was asked for by name is the user's business.

@@ -50,6 +50,8 @@ pub(super) struct Placement {
     /// A body that starts with a loop is passed in every round. For each such point, the id of a
     /// breakpoint on the function's first instruction, and the point's address.
     pub(super) gates: Vec<(i64, String)>,
+    /// The points in the body of an async function, at which the script says what a stop is.
+    pub(super) polled: Vec<i64>,
     /// It is bound to some code.
     pub(super) is_bound: bool,
     /// Every stop at one of them is a hit.

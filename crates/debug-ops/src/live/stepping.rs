@@ -169,6 +169,7 @@ impl Control {
         let thread = step.as_ref().map_or(halt.thread, |step| step.thread);
         let step = step.or(self.journey.step.take());
         self.journey = Journey { step, repeats: count.saturating_sub(1), ..Journey::default() };
+        self.start_recording().await?;
         if motion == Motion::Continue
             && let Some(next) = self.next_in_queue().await?
         {
@@ -212,7 +213,7 @@ impl Control {
     /// Takes the look, and carries on with what the pause interrupted.
     async fn look_and_go_on(&mut self, thread: i64, cpu_percent: Option<u32>) -> Result<()> {
         self.journey.pausing = false;
-        let look = self.take_look(thread, cpu_percent).await?;
+        let (look, mut notes) = self.take_look(thread, cpu_percent).await?;
         let mut how = (Resume::Continue, thread);
         if let Some(mut step) = self.journey.step.take() {
             let frames =
@@ -223,11 +224,17 @@ impl Control {
         if optional(self.client.resume(how.0, how.1).await)?.is_none() {
             self.client.resume(Resume::Continue, thread).await?;
         }
-        self.shared.state.send_modify(|state| state.look = Some(look));
+        self.shared.state.send_modify(|state| {
+            notes.retain(|note| !state.notes.contains(note));
+            state.notes.extend(notes);
+            state.look = Some(look);
+        });
         Ok(())
     }
 
     pub(super) async fn on_stopped(&mut self, stopped: Stopped) -> Result<()> {
+        self.passing = None;
+        self.fetch_recorded().await;
         let thread = match stopped.thread_id {
             Some(thread) => thread,
             None => self.any_thread().await?,
@@ -252,6 +259,13 @@ impl Control {
             "step" | "goto" => StopReason::Step,
             _ => StopReason::Pause,
         };
+        let said = || stopped.text.iter().chain(&stopped.description);
+        let condition_error =
+            said().find_map(|text| self.peer.policy.workarounds().condition_error(text));
+        // That is how a logpoint stops.
+        if condition_error.is_some() && self.peer.recording().has_log_points() {
+            reason = StopReason::Breakpoint;
+        }
         if self
             .halt
             .as_ref()
@@ -282,10 +296,8 @@ impl Control {
                 Judgement::Trap => reason = StopReason::Exception,
             }
         }
-        let said = stopped.text.iter().chain(&stopped.description);
         if reason == StopReason::Exception
-            && let Some(error) =
-                { said }.find_map(|text| self.peer.policy.workarounds().condition_error(text))
+            && let Some(error) = condition_error
         {
             let top = optional(self.fetch_frames(thread, 1).await)?.and_then(|mut top| top.pop());
             breakpoints = self.blame_condition(&stopped, &top.unwrap_or_default());
@@ -318,7 +330,10 @@ impl Control {
                 (true, ..) => return Ok(()),
                 (_, true, _) => StopReason::Pause,
                 (_, _, true) => StopReason::Step,
-                _ => return Ok(self.client.resume(Resume::Continue, thread).await?),
+                _ => {
+                    self.passing = Some(thread);
+                    return if self.defers_passes { Ok(()) } else { self.finish_pass().await };
+                }
             };
         }
 
@@ -348,6 +363,14 @@ impl Control {
             return Ok(());
         }
         self.report(halt).await
+    }
+
+    /// Resumes the program, if its last stop was for nobody.
+    pub(super) async fn finish_pass(&mut self) -> Result<()> {
+        match self.passing.take() {
+            Some(thread) => Ok(self.client.resume(Resume::Continue, thread).await?),
+            None => Ok(()),
+        }
     }
 
     /// The thread is at the return of a traced function, the one place where its result can be read.

@@ -13,12 +13,12 @@ use crate::{Change, Error, Frame, Result, Stop, Variable, Window, shorten};
 pub(crate) const RETURNED: &str = "(returned)";
 
 const MAX_DEPTH: u8 = 6;
-const PAGE_ITEMS: usize = 200;
+pub(super) const PAGE_ITEMS: usize = 200;
 const NESTED: Slice = Slice { offset: 0, count: 20, is_cut: false, value_bytes: PREVIEW_BYTES };
 const PAGE_CHARS: usize = 32_000;
-const PREVIEW_BYTES: usize = 1000;
+pub(super) const PREVIEW_BYTES: usize = 1000;
 const LONG_VALUE_BYTES: usize = 128 << 10;
-const NAME_BYTES: usize = 200;
+pub(super) const NAME_BYTES: usize = 200;
 
 /// How many containers one command may open. It also ends a walk round a cycle.
 const MAX_EXPANSIONS: usize = 100;

@@ -1,11 +1,14 @@
 //! Works out the calls of a function from a debugger's stops, by the height of each thread's stack.
 
+mod polled;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use in_target::protocol::{CallWatch, LinesOf};
 use policies::Policy;
 
+pub(super) use self::polled::Poll;
 use super::Event;
 use crate::live::RETURNED;
 use crate::{Call, CallEnd, Line, Motion, Stop, StopReason, Variable};
@@ -21,6 +24,8 @@ pub(super) struct Calls {
     policy: Option<Arc<dyn Policy>>,
     /// The calls that have not ended, by process and thread, innermost last.
     open: HashMap<(Option<u32>, i64), Vec<Open>>,
+    /// Those of an async function, by the debugger's numbers.
+    polled: HashMap<u64, Open>,
     total: u64,
     steps: u64,
     /// The call that was asked for, or the first that raises, is yet to come.
@@ -49,14 +54,16 @@ struct Stepping {
     shadowed: Vec<(Variable, usize)>,
     /// How far the line that is running is indented.
     indent: usize,
+    /// An async call has come to its body.
+    is_past_header: bool,
     visits: HashMap<u32, u64>,
     steps: u64,
 }
 
 impl Calls {
     pub(super) fn new(watch: CallWatch) -> Self {
-        let (open, events) = (HashMap::new(), Vec::new());
-        Self { watch, policy: None, open, total: 0, steps: 0, is_searching: true, events }
+        let (open, polled, events) = (HashMap::new(), HashMap::new(), Vec::new());
+        Self { watch, policy: None, open, polled, total: 0, steps: 0, is_searching: true, events }
     }
 
     pub(super) fn in_language(self, policy: Arc<dyn Policy>) -> Self {
@@ -153,9 +160,9 @@ impl Calls {
 
     /// The last events of a run that is over.
     pub(super) fn finish(mut self) -> Vec<Event> {
-        for call in
-            std::mem::take(&mut self.open).into_values().flat_map(|calls| calls.into_iter().rev())
-        {
+        let open = std::mem::take(&mut self.open).into_values();
+        let polled = std::mem::take(&mut self.polled).into_values();
+        for call in open.flat_map(|calls| calls.into_iter().rev()).chain(polled) {
             let end = call.raising.clone().map_or(CallEnd::Unfinished, CallEnd::Raised);
             self.close(call, end);
         }

@@ -1,16 +1,17 @@
 //! Observes a run in any language, by driving its debugger from stop to stop.
 
 mod covering;
+mod hits;
 
-use in_target::protocol::HitWatch;
 use tokio::time::Instant;
 
 use self::covering::Covering;
-use super::calls::Calls;
+use self::hits::Hits;
+use super::calls::{Calls, Poll};
 use super::{Event, Outcome, Sink, Subject};
 use crate::debugger::{Link, wait_for_start};
 use crate::{
-    Command, Cut, EndCause, Error, Exceptions, Hit, Motion, Reply, Result, Status, Stop,
+    Command, Cut, EndCause, Error, Exceptions, Focus, Motion, Reply, Result, Status, Stop, Window,
     shell_lines,
 };
 
@@ -39,9 +40,11 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
     let (folder, watch) = (subject.folder.clone(), subject.watch.clone());
     let link = subject.debugger.launch_unrecorded(&run, folder, watch).await?;
     let mut covering = None;
-    let followed = follow(subject, &link, calls, &mut covering, sink).await;
+    let mut hits = Hits::default();
+    let followed = follow(subject, &link, calls, &mut covering, &mut hits, sink).await;
     let last = link.snapshot(Command::End { cause: EndCause::Stopped }).await?;
     let mut outcome = followed?;
+    hits.take_recorded(last.recorded, sink)?;
     if let (Status::Ended(end), None) = (last.status, outcome.cut) {
         outcome.end = Some(end);
     }
@@ -67,6 +70,7 @@ async fn follow(
     link: &Link,
     mut calls: Option<Calls>,
     covering: &mut Option<Covering>,
+    hits: &mut Hits,
     sink: &mut dyn Sink,
 ) -> Result<Outcome> {
     let (wait, latest) = (subject.wait, Instant::now() + subject.start_limit());
@@ -77,9 +81,9 @@ async fn follow(
     }
     let deadline = wait.deadline().min(latest);
     let mut outcome = Outcome::default();
-    let mut hits = 0;
     while outcome.cut.is_none() {
-        let snapshot = link.wait(wait, deadline, None).await?;
+        let mut snapshot = link.wait(wait, deadline, None).await?;
+        hits.take_recorded(std::mem::take(&mut snapshot.recorded), sink)?;
         let stop = match snapshot.status {
             Status::Ended(end) if !snapshot.started => {
                 return Err(Error::Launch(end.detail.unwrap_or_default()));
@@ -100,11 +104,7 @@ async fn follow(
         };
         let mut motion = Motion::Continue;
         if let Some(calls) = &mut calls {
-            let verdict = match calls.condition_at(&stop) {
-                Some(condition) => Some(holds(link, condition).await?),
-                None => None,
-            };
-            motion = calls.take(&stop, verdict);
+            motion = trace(subject, link, calls, &stop).await?;
         } else if stop.exception.is_some() {
             match covering {
                 Some(covering) => covering.take(&stop),
@@ -113,8 +113,7 @@ async fn follow(
         } else if let Some(watch) = &subject.watch.hits
             && !stop.breakpoints.is_empty()
         {
-            hits += 1;
-            sink.take(hit(link, watch, hits, &stop).await?)?;
+            sink.take(hits.take_stop(link, watch, &stop).await?)?;
         }
         if sink.is_full() {
             outcome.cut = Some(Cut::MaxHits);
@@ -152,29 +151,52 @@ async fn resume(link: &Link, stop: &Stop, motion: Motion) -> Result<bool> {
     }
 }
 
-async fn hit(link: &Link, watch: &HitWatch, number: u64, stop: &Stop) -> Result<Event> {
-    let mut hit = Hit {
-        number,
-        frame: stop.stack.frames.first().cloned().unwrap_or_default(),
-        values: match watch.expressions.is_empty() {
-            true => stop.locals.children.clone(),
-            false => stop.watches.clone(),
-        },
-        process: stop.process.as_ref().map(|process| process.pid),
-        test: stop.test.clone(),
-        ..Hit::default()
-    };
-    hit.frame.id = 0;
-    if let Some(error) = &stop.condition_error {
-        hit.error = Some(format!("`if` raised {error}"));
-    } else if let Some(expect) = &watch.expect {
-        match holds(link, expect).await? {
-            Ok(holds) => hit.holds = Some(holds),
-            Err(error) => hit.error = Some(format!("`expect` raised {error}")),
+/// Gives a stop to the calls of a trace, and says how to go on.
+async fn trace(
+    subject: &Subject<'_>,
+    link: &Link,
+    calls: &mut Calls,
+    stop: &Stop,
+) -> Result<Motion> {
+    let queries = subject.debugger.policy_of(&subject.run)?.workarounds().async_queries();
+    let top = stop.stack.frames.first().map_or("", |top| &top.function);
+    let mut polled = None;
+    if let Some(queries) = queries {
+        if stop.exception.is_some() && calls.has_polled() {
+            if let Some(unwind) = Poll::read(&evaluate(link, queries.unwind).await?) {
+                calls.take_poll(stop, top, unwind, None);
+            }
+        } else if let Some(function) = top.strip_suffix(queries.body_suffix)
+            && !stop.breakpoints.is_empty()
+        {
+            let poll = Poll::read(&evaluate(link, queries.poll).await?);
+            polled = poll.map(|poll| (function, poll, queries.skip_lines));
         }
     }
-    let stop = (hit.holds == Some(false)).then(|| Box::new(stop.clone()));
-    Ok(Event::Hit(Box::new(hit), stop))
+    let is_midway = polled.as_ref().is_some_and(|(_, poll, _)| !matches!(poll, Poll::Enter { .. }));
+    let verdict = match calls.condition_at(stop) {
+        Some(condition) if !is_midway => Some(holds(link, condition).await?),
+        _ => None,
+    };
+    let Some((function, mut poll, skip_lines)) = polled else {
+        return Ok(calls.take(stop, verdict));
+    };
+    if let Poll::Leave(_, Some(result)) = &mut poll {
+        // What `get_password` returns is as secret as a variable of that name.
+        *result = subject.masker.named(function, result).into_owned();
+    }
+    if !calls.take_poll(stop, function, poll, verdict) {
+        evaluate(link, skip_lines).await?;
+    }
+    Ok(calls.motion_after_poll(stop))
+}
+
+async fn evaluate(link: &Link, expression: &str) -> Result<String> {
+    let (focus, window) = (Focus::default(), Window::default());
+    match link.call(Command::Evaluate { focus, expression: expression.to_owned(), window }).await? {
+        Reply::Value(answer) => Ok(answer.value),
+        _ => Err(crate::debugger::unexpected_reply()),
+    }
 }
 
 async fn holds(link: &Link, condition: &str) -> Result<std::result::Result<bool, String>> {

@@ -11,14 +11,19 @@ import os
 import re
 from typing import Any
 
+import casebook_awaits
 import casebook_c
+import casebook_errors
 import casebook_rust
 import casebook_starts
 import casebook_thrown
 import lldb
+from casebook_async import polls
+from casebook_hits import Recorder
+from casebook_integers import UnsureError
 from casebook_query import UNCALLED, Query, QueryError, Variant, show
 from casebook_result import Results
-from casebook_scope import is_hidden, names_in
+from casebook_scope import is_hidden, is_lost_at_await, names_in
 from casebook_view import Line, UnreadableError, Value, View, Viewer
 
 # The policy knows these words too.
@@ -29,6 +34,8 @@ REPORT = "<report>"
 RETURNED = "<returned>"
 ENTERING = "<entering>"
 READY = "<ready>"
+POLL_QUERIES = {"<poll>": polls.tell, "<unwind>": polls.unwind, "<no lines>": polls.skip_lines}
+MISTAKES = (ArithmeticError, LookupError, TypeError, ValueError, SyntaxError)
 
 viewer: Viewer = casebook_c.view
 results = Results(viewer, is_rust=False)
@@ -43,10 +50,14 @@ def install(debugger: Any, language: str) -> None:
         f"type synthetic {add} -l {__name__}.Parts {__name__}.has_parts",
         "type category enable casebook",
         f"command script add -f {__name__}.place casebook-place",
+        f"command script add -f {__name__}.record casebook-record",
+        f"command script add -f {__name__}.awaits casebook-awaits",
         f"target stop-hook add -P {__name__}.StopHook",
     ]
     if language == "rust":
         viewer = casebook_rust.view
+        # lldb finds a callback only in a module that the session has imported.
+        commands.append("script import casebook_async, casebook_errors")
         results = Results(viewer, is_rust=True)
         commands.append("type format add -w casebook -f unsigned 'unsigned char'")
         commands.append("type format add -w casebook -f decimal 'signed char' char")
@@ -71,6 +82,43 @@ def place(debugger: Any, request: str, result: Any, _: object) -> None:
     """Moves breakpoints. The request is JSON in hex, and the answer is JSON."""
     target, asked = debugger.GetSelectedTarget(), json.loads(bytes.fromhex(request))
     result.AppendMessage(json.dumps(casebook_starts.place(target, asked, is_rust=is_rust())))
+
+
+def record(debugger: Any, request: str, result: Any, _: object) -> None:
+    """Takes an order for the recorder, as JSON in hex. With none, hands over the hits as JSON."""
+    target = debugger.GetSelectedTarget()
+    if request.strip():
+        recorder.obey(target, json.loads(bytes.fromhex(request)))
+    else:
+        result.AppendMessage(json.dumps(recorder.take(target.GetProcess())))
+
+
+def on_hit(frame: Any, _location: object, _: object) -> bool:
+    """lldb calls this at a probed place, and goes on if it returns `False`."""
+    try:
+        return recorder.must_stop(frame)
+    except (UnsureError, QueryError, UnreadableError, *MISTAKES, AttributeError, RecursionError):
+        return True
+
+
+def recorded_query(text: str, frame: Any) -> str:
+    """Which names have a value depends only on the address, so that is checked once."""
+    if (frame.GetPC(), text) not in checked:
+        # A call runs the program, which lldb cannot do from a callback.
+        if re.search(r"(?<![.\w])(?!str(len|cmp)\b)[a-z_]\w*\s*\(", text):
+            raise UnsureError
+        evaluate(text, frame)
+        checked.add((frame.GetPC(), text))
+    return show(text.startswith(READY) or Query(text, frame, viewer).run(), viewer)
+
+
+checked: set[tuple[int, str]] = set()
+recorder = Recorder(recorded_query)
+
+
+def awaits(debugger: Any, _request: str, result: Any, _: object) -> None:
+    process = debugger.GetSelectedTarget().GetProcess()
+    result.AppendMessage(json.dumps(casebook_awaits.messages(process)))
 
 
 def is_rust() -> bool:
@@ -100,10 +148,16 @@ def check_names(expression: str, frame: Any) -> None:
         value = frame.FindVariable(name)
         if value.IsValid() and is_hidden(value, is_rust=is_rust()):
             why = "its scope has ended" if is_rust() else "it has not been initialised yet"
+            if is_rust() and is_lost_at_await(value):
+                why = "it was not kept across an `await`"
             raise QueryError(f"`{name}` has no value here: {why}")
 
 
 def evaluate(text: str, frame: Any) -> Any:
+    if text in POLL_QUERIES:
+        return Variant(POLL_QUERIES[text](frame), [])
+    if text == THROWN and is_rust():
+        return Variant(casebook_errors.describe(frame), [])
     if text == THROWN:
         return casebook_thrown.describe(frame)
     if text == REPORT:
@@ -130,7 +184,7 @@ def answer(value: Value) -> Any:
             result = error
         except UnreadableError:
             result = QueryError("the value is not readable; it may be uninitialised or moved")
-        except (ArithmeticError, LookupError, TypeError, ValueError, SyntaxError) as error:
+        except MISTAKES as error:
             result = QueryError(f"cannot evaluate it: {error}")
         except (AttributeError, RecursionError):
             result = QueryError("cannot evaluate it; try a simpler expression")

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import lldb
-from casebook_view import Line, UnreadableError, Value, Viewer, read
+from casebook_view import Line, UnreadableError, Value, Viewer, read, tag_offset
 
 WORD = 8
 STACK_BYTES = 8 << 20
@@ -114,6 +114,8 @@ def leaves(kind: Any, offset: int) -> Iterator[Leaf]:
             # lldb lists the data of a variant after its tag, but both lie over the whole enum.
             is_data = one.GetName() == "value" and (kind.GetName() or "").endswith("$Variant")
             start = offset if is_data else offset + one.GetOffsetInBytes()
+            if one.GetName() == "$discr$":
+                start = offset + tag_offset(one)
             yield from leaves(one.GetType().GetCanonicalType(), start)
     elif size:
         is_float = bool(flags & lldb.eTypeIsFloat) and not kind.IsPointerType()

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
+import casebook_dynamic
 import lldb
 from casebook_view import (
     MAX_ITEMS,
@@ -18,6 +20,7 @@ from casebook_view import (
     parts_of,
     read,
     scalar,
+    tag_offset,
     text_view,
 )
 
@@ -52,12 +55,21 @@ def short_name(name: str) -> str:
     return name.split("<")[0].split("::")[-1]
 
 
-def last_segment(name: str) -> str:
-    """`Some` of `Option<a::B>::Some<a::B>`."""
+def without_arguments(name: str) -> str:
     name, changes = name.replace("->", ""), 1
     while changes:
         name, changes = re.subn(r"<[^<>]*>", "", name)
-    return short_name(name)
+    return name
+
+
+def last_segment(name: str) -> str:
+    """`Some` of `Option<a::B>::Some<a::B>`."""
+    return short_name(without_arguments(name))
+
+
+def is_future(value: Value) -> bool:
+    """Whether it is the state of an `async` function or block."""
+    return last_segment(value.GetType().GetName() or "").startswith("{async_")
 
 
 def is_standard(name: str) -> bool:
@@ -65,7 +77,7 @@ def is_standard(name: str) -> bool:
 
 
 def peel(value: Value) -> Value:
-    """What references, boxes, counted pointers and cells hold."""
+    """What references, boxes, counted pointers, pins and cells hold."""
     for _ in range(MAX_HOPS):
         value = value.GetNonSyntheticValue()
         kind = value.GetType().GetCanonicalType()
@@ -78,9 +90,16 @@ def peel(value: Value) -> Value:
             value = value.Dereference()
         elif short in ("Rc", "Arc"):
             pointer = member(value, "ptr", "pointer")
-            if not pointer.GetType().IsPointerType():
+            if pointer.GetType().IsPointerType():
+                value = member(pointer.Dereference(), "value" if short == "Rc" else "data")
+            elif (held := casebook_dynamic.concrete(pointer)) is not None:
+                value = held
+            else:
                 break
-            value = member(pointer.Dereference(), "value" if short == "Rc" else "data")
+        elif short == "Pin":
+            value = value.GetChildAtIndex(0)
+        elif "dyn " in name and (held := casebook_dynamic.concrete(value)) is not None:
+            value = held
         elif short in WRAPPERS and value.GetChildMemberWithName(WRAPPERS[short]).IsValid():
             value = member(value, WRAPPERS[short])
         else:
@@ -109,7 +128,55 @@ def view(value: Value) -> View:
         found = fields(variant_of(value))
         found.variant = found.leaf or found.head.strip()
         return found
+    if name == "anyhow::Error":
+        return anyhow_error(value)
+    if name == "std::io::error::Error":
+        return io_error(value)
     return (is_standard(name) and collection(value, name)) or fields(value)
+
+
+def anyhow_error(error: Value) -> View:
+    """Its messages and errors, outermost first."""
+    parts, rest = [], error
+    try:
+        for _ in range(MAX_HOPS):
+            name = (rest.GetType().GetName() or "").split("<")[0]
+            if name == "anyhow::Error":
+                rest = casebook_dynamic.anyhow_object(rest)
+            elif name == "anyhow::error::ContextError":
+                parts.append(member(rest, "context"))
+                rest = member(rest, "error")
+            elif name.startswith("anyhow::wrapper::"):
+                rest = member(rest, "__0")
+            else:
+                break
+    except UnreadableError:
+        return fields(error)
+    parts.append(rest)
+    names = ["message", "cause", *(f"cause{number}" for number in range(2, len(parts)))]
+    return View(
+        count=len(parts),
+        part=parts.__getitem__,
+        names=names[: len(parts)],
+        head="Error ",
+        brackets="{  }",
+    )
+
+
+def io_error(error: Value) -> View:
+    """It is one word, whose lowest two bits say what the rest is."""
+    bits = innermost(error)
+    tag, code = bits & 3, bits >> 32
+    if tag == 2:
+        return View(leaf=f'Os {{ code: {code}, message: "{os.strerror(code & 0xFFFF)}" }}')
+    name = {0: "SimpleMessage", 1: "Custom", 3: "ErrorKind"}[tag]
+    kind = error.GetTarget().FindFirstType(f"std::io::error::{name}")
+    if not kind.IsValid():
+        return fields(error)
+    if tag != 3:
+        return fields(error.CreateValueFromAddress("error", bits - tag, kind))
+    kinds = [one.GetName() for one in kind.GetEnumMembers() if one.GetValueAsUnsigned() == code]
+    return View(leaf=f"Kind({kinds[0]})") if kinds else fields(error)
 
 
 def primitive(value: Value, kind: Any) -> View:
@@ -145,11 +212,12 @@ def variant_of(value: Value) -> Value:
     variants = [variant.GetNonSyntheticValue() for variant in variants]
     default = next((one for one in variants if one.GetName() == "$variant$"), None)
     for variant in variants:
-        tag = variant.GetChildMemberWithName("$discr$")
-        if variant is default or not tag.IsValid():
+        tag = variant.GetType().GetFieldAtIndex(0)
+        if variant is default or tag.GetName() != "$discr$":
             continue
-        size = tag.GetByteSize()
-        data = tag.GetData().ReadRawData(lldb.SBError(), 0, size)
+        size, offset = tag.GetType().GetByteSize(), tag_offset(tag)
+        own = variant.CreateChildAtOffset("tag", offset, tag.GetType())
+        data = own.GetData().ReadRawData(lldb.SBError(), 0, size)
         if not data:
             raise UnreadableError
         actual = int.from_bytes(data, "little")
@@ -157,12 +225,13 @@ def variant_of(value: Value) -> Value:
         mask = (1 << min(size * 8, 32)) - 1
         if actual & mask != wanted & mask:
             continue
-        if default is None or size <= 4:
-            return member(variant, "value")
-        offset = variant.GetType().GetFieldAtIndex(0).GetOffsetInBytes()
-        high = 1 << 63 if is_capacity(default.GetType(), offset) else 0
-        if actual == wanted | high:
-            return member(variant, "value")
+        if default is not None and size > 4:
+            high = 1 << 63 if is_capacity(default.GetType(), offset) else 0
+            if actual != wanted | high:
+                continue
+        held = member(variant, "value")
+        # It lies over the whole enum, wherever lldb has put it.
+        return variant.CreateChildAtOffset("data", 0, held.GetType()) if offset else held
     if default is None and len(variants) != 1:
         raise UnreadableError
     return member(variants[0] if default is None else default, "value")

@@ -14,6 +14,7 @@ from casebook_view import Value
 MAX_LINES = 2000
 NOT_CODE = re.compile(r"""//.*|/\*[\s\S]*?\*/|"(?:\\[\s\S]|[^"\\])*"|'(?:\\.[^']*|[^'\\])'""")
 NAME = re.compile(r"(?<![\w.])(?<!->)(?<!::)[A-Za-z_]\w*")
+AWAIT = re.compile(r"\.\s*await\b|(join|select)!")
 HEADER = re.compile(r"\b(for|while|if|switch|catch)\b")
 
 # The line that was asked for, by the address of a breakpoint that had to move on from it.
@@ -60,16 +61,78 @@ def is_declared_again(name: str, path: str, declared: int, line: int) -> bool:
     return False
 
 
+@lru_cache(maxsize=1024)
+def has_waited(path: str, declared: int, line: int, last: int) -> bool:
+    """Whether an `await` may have come between a declaration and the start of `line`."""
+    text = code_between(path, declared, line)
+    # The variable is bound only after the `await` in its own statement.
+    if re.match(r"\s*let\b", text):
+        depth = 0
+        for index, letter in enumerate(text):
+            depth += (letter in "{[(") - (letter in "}])")
+            if letter == ";" and depth == 0:
+                text = text[index:]
+                break
+    else:
+        text = text.partition("\n")[2]
+    # A loop that is still open comes back here from its later lines.
+    for found in re.finditer(r"\b(loop|while|for)\b", text):
+        rest = text[found.end() :]
+        if rest.count("{") > rest.count("}"):
+            text += code_between(path, line, last + 1)
+            break
+    return bool(AWAIT.search(text))
+
+
+def is_lost_at_await(value: Value) -> bool:
+    """A future keeps only the variables that are used after an `await`. The rest are garbage."""
+    frame, declared = value.GetFrame(), value.GetDeclaration()
+    pin = frame.GetVariables(True, False, False, False).GetValueAtIndex(0)
+    if pin.GetName() or not (pin.GetTypeName() or "").startswith("core::pin::Pin<"):
+        return False
+    future = pin.GetNonSyntheticValue().GetChildAtIndex(0)
+    kind, line = future.GetType().GetPointeeType(), frame.GetLineEntry().GetLine()
+    if not value.GetByteSize():
+        return False
+    if 0 <= value.GetLoadAddress() - future.GetValueAsUnsigned() < kind.GetByteSize():
+        # What an `async fn` was given moves into variables of the body when that begins.
+        same = [
+            one.GetLoadAddress()
+            for one in frame.GetVariables(False, True, False, False)
+            if (one.GetName(), one.GetDeclaration().GetLine())
+            == (value.GetName(), declared.GetLine())
+        ]
+        is_given = "{async_fn_env" in kind.GetName() and same[:1] == [value.GetLoadAddress()]
+        header = frame.GetFunction().GetStartAddress().GetLineEntry().GetLine()
+        return is_given and len(same) > 1 and declared.GetLine() <= header < line
+    path = declared.GetFileSpec().fullpath
+    code = code_of(frame.GetFunction(), frame.GetThread().GetProcess().GetTarget())
+    last = max((row.line for row in code.rows if row.path == path), default=0)
+    return has_waited(path, declared.GetLine(), line, last)
+
+
 def is_hidden_in_rust(value: Value) -> bool:
     """lldb lists shadowed variables. rustc ends a scope before its last line or closing brace."""
     frame, declared, name = value.GetFrame(), value.GetDeclaration(), value.GetName()
     path = declared.GetFileSpec().fullpath
+    if not name:
+        return True
     # The compiler makes one of these for each `for` loop.
     if name == "iter":
         line = linecache.getline(path, declared.GetLine())
         if re.search(r"\bfor\b.*\bin\b", line) and not re.search(r"(?<!\.)\biter\b", line):
             return True
-    if frame.FindVariable(name).GetDeclaration().GetLine() > declared.GetLine():
+    if name in ("_task_context", "__awaitee"):
+        return True
+    inner = frame.FindVariable(name)
+    if inner.GetDeclaration().GetLine() > declared.GetLine():
+        return True
+    # An `async fn` moves each argument out of its future, into a variable on the same line.
+    if inner.GetDeclaration().GetLine() == declared.GetLine() and (
+        inner.GetLoadAddress() != value.GetLoadAddress()
+    ):
+        return True
+    if "closure" in (frame.GetFunctionName() or "") and is_lost_at_await(value):
         return True
     here = frame.GetLineEntry()
     at = asked_lines.get(identity(frame.GetPCAddress()), here.GetLine())

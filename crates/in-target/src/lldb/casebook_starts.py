@@ -13,6 +13,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
+import casebook_async
 import casebook_functions
 from casebook_code import Code, code_of, identity
 from casebook_scope import asked_lines, code_between, is_in_prologue, names_in
@@ -35,6 +36,14 @@ class Starts:
     kept: list[int] = field(default_factory=list)
     line: int = 0
     path: str = ""
+    # For the body of an `async fn`, the function that decides at each address whether to stop.
+    callbacks: dict[str, str] = field(default_factory=dict)
+
+    def add_body(self, target: Any, body: Any, *, is_traced: bool) -> None:
+        for address, callback in casebook_async.points_of(target, body, is_traced=is_traced):
+            if identity(address) not in self.callbacks:
+                self.addresses.append(address)
+                self.callbacks[identity(address)] = callback
 
 
 def place(target: Any, request: dict[str, Any], *, is_rust: bool) -> list[Any]:
@@ -55,9 +64,10 @@ def place(target: Any, request: dict[str, Any], *, is_rust: bool) -> list[Any]:
         if path:
             starts = of_line(target, path, site)
         else:
-            starts = of_function(
-                target, theirs, site["function"].replace(".", "::"), is_rust=is_rust
-            )
+            function = site["function"].replace(".", "::")
+            starts = of_function(target, theirs, function, is_rust=is_rust)
+            if is_rust:
+                move_to_bodies(target, starts, is_traced=request["is_traced"])
         is_unbound = not path and (is_rust or theirs.GetNumLocations()) and not starts.kept
         if not starts.addresses and not is_unbound:
             answers.append(None)
@@ -68,12 +78,15 @@ def place(target: Any, request: dict[str, Any], *, is_rust: bool) -> list[Any]:
         condition = site["condition"]
         tests = (starts.is_exact or not path) and can_test(target, site, starts, is_rust=is_rust)
         looping = [] if path else [one for one in starts.addresses if is_in_loop(target, one)]
-        tests = tests and not looping
-        name, points, gates = str(site["function"] or site["line"]), {}, []
+        tests = tests and not looping and not starts.callbacks
+        name, points, gates, polled = str(site["function"] or site["line"]), {}, [], []
         for address in starts.addresses:
             own = break_at(name, address)
             own.SetCondition(condition if condition and tests else "")
             points[own.GetID()] = identity(address)
+            if callback := starts.callbacks.get(identity(address)):
+                own.SetScriptCallbackFunction(callback)
+                polled.append(own.GetID())
             if address in looping:
                 entry = break_at(name, address.GetFunction().GetStartAddress())
                 gates.append((entry.GetID(), identity(address)))
@@ -81,6 +94,7 @@ def place(target: Any, request: dict[str, Any], *, is_rust: bool) -> list[Any]:
             {
                 "points": list(points.items()),
                 "gates": gates,
+                "polled": polled,
                 "is_bound": bool(points),
                 "is_exact": starts.is_exact,
                 "tests": tests,
@@ -135,6 +149,17 @@ def of_function(target: Any, theirs: Any, name: str, *, is_rust: bool) -> Starts
     return starts
 
 
+def move_to_bodies(target: Any, starts: Starts, *, is_traced: bool) -> None:
+    """A call of an `async fn` begins when its future is first polled."""
+    functions, starts.addresses = starts.addresses, []
+    for address in functions:
+        bodies = casebook_async.bodies_of(target, address.GetFunction())
+        for body in bodies:
+            starts.add_body(target, body, is_traced=is_traced)
+        if not bodies:
+            starts.addresses.append(address)
+
+
 def in_body(target: Any, address: Any) -> Any:
     path = address.GetLineEntry().GetFileSpec().fullpath or "/rustc/"
     if not address.GetFunction().IsValid() or casebook_functions.STANDARD.search(path):
@@ -164,6 +189,13 @@ def of_line(target: Any, path: str, site: dict[str, Any]) -> Starts:
     line = min(address.GetLineEntry().GetLine() for address in found)
     first, last = (asked, last) if line <= last else (line, line)
     starts = Starts(line=first, path=path)
+    # The first and last lines of an `async fn` also have the code that makes its future.
+    makers = [one for one in found if casebook_async.bodies_of(target, one.GetFunction())]
+    if any(one.GetFunction().GetStartAddress().GetLineEntry().GetLine() >= first for one in makers):
+        starts.addresses = makers
+        move_to_bodies(target, starts, is_traced=False)
+        return starts
+    found = [one for one in found if one not in makers] or found
     outermost = min(closure_depth(address) for address in found)
     for address in found:
         if closure_depth(address) > outermost:

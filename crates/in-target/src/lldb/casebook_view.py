@@ -87,6 +87,11 @@ def member(value: Value, *path: str) -> Value:
     return value.GetNonSyntheticValue()
 
 
+def tag_offset(tag: Any) -> int:
+    """Where the tag of a Rust enum lies. lldb takes that for the width of a bit-field."""
+    return int(tag.GetBitfieldSizeInBits() or tag.GetOffsetInBytes())
+
+
 def scalar(value: Value) -> View:
     shown = value.GetValue()
     if shown is None:

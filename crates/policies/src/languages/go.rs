@@ -3,6 +3,7 @@
 pub(crate) mod build;
 mod children;
 pub(crate) mod coverage;
+mod logging;
 mod loops;
 mod names;
 mod panics;
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use futures_util::future::join;
+use in_target::protocol::HitWatch;
 use serde_json::json;
 
 use crate::binary::{Binary, Origin};
@@ -22,9 +24,9 @@ use crate::host::{chosen_runtime, is_executable, target_var, version_of, which};
 use crate::install::GO as INSTALL_BOTH;
 use crate::policy::{ends_with_name, has_extension};
 use crate::{
-    Chatter, CommandLine, CoverageLog, Detail, Error, Exceptions, Fault, Host, LaunchRequest, Plan,
-    Policy, Result, Role, Statement, Subject, Support, Target, Toolchain, Transport, Workarounds,
-    compiled, runners,
+    Chatter, CommandLine, CoverageLog, Detail, Error, Exceptions, Fault, Host, LaunchRequest,
+    LogPoint, Plan, Policy, Result, Role, Statement, Subject, Support, Target, Toolchain,
+    Transport, Workarounds, compiled, runners,
 };
 
 const INSTALL_DELVE: &str = "go install github.com/go-delve/delve/cmd/dlv@latest";
@@ -286,6 +288,20 @@ impl Workarounds for Go {
 
     fn coverage_log(&self, scratch: &Path) -> Option<Box<dyn CoverageLog>> {
         Some(Box::new(coverage::Log::open(scratch)?))
+    }
+
+    fn log_point(
+        &self,
+        key: u64,
+        function: &str,
+        watch: &HitWatch,
+        may_fail: bool,
+    ) -> Option<LogPoint> {
+        logging::point(key, function, watch, may_fail)
+    }
+
+    fn logged(&self, text: &str) -> Option<(u64, Vec<std::result::Result<String, String>>)> {
+        logging::read(text)
     }
 
     fn holds_result(&self, variable: &str, lines: &[String]) -> bool {

@@ -21,8 +21,8 @@ use crate::binary::{Binary, Origin};
 use crate::policy::{ends_with_name, has_extension};
 use crate::runners::googletest;
 use crate::{
-    Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result, Role, Statement,
-    Subject, Support, Target, Toolchain, Workarounds, compiled, runners,
+    AsyncQueries, Chatter, Error, Exceptions, Fault, Host, LaunchRequest, Plan, Policy, Result,
+    Role, Statement, Subject, Support, Target, Toolchain, Workarounds, compiled, runners,
 };
 
 /// Marks that the embedded Python puts in summaries.
@@ -52,6 +52,9 @@ const UNCALLED: &str = "must be called";
 
 /// Every panic passes here, after its message is printed and before it unwinds.
 const PANIC: &str = "rust_panic";
+
+/// The test harness prints here the `Err` that a test has returned.
+const ERROR_PRINTER: &str = "attempt_print_to_stderr";
 
 const LIBRARY_FOLDERS: [&str; 7] = [
     "/usr/include/",
@@ -100,6 +103,13 @@ impl Native {
             _ => None,
         };
         plan.traps.extend(trap.filter(|_| request.target.core.is_none()).map(String::from));
+        if trap == Some(PANIC) && request.target.subject.is_test() {
+            plan.traps.push(ERROR_PRINTER.into());
+            if let Some(commands) = plan.arguments["preRunCommands"].as_array_mut() {
+                commands
+                    .push("script casebook_errors.watch(lldb.debugger.GetSelectedTarget())".into());
+            }
+        }
         plan
     }
 
@@ -360,7 +370,7 @@ impl Policy for Native {
         if sanitizers::reports_in(function) {
             return Some(sanitizers::REPORT);
         }
-        (*self == Self::Cpp).then_some(THROWN)
+        (*self == Self::Cpp || function.ends_with(ERROR_PRINTER)).then_some(THROWN)
     }
 
     fn exception(&self, fault: &Fault<'_>) -> (String, String) {
@@ -369,6 +379,9 @@ impl Policy for Native {
             _ if fault.is_trap && sanitizers::reports_in(top) => sanitizers::exception(fault),
             _ if is_googletest_failure(fault) => {
                 ("Failure".into(), googletest::failure_in(fault.output).unwrap_or_default().into())
+            }
+            Self::Rust if top.ends_with(ERROR_PRINTER) => {
+                ("Err".into(), fault.value.unwrap_or("the test returned an error").into())
             }
             Self::Rust if fault.is_trap => ("panic".into(), rust::panic_message(fault.output)),
             _ if fault.is_trap => c::thrown(fault.value),
@@ -474,6 +487,23 @@ impl Workarounds for Native {
 
     fn placing_command(&self) -> Option<&'static str> {
         Some("`casebook-place")
+    }
+
+    fn recording_command(&self) -> Option<&'static str> {
+        Some("`casebook-record")
+    }
+
+    fn async_queries(&self) -> Option<AsyncQueries> {
+        (*self == Self::Rust).then_some(AsyncQueries {
+            poll: "<poll>",
+            unwind: "<unwind>",
+            skip_lines: "<no lines>",
+            body_suffix: "::{{closure}}",
+        })
+    }
+
+    fn tasks_command(&self) -> Option<&'static str> {
+        (*self == Self::Rust).then_some("`casebook-awaits")
     }
 
     /// A step into a function of one line ends at its first instruction.

@@ -4,6 +4,7 @@ mod c;
 mod cpp;
 mod runners;
 mod rust;
+mod rust_async;
 
 use serde_json::{Value, json};
 

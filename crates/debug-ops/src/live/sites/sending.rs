@@ -1,7 +1,6 @@
 //! Tells the adapter of the breakpoints, and leaves to it as much of the deciding as it can do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use policies::Statement;
@@ -64,7 +63,7 @@ impl Control {
     }
 
     /// Tells the adapter all the breakpoints of each of `files`.
-    pub(super) async fn send(&mut self, files: BTreeSet<Option<PathBuf>>) -> Result<()> {
+    pub(in crate::live) async fn send(&mut self, files: BTreeSet<Option<PathBuf>>) -> Result<()> {
         let breakpoints = self.breakpoints();
         self.sites.sent.clone_from(&breakpoints);
         for file in files {
@@ -111,7 +110,7 @@ impl Control {
         }
         let path = translate(file, self.shared.spec.recipe.target.path_map.iter());
         let path = self.sites.links.get(file).map_or(path.to_string_lossy(), Into::into);
-        let mut answers = self.client.set_breakpoints(&path, &lines).await?;
+        let mut answers = self.set_lines(file, &path, &lines).await?;
         if !lines.is_empty()
             && answers.iter().all(|answer| !answer.verified)
             && let Some(link) = self.link_to(file).await?
@@ -211,16 +210,13 @@ impl Control {
         };
         let path = file.map(|file| translate(file, self.shared.spec.recipe.target.path_map.iter()));
         let described: Vec<_> = sites.iter().zip(&*answers).map(describe).collect();
-        let request =
-            json!({"file": path.map(|path| path.display().to_string()), "sites": described});
-        let mut command = format!("{command} ");
-        for byte in request.to_string().bytes() {
-            let _ = write!(command, "{byte:02x}");
-        }
-        let printed = optional(self.client.evaluate(&command, None, "repl").await)?;
-        let printed = printed.unwrap_or_default().result;
+        let request = json!({
+            "file": path.map(|path| path.display().to_string()),
+            "sites": described,
+            "is_traced": self.shared.spec.recipe.traced_function.is_some(),
+        });
         let placements: Vec<Option<Placement>> =
-            printed.lines().find_map(|line| serde_json::from_str(line).ok()).unwrap_or_default();
+            self.run_script(command, Some(&request)).await?.unwrap_or_default();
         for ((site, answer), placement) in sites.iter_mut().zip(answers).zip(placements) {
             let Some(placement) = placement else { continue };
             (answer.verified, answer.line) = (placement.is_bound, placement.line);

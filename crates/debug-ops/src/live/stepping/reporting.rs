@@ -81,6 +81,9 @@ impl Control {
             stop.failed_test = details.failed_test.take();
             stop.test.clone_from(&details.test);
         }
+        if halt.frames.first().is_some_and(|top| top.user) {
+            self.note_place(&stop);
+        }
         self.halt = Some(halt);
         self.shared.set_status(Status::Paused(Box::new(stop)));
         Ok(())
