@@ -75,7 +75,7 @@ usage: cargo xtask JOB
   workflows        check the GitHub workflows with actionlint
   setup            install the system tools that the tests need
   python           lint and type-check the Python files
-  scripts          lint the Ruby and JavaScript files";
+  scripts          lint the Ruby, Go, Java, shell and JavaScript files";
 
 fn main() -> ExitCode {
     match run() {

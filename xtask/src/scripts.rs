@@ -1,4 +1,4 @@
-//! Lints the Ruby, Go, shell and JavaScript that ship in the binary and the packages, and the
+//! Lints the Ruby, Go, Java, shell and JavaScript that ship in the binary and the packages, and the
 //! conformance suite's.
 
 use anyhow::{Result, ensure};
@@ -18,7 +18,8 @@ const JAVASCRIPT: [&str; 7] = [
     "xtask/hosts",
     "xtask/packaging",
 ];
-const SHELL: [&str; 5] = [
+const SHELL: [&str; 6] = [
+    "crates/in-target/src/java/adapter.sh",
     "crates/process-tree/src/watchdog.sh",
     "crates/process-tree/src/os/table/library.sh",
     "crates/process-tree/src/os/table/linux.sh",
@@ -36,6 +37,13 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     ensure!(untidy.is_empty(), "run `gofmt -w` on: {untidy}");
     let go_files = sh.read_dir(format!("{IN_TARGET}/go"))?;
     cmd!(sh, "go vet {go_files...}").run()?;
+
+    let mut java_files = sh.read_dir(format!("{IN_TARGET}/java"))?;
+    java_files.retain(|file| file.extension().is_some_and(|extension| extension == "java"));
+    let (java_files, folder) = (&java_files, sh.create_temp_dir()?);
+    let classes = folder.path();
+    cmd!(sh, "javac -encoding UTF-8 -Xlint:all -Werror -d {classes} {java_files...}").run()?;
+    cmd!(sh, "checkstyle -c xtask/checkstyle.xml {java_files...}").run()?;
 
     // ESLint needs a newer Node than Debian has.
     let _path = sh.push_env("PATH", node::path_with_recent(sh)?);

@@ -53,6 +53,39 @@ const TOOLS: &[Tool] = &[
         debian_packages: &["libgtest-dev"],
     },
     Tool { name: "RuboCop", probe: &["rubocop", "--version"], debian_packages: &["rubocop"] },
+    Tool {
+        name: "a JDK",
+        probe: &["javac", "-version"],
+        debian_packages: &["default-jdk-headless"],
+    },
+    Tool {
+        name: "Maven with JUnit 4 and 5, for use offline",
+        probe: &[
+            "sh",
+            "-c",
+            "command -v mvn && cd /usr/share/maven-repo && ls junit/junit org/junit/jupiter \
+             && cd org/apache/maven/plugins \
+             && ls maven-compiler-plugin maven-resources-plugin maven-surefire-plugin",
+        ],
+        debian_packages: &[
+            "maven",
+            "junit4",
+            "junit5",
+            "libmaven-compiler-plugin-java",
+            "libmaven-resources-plugin-java",
+            "libsurefire-java",
+        ],
+    },
+    Tool {
+        name: "Gradle",
+        probe: &["sh", "-c", "command -v gradle"],
+        debian_packages: &["gradle"],
+    },
+    Tool {
+        name: "Checkstyle",
+        probe: &["checkstyle", "--version"],
+        debian_packages: &["checkstyle"],
+    },
     // debugpy injects itself into a running process with it.
     Tool { name: "gdb", probe: &["gdb", "--version"], debian_packages: &["gdb"] },
     Tool {

@@ -1,6 +1,7 @@
 //! The port that a run's processes connect to. Only those that know the run's token get through.
 
 mod doorbells;
+mod relay;
 
 use std::io;
 use std::net::Ipv4Addr;
@@ -35,15 +36,15 @@ pub(crate) struct Listener {
     token: String,
     pub(crate) doorbells: Doorbells,
     ungreeted: JoinSet<Option<(Hello, TcpStream)>>,
+    relays: JoinSet<()>,
 }
 
 impl Listener {
     pub(crate) async fn bind() -> Result<Self> {
-        let failed = |error| Error::System(format!("cannot listen on the loopback: {error}"));
-        let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(failed)?;
-        let port = socket.local_addr().map_err(failed)?.port();
+        let (socket, port) = loopback()?;
         let token = uuid::Uuid::new_v4().simple().to_string();
-        Ok(Self { socket, port, token, doorbells: Doorbells::default(), ungreeted: JoinSet::new() })
+        let (ungreeted, relays) = (JoinSet::new(), JoinSet::new());
+        Ok(Self { socket, port, token, doorbells: Doorbells::default(), ungreeted, relays })
     }
 
     pub(crate) fn port(&self) -> u16 {
@@ -63,7 +64,7 @@ impl Listener {
 
     /// `command` with every language's hook, which will connect here.
     pub(crate) fn hooked(
-        &self,
+        &mut self,
         command: &CommandLine,
         policies: &Policies,
         host: &dyn Host,
@@ -71,6 +72,13 @@ impl Listener {
         let mut command = self.addressed(command);
         for (_, hook) in policies.hooks() {
             hook.install(host, &mut command)?;
+            if hook.needs_relay() {
+                let (socket, port) = loopback()?;
+                if let Some(adapter) = hook.relay(host, &mut command, port)? {
+                    let adapter = adapter.args([self.port.to_string()]);
+                    self.relays.spawn(relay::serve(socket, port, adapter));
+                }
+            }
         }
         Ok(command)
     }
@@ -108,6 +116,19 @@ impl Listener {
             }
         }
     }
+}
+
+/// Listens on a port that the system chooses.
+fn loopback() -> Result<(TcpListener, u16)> {
+    let bind = || {
+        let socket = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        socket.set_nonblocking(true)?;
+        let port = socket.local_addr()?.port();
+        Ok((TcpListener::from_std(socket)?, port))
+    };
+    bind().map_err(|error: io::Error| {
+        Error::System(format!("cannot listen on the loopback: {error}"))
+    })
 }
 
 pub(crate) fn is_token(given: &str, token: &str) -> bool {

@@ -171,6 +171,9 @@ pub enum Command {
     /// Tells whether a condition is true where the program stopped.
     #[non_exhaustive]
     Holds { condition: String },
+    /// Replaces loaded classes with the class files in `folder` that were written after `since_ms`.
+    #[non_exhaustive]
+    Redefine { folder: std::path::PathBuf, since_ms: i64, limit: Duration },
     /// Replies with a snapshot that shows where a running program is. The program runs on.
     Look,
     /// Gives `count` lines of a frame's file, from line `first` or else around the frame.
@@ -209,6 +212,8 @@ pub enum Reply {
     Source(Excerpt),
     /// Part of the transcript.
     Transcript(crate::Transcript),
+    /// The adapter's account of the classes that it has replaced.
+    Redefined(serde_json::Value),
     /// The spec.
     Spec(Box<RunSpec>),
 }

@@ -40,6 +40,11 @@
 //! | `Casebook.passed` | The thread | V8's counts for a test that passed. Those of a failure come with its pause. |
 //! | `Casebook.stepping` | The thread | A test begins, and it listens for `Casebook.steps`, the places of its statements |
 //!
+//! # Java
+//!
+//! A JVM's own agent dials a second port, and casebook starts an adapter for it. The adapter reads the
+//! token from the JVM, and then connects, reports and has a doorbell in its name.
+//!
 //! # Long series
 //!
 //! Hits and calls are numbered from 1 in each process, and lines from 1 in each call. The first
@@ -48,7 +53,7 @@
 //! [`Message::Holding`] before it first holds anything back, and [`Message::Flushed`] when it holds
 //! nothing any more. If the connection ends between the two, part of the run is unknown.
 //!
-//! On `SIGUSR2`, or in Node at its doorbell, a process that was told to watch sends what it holds, then [`Message::Threads`].
+//! On `SIGUSR2`, or at its doorbell, a process that was told to watch sends what it holds, then [`Message::Threads`].
 
 mod coverage;
 mod origin;

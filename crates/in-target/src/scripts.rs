@@ -127,6 +127,44 @@ pub const RUBY: &[Script] = scripts!("ruby":
     "attach.rb",
 );
 
+/// The adapter for Java, which runs beside the program. `adapter.sh` compiles and starts it.
+pub const JAVA: &[Script] = scripts!("java":
+    "adapter.sh",
+    "Breakpoints.java",
+    "Bytecode.java",
+    "Calls.java",
+    "Debugger.java",
+    "Entries.java",
+    "Evaluator.java",
+    "Expression.java",
+    "Faults.java",
+    "Frame.java",
+    "Hits.java",
+    "Inherited.java",
+    "Inspector.java",
+    "Invoker.java",
+    "Items.java",
+    "Json.java",
+    "Jvm.java",
+    "Main.java",
+    "Observer.java",
+    "Operators.java",
+    "Overloads.java",
+    "Place.java",
+    "Program.java",
+    "Recording.java",
+    "Redefinition.java",
+    "Refusal.java",
+    "Sources.java",
+    "Tests.java",
+    "Threads.java",
+    "Values.java",
+    "Wire.java",
+);
+
+/// Has Gradle start its tests with the debugging agent.
+pub const GRADLE: Script = ("tests.gradle", include_str!("java/tests.gradle"));
+
 /// For the program's own Node. `hook.cjs` loads the others as they are needed.
 pub const NODE: &[Script] = scripts!("node":
     "activations.cjs",

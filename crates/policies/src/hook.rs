@@ -33,6 +33,32 @@ pub trait Hook: Send + Sync {
 
     /// Whether it can report the tree of all calls.
     fn follows_trees(&self) -> bool {
+        self.records_coverage()
+    }
+
+    /// Whether a process is asked where it is through a second connection, and not by a signal.
+    fn has_doorbell(&self) -> bool {
+        self.lends_inspector()
+    }
+
+    /// Whether the runtime's own agent dials in, and knows no hello. See [`relay`](Self::relay).
+    fn needs_relay(&self) -> bool {
+        false
+    }
+
+    /// Has that agent dial `port`, and returns the adapter to start for each connection. It gets the
+    /// connection as its standard input, and the listener's port as its last argument.
+    fn relay(
+        &self,
+        _host: &dyn Host,
+        _command: &mut CommandLine,
+        _port: u16,
+    ) -> Result<Option<CommandLine>> {
+        Ok(None)
+    }
+
+    /// Whether it can record the lines that each test runs.
+    fn records_coverage(&self) -> bool {
         true
     }
 

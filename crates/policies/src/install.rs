@@ -4,6 +4,10 @@ use process_tree::os::IS_MACOS;
 
 pub(crate) const COMPILER: &str = either("sudo apt-get install build-essential", APPLE_TOOLS);
 pub(crate) const GO: &str = either("sudo apt-get install delve golang-go", "brew install delve go");
+pub(crate) const JAVA: &str = either(
+    "sudo apt-get install default-jdk-headless",
+    r#"brew install openjdk && export JAVA_HOME="$(brew --prefix openjdk)/libexec/openjdk.jdk/Contents/Home""#,
+);
 pub(crate) const LLDB: &str = either("sudo apt-get install lldb-19", APPLE_TOOLS);
 pub(crate) const NODE: &str = either("sudo apt-get install nodejs", "brew install node");
 pub(crate) const PYTHON: &str =

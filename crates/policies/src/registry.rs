@@ -4,7 +4,7 @@ mod testing;
 
 use std::sync::Arc;
 
-use crate::languages::{go, javascript, native, python, ruby};
+use crate::languages::{go, java, javascript, native, python, ruby};
 use crate::{Error, Policy, Result, Subject, Target, mock, runners, shell};
 
 /// The policies to choose from.
@@ -17,6 +17,7 @@ impl Policies {
         let mut all: Vec<Arc<dyn Policy>> = vec![Arc::new(python::Python), Arc::new(go::Go)];
         all.extend(javascript::policies());
         all.extend(ruby::policies());
+        all.push(Arc::new(java::Java));
         // Last, because every interpreter is also a native binary.
         all.extend(native::policies());
         all.push(Arc::new(mock::Mock));

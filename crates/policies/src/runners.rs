@@ -10,6 +10,7 @@ pub(crate) mod foreign;
 mod go_test;
 pub(crate) mod googletest;
 mod jest;
+pub(crate) mod junit;
 pub(crate) mod minitest;
 mod mocha;
 pub(crate) mod node;
@@ -40,6 +41,8 @@ const RUNNERS: &[&dyn Runner] = &[
     &googletest::Cpp::CTest,
     &rspec::RSpec,
     &minitest::Minitest,
+    &junit::Maven,
+    &junit::Gradle,
     &jest::Jest,
     &vitest::Vitest,
     &mocha::Mocha,
@@ -50,12 +53,13 @@ const RUNNERS: &[&dyn Runner] = &[
 ];
 
 /// Other names for runners, as [`spelling`] leaves them.
-const ALIASES: [(&str, &str); 6] = [
+const ALIASES: [(&str, &str); 7] = [
     ("gtest", "googletest"),
     ("cargotest", "cargo"),
     ("libtest", "cargo"),
     ("gotest", "go"),
     ("node", "nodetest"),
+    ("mvn", "maven"),
     ("managepy", "django"),
 ];
 

@@ -35,15 +35,11 @@ pub(super) const DELIBERATE: &[Deliberate] = &[
     Deliberate { name: "The branch `constructor`", patterns: &[r#"thinking/*"constructor"}/*"#] },
     Deliberate { name: "Unknown tool", patterns: &["thinking/unknown tool/*"] },
     Deliberate {
-        name: "Java and .NET",
+        name: ".NET",
         patterns: &[
-            "*/java: * => absent",
             "*/dotnet: * => absent",
-            "*/available/java/*",
             "*/available/dotnet/*",
-            "*/list_supported_languages/count: 9 => 7",
-            "*/tools/redefine_classes: * => absent",
-            "errors/redefine_classes/*",
+            "*/list_supported_languages/count: 9 => 8",
         ],
     },
     Deliberate {

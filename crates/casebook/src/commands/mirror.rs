@@ -57,6 +57,7 @@ fn debug_type(language: &str) -> &str {
     match language {
         "python" => "debugpy",
         "go" => "go",
+        "java" => "java",
         "ruby" => "rdbg",
         "rust" | "c" | "cpp" => "lldb",
         _ => "node",

@@ -97,6 +97,7 @@ impl McpDebugger {
             "get_local_variables" => request.locals(session).await,
             "evaluate_expression" => request.evaluate(session).await,
             "get_source_context" => request.source_context(session).await,
+            "redefine_classes" => request.redefine_classes(session).await,
             "get_output" => request.output(session).await,
             _ => Err(Fault::Protocol(unknown_tool(name))),
         }
@@ -173,6 +174,7 @@ fn unknown_session(tool: &str, id: &str) -> Fault {
     match tool {
         "close_debug_session" => Fault::Failed(json!({"message": why})),
         "get_output" => Fault::failed(why),
+        "redefine_classes" => Fault::invalid(why),
         "get_local_variables" => Fault::Failed(json!({"error": coded, "message": why})),
         "start_debugging" | "attach_to_process" | "detach_from_process" => {
             Fault::Failed(json!({"error": coded, "state": "stopped"}))

@@ -67,7 +67,7 @@ impl Tool for Debug {
         effect: Effect::Runs,
         description: "Run a program under a real debugger, to its first breakpoint, crash, failing test or exit. \
             Returns the source, locals, stack and output there, or for a hang where each thread is. Python, Rust, C, C++, Go, \
-            JavaScript, TypeScript and Ruby; source is built first.",
+            Java, JavaScript, TypeScript, Ruby; builds source first.",
         positional: &["program"],
         trailing: Some("args"),
         aliases: &[

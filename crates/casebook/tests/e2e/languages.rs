@@ -13,6 +13,7 @@
 //!   At every 20th tick it prints `tick`.
 
 mod go;
+mod java;
 pub(crate) mod javascript;
 mod native;
 mod others;

@@ -44,6 +44,19 @@ func main() {
 }
 ";
 
+const JAVA: &str = r#"class App {
+    static int add(int a, int b) {
+        return a + b; // here
+    }
+
+    public static void main(String[] args) {
+        System.out.println("out");
+        System.err.println("err");
+        System.exit(add(1, 2));
+    }
+}
+"#;
+
 const RUBY: &str = "def add(a, b)
   return a + b # here
 end
@@ -218,6 +231,33 @@ async fn ruby() {
 }
 
 #[tokio::test]
+async fn java() {
+    debugs_to_the_end("java", "App.java", JAVA, "stderr").await;
+}
+
+#[tokio::test]
+async fn a_java_class_is_launched_by_name_and_redefined() {
+    let project = Project::new(&[("App.java", JAVA)]);
+    let compile = || {
+        let mut javac = std::process::Command::new("javac");
+        javac.args(["-g", "-d", "out", "App.java"]).current_dir(&project.root);
+        assert!(javac.status().unwrap().success());
+    };
+    compile();
+    let (mut client, file) = (Client::open(&project, "java").await, project.root.join("App.java"));
+    let classes = project.root.join("out");
+    client.ok("set_breakpoint", json!({"file": file, "statement": "return a + b"})).await;
+    let launch = json!({"mainClass": "App", "classpath": classes, "stopOnEntry": true});
+    client.ok("start_debugging", json!({"scriptPath": file, "dapLaunchArgs": launch})).await;
+    project.write("App.java", JAVA.replace("a + b", "a + b + 4"));
+    compile();
+    let done = client.ok("redefine_classes", json!({"classesDir": classes})).await;
+    assert_eq!([&done["redefined"], &done["replantedBreakpoints"]], [&json!(["App"]), &json!(1)]);
+    assert_eq!(client.resume().await["lastStop"]["reason"], "breakpoint");
+    assert_eq!(client.resume().await["exitCode"], 7);
+}
+
+#[tokio::test]
 async fn rust_and_c() {
     debugs_to_the_end("rust", "main.rs", RUST, "stdout").await;
     debugs_to_the_end("cpp", "main.c", C, "stdout").await;
@@ -229,8 +269,8 @@ async fn each_mistake_comes_through_the_peers_channel() {
         .with_env("DEBUG_MCP_DISABLE_LANGUAGES", "Go");
     let (mut client, file) = (Client::open(&project, "mock").await, project.root.join("a.txt"));
     let tools = client.wire.ask("tools/list", json!({})).await;
-    assert_eq!(tools["result"]["tools"].as_array().unwrap().len(), 27);
-    assert_eq!(client.send("redefine_classes", json!({})).await["error"]["code"], -32601);
+    assert_eq!(tools["result"]["tools"].as_array().unwrap().len(), 28);
+    assert_eq!(client.send("no_such_tool", json!({})).await["error"]["code"], -32601);
     let refused = client.invalid("create_debug_session", json!({"language": "go"})).await;
     assert_eq!(refused["data"]["availableLanguages"][0], "javascript");
     for (arguments, part) in [

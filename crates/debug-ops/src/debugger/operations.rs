@@ -68,6 +68,22 @@ impl RunHandle<'_> {
         self.await_report(&run, &link, wait).await
     }
 
+    /// Has a JVM replace its classes with the class files in `folder` that were written after
+    /// `since_ms`, and returns the adapter's account of that.
+    #[doc(hidden)]
+    pub async fn redefine_classes(
+        &self,
+        folder: &std::path::Path,
+        since_ms: i64,
+        limit: std::time::Duration,
+    ) -> Result<serde_json::Value> {
+        let (_, link) = self.open().await?;
+        match link.call(Command::Redefine { folder: folder.to_owned(), since_ms, limit }).await? {
+            crate::Reply::Redefined(account) => Ok(account),
+            _ => Err(super::unexpected_reply()),
+        }
+    }
+
     /// Changes the breakpoints, in the live program and for every later launch.
     pub async fn edit_breakpoints(&self, edit: BreakpointEdit) -> Result<Run> {
         let debugger = self.debugger;

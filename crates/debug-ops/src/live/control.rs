@@ -136,6 +136,13 @@ impl Control {
                     ))
                 })?)
             }
+            Command::Redefine { folder, since_ms, limit } => {
+                let arguments = serde_json::json!({
+                    "classesDir": folder.to_string_lossy(), "sinceTimestamp": since_ms,
+                });
+                let answer = self.client.send("redefineClasses", arguments)?.response(limit);
+                Reply::Redefined(answer.await?)
+            }
             Command::Wait { .. }
             | Command::Watch { .. }
             | Command::Look

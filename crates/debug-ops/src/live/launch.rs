@@ -159,7 +159,7 @@ async fn in_time<T>(shared: &Shared, work: impl Future<Output = Result<T>>) -> R
 
 pub(super) fn spawn_hooked(
     shared: &Shared,
-    listener: &Listener,
+    listener: &mut Listener,
     command: &CommandLine,
     plan: &Plan,
     tasks: &mut JoinSet<()>,

@@ -147,7 +147,7 @@ impl Live {
     ) -> Result<End> {
         let shared = &self.shared;
         let mut listener = Listener::bind().await?;
-        let mut child = launch::spawn_hooked(shared, &listener, command, plan, tasks)?;
+        let mut child = launch::spawn_hooked(shared, &mut listener, command, plan, tasks)?;
         let is_watched = shared.spec.watch.is_some() && !shared.spec.breakpoints.is_empty();
         let root = child.id().filter(|_| is_watched);
         let escapes = root.map(|root| Escapes::new(shared.policies.clone(), root));

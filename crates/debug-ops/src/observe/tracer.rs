@@ -75,7 +75,7 @@ pub(super) async fn observe(subject: &mut Subject<'_>, sink: &mut dyn Sink) -> R
         return Err(Error::Launch("this target has no hook; set `fast_path` to false".into()));
     };
     let settings = subject.debugger.settings();
-    let listener = Listener::bind().await?;
+    let mut listener = Listener::bind().await?;
     let host = RunHost::quiet(settings, &subject.folder);
     let command = listener.hooked(command, subject.debugger.policies(), &host)?;
     let tests = Arc::new(TestRecorder::new(subject.masker.clone()));
@@ -228,7 +228,7 @@ impl Tracer<'_, '_> {
         for process in self.processes.iter_mut().filter(|process| process.connections > 0) {
             // A process in another container has a number that means nothing here.
             let is_ours = || self.tree.programs().iter().any(|one| one.pid == process.pid);
-            let has_doorbell = process.policy.hook().is_some_and(|hook| hook.lends_inspector());
+            let has_doorbell = process.policy.hook().is_some_and(|hook| hook.has_doorbell());
             rung.extend(has_doorbell.then_some(process.pid));
             process.owes_answer =
                 has_doorbell || (is_ours() && os::signal(process.pid, UserSignal::Second).is_ok());

@@ -10,7 +10,7 @@ use crate::runners::{self, foreign};
 use crate::{Error, Policy, Result, Target};
 
 /// The languages whose tests can be told from their files. Any other policy has the last word.
-const SURVEYED: [&str; 7] = ["python", "go", "javascript", "ruby", "rust", "c", "cpp"];
+const SURVEYED: [&str; 8] = ["python", "go", "java", "javascript", "ruby", "rust", "c", "cpp"];
 
 /// TypeScript's tests are run by JavaScript's runners, and C's by those of C++.
 fn family(policy: &dyn Policy) -> &str {

@@ -4,7 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::foreign::{self, Found};
-use super::{googletest, minitest, node, rspec};
+use super::{googletest, junit, minitest, node, rspec};
 use crate::walk;
 
 /// Folders of other people's code, or of code that is only data to the project's tests.
@@ -120,6 +120,7 @@ fn is_own(file: &Path) -> bool {
         Some("javascript") => false,
         Some("cpp") => googletest::claims(file),
         Some("ruby") => minitest::uses_runner(file) || rspec::uses_runner(file),
+        Some("java") => junit::module_of(file).is_some(),
         language => language.is_some(),
     }
 }
@@ -147,6 +148,7 @@ fn language_of(file: &Path) -> Option<&'static str> {
     match file.extension()?.to_str()? {
         "py" => Some("python"),
         "go" => Some("go"),
+        "java" => Some("java"),
         "rs" => Some("rust"),
         "rb" => Some("ruby"),
         "c" | "cc" | "cpp" | "cxx" => Some("cpp"),
@@ -178,6 +180,7 @@ fn may_be_test(folder: &Path, file: &Path) -> bool {
 fn has_tests(language: Option<&str>, file: &Path, code: &str) -> bool {
     let starts: &[&str] = match language {
         Some("go") => &["func Test", "func Example", "func Fuzz"],
+        Some("java") => junit::MARKS,
         Some("python") => &["def test", "async def test", "def load_tests", "class Test"],
         Some("rust") if file.parent().is_some_and(|folder| folder.ends_with("tests")) => &[""],
         Some("rust") => &["#[test", "#[cfg(test)]", "#[tokio::test"],

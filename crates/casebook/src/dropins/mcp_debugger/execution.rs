@@ -6,7 +6,7 @@ use debug_ops::{Frame, Motion, Report, Status};
 use serde_json::{Value, json};
 
 use super::Request;
-use super::answer::{Answer, only_if};
+use super::answer::{Answer, Fault, only_if};
 use super::inspection::file_of;
 use super::session::{DebugSession, State, at_once};
 
@@ -40,6 +40,18 @@ impl Request<'_> {
         let (run, _) = session.paused(self.debugger).await?;
         session.take_in(&run.resume(Motion::Continue, None, 1, &at_once()).await?);
         Ok(json!({"message": "Continued execution"}))
+    }
+
+    pub(super) async fn redefine_classes(&self, session: &DebugSession) -> Answer {
+        let folder = self.arguments.required_text("classesDir")?;
+        let since_ms = self.arguments.number("sinceTimestamp")?.unwrap_or(0);
+        let limit = self.arguments.timeout("timeout", 30_000)?;
+        if session.language.id != "java" {
+            return Err(Fault::failed("only a session for java can redefine classes"));
+        }
+        let (run, _) = session.live(self.debugger).await?;
+        let folder = self.debugger.settings().project.join(folder);
+        Ok(run.redefine_classes(&folder, since_ms, limit).await?)
     }
 
     pub(super) async fn pause(&self, session: &DebugSession) -> Answer {

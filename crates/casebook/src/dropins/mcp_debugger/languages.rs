@@ -17,17 +17,18 @@ pub(super) struct Language {
     variables: &'static [&'static str],
 }
 
-const LANGUAGES: [Language; 7] = [
+const LANGUAGES: [Language; 8] = [
     language("javascript", "JavaScript/TypeScript", Some("node"), &[]),
     language("python", "Python", Some("python"), &["PYTHON_PATH", "PYTHON_EXECUTABLE"]),
     language("mock", "Mock", None, &[]),
     language("ruby", "Ruby", Some("ruby"), &["RUBY_PATH", "RUBY_EXECUTABLE"]),
     language("go", "Go", None, &["DLV_PATH"]),
     language("rust", "Rust", None, &[]),
+    language("java", "Java", Some("java"), &[]),
     language("cpp", "C/C++", Some("g++"), &[]),
 ];
 
-const UNSUPPORTED: [(&str, &str); 2] = [("java", "Java"), ("dotnet", ".NET")];
+const UNSUPPORTED: [(&str, &str); 1] = [("dotnet", ".NET")];
 
 const fn language(
     id: &'static str,

@@ -182,7 +182,9 @@ impl Request<'_> {
         let is_c =
             session.language.id == "cpp" && program.extension().is_some_and(|own| own == "c");
 
-        let mut launch = new_launch(session, Subject::Program(program), &settings);
+        let class = settings.words("mainClass").filter(|_| session.language.id == "java");
+        let subject = class.map_or(Subject::Program(program), Subject::Module);
+        let mut launch = new_launch(session, subject, &settings);
         launch.recipe.stop_on_entry = settings.is_set("stopOnEntry")?;
         launch.recipe.exceptions = exceptions;
         let (target, env) = (&mut launch.recipe.target, settings.object("env")?);
@@ -190,6 +192,7 @@ impl Request<'_> {
         target.args = settings.list("args")?.or(arguments.list("args")?).unwrap_or_default();
         target.env =
             env.0.keys().filter_map(|name| Some((name.clone(), env.text(name)?))).collect();
+        target.env.extend(settings.words("classpath").map(|path| ("CLASSPATH".into(), path)));
         target.runtime = settings.words("runtimeExecutable").or(target.runtime.take());
         if is_c {
             target.language = Some("c".into());

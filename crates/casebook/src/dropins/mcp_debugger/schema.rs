@@ -37,6 +37,16 @@ pub(super) fn tools(options: &Options) -> Vec<Tool> {
     tools.extend(breakpoints(options));
     tools.extend(execution());
     tools.extend(inspection(options));
+    tools.push(in_session(
+        "redefine_classes",
+        "Java: replace the bodies of loaded classes' methods with newly compiled ones.",
+        json!({
+            "classesDir": text("The folder of the class files"),
+            "sinceTimestamp": number("Only files written after this time, in ms. Default: all"),
+            "timeout": number("The longest wait, in ms. Default: 30000"),
+        }),
+        &["classesDir"],
+    ));
     tools
 }
 

@@ -92,7 +92,7 @@ async fn doctor_shows_what_is_there_and_how_to_get_the_rest() {
     names.sort_unstable();
     assert_eq!(
         names,
-        ["c", "cpp", "go", "javascript", "mock", "python", "ruby", "rust", "typescript"]
+        ["c", "cpp", "go", "java", "javascript", "mock", "python", "ruby", "rust", "typescript"]
     );
     assert_eq!(report["store"]["ok"], true);
 

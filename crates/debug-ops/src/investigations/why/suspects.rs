@@ -169,7 +169,10 @@ impl Debugger {
     fn tells_stories(&self, launch: &Launch) -> bool {
         let policy = self.draft(launch.clone()).and_then(|run| self.policy_of(&run));
         launch.recipe.target.subject.is_command()
-            || policy.is_ok_and(|one| one.hook().is_some() || one.workarounds().records_calls())
+            || policy.is_ok_and(|one| match one.hook() {
+                Some(hook) => hook.records_coverage(),
+                None => one.workarounds().records_calls(),
+            })
     }
 
     async fn survey(

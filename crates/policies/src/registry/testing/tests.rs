@@ -50,7 +50,7 @@ fn a_foreign_runner_is_named_with_its_likely_line() {
         (&[("a.test.js", GLOBALS)], "Jest, Mocha or the like", "`npm test`"),
         (&[("test/a_test.rb", unit)], "test-unit", "`rake test`"),
         (&[("cucumber.yml", ""), ("features/a.feature", "Feature: a")], "Cucumber", "`cucumber"),
-        (&[("pom.xml", ""), ("src/test/ATest.java", "@Test")], "JUnit under Maven", "`mvn test`"),
+        (&[("pom.xml", ""), ("src/test/ATest.kt", "@Test")], "JUnit under Maven", "`mvn test`"),
         (&[("build.gradle", ""), ("ATest.kt", "@Test")], "JUnit under Gradle", "`gradle test`"),
         (&[("phpunit.xml", ""), ("tests/ATest.php", "<?php")], "PHPUnit", "bin/phpunit"),
         (&[("Makefile", "check: a\n"), ("test.c", "int a;")], "Make", "`make check`"),
