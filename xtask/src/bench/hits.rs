@@ -29,6 +29,8 @@ enum Against {
     Faster(f64),
     /// Both times are shown.
     Shown,
+    /// That release does not have it.
+    Absent,
 }
 
 const LANGUAGES: &[Language] = &[
@@ -38,6 +40,7 @@ const LANGUAGES: &[Language] = &[
     Language { name: "C", file: "hot.c", line: 4, against: Against::Faster(5.0) },
     Language { name: "Rust", file: "hot.rs", line: 2, against: Against::Faster(5.0) },
     Language { name: "Go", file: "hot.go", line: 9, against: Against::Faster(2.0) },
+    Language { name: "Java", file: "Hot.java", line: 3, against: Against::Absent },
 ];
 
 /// In milliseconds.
@@ -84,7 +87,7 @@ pub(super) fn compare([earlier, judged]: [&Bench; 2]) -> Result<Table> {
         "Times faster",
         "Target",
     ]);
-    for language in LANGUAGES {
+    for language in LANGUAGES.iter().filter(|one| !matches!(one.against, Against::Absent)) {
         let now = language.cost(judged, HITS)?;
         let before = language.cost(earlier, BASELINE_HITS)?;
         let ratio = before.whole() / now.whole();
@@ -92,7 +95,7 @@ pub(super) fn compare([earlier, judged]: [&Bench; 2]) -> Result<Table> {
         let cells = [language.name, &old_hit, &old_whole, &hit, &whole, &format!("{ratio:.1}")];
         match language.against {
             Against::Faster(least) => table.judge(&cells, ratio, Target::AtLeast(least), ""),
-            Against::Shown => table.row(&[&cells[..], &[""]].concat()),
+            Against::Shown | Against::Absent => table.row(&[&cells[..], &[""]].concat()),
         }
     }
     Ok(table)
