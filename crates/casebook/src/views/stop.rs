@@ -290,7 +290,7 @@ impl GroupView {
             threads: threads
                 .iter()
                 .take(3)
-                .map(|thread| shorten(&thread.name, 40).into_owned())
+                .map(|thread| shorten(&thread.name, 160).into_owned())
                 .collect(),
             process: child_process(room, stop),
             code: shorten(code.trim(), room.percent(2).max(60)).into_owned(),

@@ -177,7 +177,10 @@ impl Tracer<'_, '_> {
                 }
                 (hello, stream) = self.listener.accept() => {
                     self.admit(&hello, stream)?;
-                    if std::mem::take(&mut is_starting) {
+                    // An adapter beside the process has yet to get ready, and then reports.
+                    let hook = self.processes.last().and_then(|process| process.policy.hook());
+                    let is_relayed = hook.is_some_and(|hook| hook.needs_relay());
+                    if !is_relayed && std::mem::take(&mut is_starting) {
                         deadline = wait.deadline();
                     }
                 }
@@ -193,7 +196,12 @@ impl Tracer<'_, '_> {
                     outcome.end = Some(shell_lines::end_of_server(&target, own, driving).await?);
                     break;
                 }
-                Some(arrival) = self.arrivals.1.recv() => self.take(arrival)?,
+                Some(arrival) = self.arrivals.1.recv() => {
+                    self.take(arrival)?;
+                    if std::mem::take(&mut is_starting) {
+                        deadline = wait.deadline();
+                    }
+                }
             }
         }
         if self.sink.is_full() {

@@ -7,6 +7,9 @@ import java.util.function.IntPredicate;
 
 /** Finds instructions in a method. Opcodes are those of chapter 6 of the JVM's specification. */
 record Bytecode(byte[] code) {
+    private static final int ASTORE = 58;
+    private static final int ASTORE_0 = 75;
+    private static final int ASTORE_3 = 78;
     private static final int IINC = 132;
     private static final int IFEQ = 153;
     private static final int GOTO = 167;
@@ -14,6 +17,7 @@ record Bytecode(byte[] code) {
     private static final int LOOKUPSWITCH = 171;
     private static final int IRETURN = 172;
     private static final int RETURN = 177;
+    private static final int MONITORENTER = 194;
     private static final int WIDE = 196;
     private static final int IFNULL = 198;
     private static final int IFNONNULL = 199;
@@ -24,6 +28,15 @@ record Bytecode(byte[] code) {
 
     List<Integer> jumpsToStart() {
         return find(at -> isJump(opcode(at)) && at > 0 && ByteBuffer.wrap(code).getShort(at + 1) == -at);
+    }
+
+    /** The next instruction, if the one here stores a reference. */
+    int pastStore(int at) {
+        return opcode(at) == ASTORE || (opcode(at) >= ASTORE_0 && opcode(at) <= ASTORE_3) ? at + length(at) : at;
+    }
+
+    boolean followsMonitorEnter(long at) {
+        return !find(index -> index == at - 1 && opcode(index) == MONITORENTER).isEmpty();
     }
 
     boolean isGoto(int at) {

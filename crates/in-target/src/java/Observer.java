@@ -33,6 +33,8 @@ final class Observer {
         }
         new Faults(program, false, this::raised);
         jvm.feed(doorbell::readByte);
+        // The first message starts the wait.
+        program.wire.report("loaded", List.of());
         try {
             held.resume();
             for (Object news = jvm.inbox.take(); news != Jvm.END; news = jvm.inbox.take()) {

@@ -85,6 +85,11 @@ record Place(Path file, int line, String function) {
         byte[] code = first.method().bytecodes();
         int one = (int) first.codeIndex();
         int two = (int) other.codeIndex();
+        // The copy for an exception first puts that aside.
+        int after = new Bytecode(code).pastStore(two);
+        if (after < code.length && other.method().locationOfCodeIndex(after).lineNumber() == other.lineNumber()) {
+            two = after;
+        }
         int length = Math.min(COPY_BYTES, code.length - Math.max(one, two));
         for (Location next : first.method().allLineLocations()) {
             if (next.codeIndex() > one) {

@@ -3,7 +3,6 @@ package casebook;
 import com.sun.jdi.IncompatibleThreadStateException;
 import com.sun.jdi.Location;
 import com.sun.jdi.ObjectReference;
-import com.sun.jdi.StackFrame;
 import com.sun.jdi.ThreadReference;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -24,7 +23,16 @@ final class Threads {
     /** Innermost first, and empty for a thread that is not suspended. */
     static List<Location> stack(ThreadReference thread, int limit) {
         try {
-            return thread.frames(0, Math.min(limit, thread.frameCount())).stream().map(StackFrame::location).toList();
+            List<Location> stack = new ArrayList<>();
+            thread.frames(0, Math.min(limit, thread.frameCount())).forEach(frame -> stack.add(frame.location()));
+            // The interpreter has already moved into the block that a thread is waiting to enter.
+            if (!stack.isEmpty() && thread.status() == ThreadReference.THREAD_STATUS_MONITOR) {
+                Location top = stack.get(0);
+                if (new Bytecode(top.method().bytecodes()).followsMonitorEnter(top.codeIndex())) {
+                    stack.set(0, top.method().locationOfCodeIndex(top.codeIndex() - 1));
+                }
+            }
+            return stack;
         } catch (IncompatibleThreadStateException error) {
             return List.of();
         }

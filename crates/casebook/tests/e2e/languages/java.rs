@@ -84,6 +84,7 @@ async fn a_deadlock_names_its_locks() {
     for wait in ["(deadlocked: waits for the monitor of", "(deadlocked: waits for ReentrantLock@"] {
         assert_has(&running["look"], wait);
     }
+    assert_has(&running["look"], "synchronized (till)");
 }
 
 #[tokio::test]
