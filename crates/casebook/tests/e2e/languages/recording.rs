@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Project, assert_has};
+use crate::support::{Project, assert_has, local};
 
 const C: &str = "long add(long sum, long i) {
   return sum + i;
@@ -41,7 +41,8 @@ async fn records_what_stops_would_show(file: &str, source: &str) {
     let probed = server.call("probe", question.clone()).await;
     assert_has(&probed["summary"], "false at 6 of 600 hits, first at hit 43");
     assert_eq!(probed["places"][0]["hits"], 600, "{probed}");
-    assert_eq!(probed["counter_example"]["values"]["i"], "42", "{probed}");
+    assert_eq!(local(&probed["counter_example"], "i"), "42", "{probed}");
+    assert_eq!(probed["counter_example"]["locals"][0].get("was"), None, "{probed}");
     assert_eq!(probed["counter_example"]["location"]["line"], 2, "{probed}");
     has_true_rows(&probed, 1);
 

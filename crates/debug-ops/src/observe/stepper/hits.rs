@@ -52,6 +52,15 @@ impl Hits {
         }
         let has_failed = hit.holds == Some(false);
         self.stopped_failures += u64::from(has_failed);
-        Ok(Event::Hit(Box::new(hit), has_failed.then(|| Box::new(stop.clone()))))
+        let mut shown = has_failed.then(|| Box::new(stop.clone()));
+        // Changes are counted from the last stop, which is then not the last hit.
+        if let Some(stop) = shown.as_mut().filter(|_| self.recorded > 0) {
+            stop.locals
+                .children
+                .iter_mut()
+                .chain(&mut stop.watches)
+                .for_each(|one| one.change = None);
+        }
+        Ok(Event::Hit(Box::new(hit), shown))
     }
 }
