@@ -99,6 +99,11 @@ const TOOLS: &[Tool] = &[
         ],
         debian_packages: &["postgresql"],
     },
+    Tool {
+        name: "PgBouncer",
+        probe: &["sh", "-c", "PATH=$PATH:/usr/sbin pgbouncer --version"],
+        debian_packages: &["pgbouncer"],
+    },
     // It makes the certificates of that server.
     Tool { name: "OpenSSL", probe: &["openssl", "version"], debian_packages: &["openssl"] },
     Tool { name: "zip", probe: &["zip", "-v"], debian_packages: &["zip"] },

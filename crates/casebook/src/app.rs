@@ -21,11 +21,6 @@ const MEMORY_STORE: &str = "memory:";
 /// How long a debug run stays its machine's after the last sign of life.
 const RUN_LEASE: std::time::Duration = std::time::Duration::from_secs(40);
 
-fn is_postgres(store: &str) -> bool {
-    let scheme = store.split_once("://").map(|(scheme, _)| scheme.trim().to_lowercase());
-    matches!(scheme.as_deref(), Some("postgres" | "postgresql"))
-}
-
 /// Who is calling.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Front {
@@ -152,8 +147,15 @@ impl App {
 
     async fn build_manager(&self) -> Outcome<SessionManager> {
         let mut settings = self.config.debug.clone();
-        settings.lease = self.config.store.as_deref().is_some_and(is_postgres).then_some(RUN_LEASE);
-        if let Some(store) = self.config.store.as_deref().filter(|store| !is_postgres(store)) {
+        settings.lease = self
+            .config
+            .store
+            .as_deref()
+            .is_some_and(PostgresStore::is_address)
+            .then_some(RUN_LEASE);
+        if let Some(store) =
+            self.config.store.as_deref().filter(|store| !PostgresStore::is_address(store))
+        {
             let files = ["", "-wal", "-shm", "-journal"]
                 .map(|end| self.config.home.join(format!("{store}{end}")));
             settings.own_files.extend(files);
@@ -176,7 +178,7 @@ impl App {
         let path = match self.config.store.as_deref() {
             _ if !self.is_durable() => return Ok(Arc::new(MemoryStore::new(clock))),
             None => self.config.debug.state.join("casebook.db"),
-            Some(url) if is_postgres(url) => {
+            Some(url) if PostgresStore::is_address(url) => {
                 return Ok(Arc::new(PostgresStore::connect(url.trim(), clock).await?));
             }
             Some(store) => match store.split_once("://") {

@@ -1,9 +1,12 @@
 //! A store in a PostgreSQL database, which several machines can share.
 
+mod address;
 mod connection;
 mod digest;
 mod failure;
 mod locks;
+mod parameter;
+mod password_file;
 #[cfg(test)]
 mod plans;
 mod pool;
@@ -31,6 +34,7 @@ use crate::{
 /// A [`Store`] in the schema `casebook` of a PostgreSQL database.
 ///
 /// Clones share a pool of connections, which are opened as needed and replaced when they break.
+/// They keep no state, so a pooler in transaction mode can stand before the server.
 /// The Tokio runtime needs its I/O driver and its timer enabled.
 #[derive(Clone)]
 pub struct PostgresStore {
@@ -39,13 +43,26 @@ pub struct PostgresStore {
 }
 
 impl PostgresStore {
-    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE&sslrootcert=FILE`, and
-    /// creates or migrates the schema if necessary. `PGUSER`, `PGPASSWORD`, `PGSSLMODE` and
-    /// `PGSSLROOTCERT` supply what the URL leaves out. No error holds the password.
+    /// Whether `text` is meant as a connection string, in either form, and not as a file's path.
+    pub fn is_address(text: &str) -> bool {
+        address::is_address(text)
+    }
+
+    /// Reads an address and a password file, for `cargo xtask fuzz`.
+    #[cfg(fuzzing)]
+    pub fn fuzz(text: &str, passwords: &str) {
+        address::is_address(text);
+        let _ = Settings::parse(text, |name| (name == "PGUSER").then(|| "ann".to_owned()));
+        password_file::PasswordFile::parse(passwords).find("db", 5432, "work", "ann");
+    }
+
+    /// Connects to `postgres://USER:PASSWORD@HOST:PORT/DATABASE?sslmode=MODE` or to
+    /// `host=HOST dbname=DATABASE`, and creates or migrates the schema if necessary. As in libpq,
+    /// the `PG` variables and the password file supply what is left out. No error holds the password.
     ///
     /// # Errors
     ///
-    /// [`Invalid`](crate::Error::Invalid) for a malformed URL or unusable root certificates;
+    /// [`Invalid`](crate::Error::Invalid) for a malformed address or unusable certificates;
     /// [`NewerSchema`](crate::Error::NewerSchema) or [`Damaged`](crate::Error::Damaged), leaving
     /// the database untouched, if it is not a store that this release can use;
     /// [`Unavailable`](crate::Error::Unavailable) if the server cannot be reached or refuses.

@@ -3,6 +3,7 @@
 
 #![allow(clippy::expect_used, clippy::panic)]
 
+mod pooler;
 mod programs;
 
 use std::fs;
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use std::process::{Child, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+pub use self::pooler::Pooler;
 use self::programs::{Programs, output};
 
 /// The password of the user `casebook`, which is in every URL.
@@ -44,12 +46,15 @@ impl Server {
 
     /// Starts a server that also offers TLS, with a certificate for `localhost` only. Its authority
     /// is `ca.crt` in the server's [folder](Self::file); `other.crt` is an unrelated, self-signed
-    /// certificate for `localhost`, with the key `other.key`.
+    /// certificate for `localhost`, with the key `other.key`. `casebook.crt` and `casebook.key` are
+    /// a client's.
     pub fn start_with_tls() -> Self {
         let server = Self::create();
         let name = "-addext subjectAltName=DNS:localhost";
         let signed = format!("{name} -addext basicConstraints=CA:FALSE -CA ca.crt -CAkey ca.key");
-        for (file, extra) in [("ca", ""), ("other", name), ("server", &signed)] {
+        for (file, extra) in
+            [("ca", ""), ("other", name), ("server", &signed), ("casebook", &signed)]
+        {
             let arguments = format!(
                 "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
                  -subj /CN={file} -keyout {file}.key -out {file}.crt {extra}"
@@ -133,8 +138,7 @@ impl Server {
         let mut log = String::new();
         // Another process can take the port before the server does.
         for _ in 0..START_ATTEMPTS {
-            let free = TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr());
-            self.port = free.expect("a free port").port();
+            self.port = free_port();
             match self.launch() {
                 Ok(()) => return self,
                 Err(failure) => log = failure,
@@ -157,6 +161,11 @@ impl Server {
     fn url_of(&self, database: &str) -> String {
         format!("postgres://casebook:{PASSWORD}@127.0.0.1:{}/{database}", self.port)
     }
+}
+
+fn free_port() -> u16 {
+    let free = TcpListener::bind("127.0.0.1:0").and_then(|socket| socket.local_addr());
+    free.expect("a free port").port()
 }
 
 impl Drop for Server {

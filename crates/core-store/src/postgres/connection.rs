@@ -1,53 +1,59 @@
-//! One connection, which sends statements in batches without waiting for each answer.
+//! One connection, which sends statements in batches without waiting for each answer. A pooler may
+//! lend the server's end to another program between transactions, so nothing outlives one: settings
+//! are local, and statements have no names.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use tokio::sync::Mutex;
 use tokio::task::AbortHandle;
-use tokio_postgres::types::{FromSql, ToSql};
-use tokio_postgres::{Client, Row, Statement};
+use tokio_postgres::types::{FromSql, ToSql, Type};
+use tokio_postgres::{Client, Row};
 
 use super::failure::{Failure, Outcome};
+use super::parameter::Parameter;
 
 /// A little over the server's own limit, whose error says more.
 const ANSWER_LIMIT: Duration = Duration::from_secs(35);
 const STATEMENTS_PER_TRIP: usize = 256;
 
-/// Plans are made once, perhaps while the tables are empty, so scans are ruled out by hand. A
-/// stricter `synchronous_commit` than `on` is kept.
-const SET_UP: &str = "
-    SET search_path = casebook;
-    SET statement_timeout = '30s';
-    SET lock_timeout = '10s';
-    SET idle_in_transaction_session_timeout = '30s';
-    SET default_transaction_isolation = 'read committed';
-    SET plan_cache_mode = force_generic_plan;
-    SET enable_seqscan = off;
-    SET enable_sort = off;
-    SET enable_hashjoin = off;
-    SET enable_mergejoin = off;
-    SET jit = off;
-    SELECT set_config('synchronous_commit', 'on', false)
+/// Statistics may date from when the tables were empty, so scans are ruled out by hand.
+const SETTINGS: &str = "
+    SET LOCAL search_path = casebook;
+    SET LOCAL statement_timeout = '30s';
+    SET LOCAL lock_timeout = '10s';
+    SET LOCAL idle_in_transaction_session_timeout = '30s';
+    SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_sort = off;
+    SET LOCAL enable_hashjoin = off;
+    SET LOCAL enable_mergejoin = off;
+    SET LOCAL jit = off";
+/// A stricter setting than `on` is kept.
+const SYNC_COMMITS: &str = "
+    SELECT set_config('synchronous_commit', 'on', true)
     WHERE current_setting('synchronous_commit') = 'off'";
 
 /// A statement with its parameters.
 pub(super) struct Call<'a> {
     sql: Cow<'static, str>,
-    values: Vec<Box<dyn ToSql + Send + Sync + 'a>>,
+    values: Vec<(Box<dyn ToSql + Send + Sync + 'a>, Type)>,
+    /// It may hold several statements, and gives no rows.
+    is_script: bool,
 }
 
 impl<'a> Call<'a> {
     pub(super) fn new(sql: impl Into<Cow<'static, str>>) -> Self {
-        Self { sql: sql.into(), values: Vec::new() }
+        Self { sql: sql.into(), values: Vec::new(), is_script: false }
+    }
+
+    fn script(sql: String) -> Self {
+        Self { is_script: true, ..Self::new(sql) }
     }
 
     /// Binds the next parameter.
-    pub(super) fn with(mut self, value: impl ToSql + Send + Sync + 'a) -> Self {
-        self.values.push(Box::new(value));
+    pub(super) fn with<T: Parameter + ToSql + Send + Sync + 'a>(mut self, value: T) -> Self {
+        self.values.push((Box::new(value), T::TYPE));
         self
     }
 }
@@ -55,23 +61,15 @@ impl<'a> Call<'a> {
 pub(super) struct Connection {
     client: Client,
     driver: AbortHandle,
-    prepared: Mutex<HashMap<String, Statement>>,
     in_transaction: AtomicBool,
     /// Stays set if a wait is given up, since the server may still be working.
     is_waiting: AtomicBool,
 }
 
 impl Connection {
-    pub(super) async fn set_up(client: Client, driver: AbortHandle) -> Outcome<Self> {
-        let db = Self {
-            client,
-            driver,
-            prepared: Mutex::default(),
-            in_transaction: AtomicBool::new(false),
-            is_waiting: AtomicBool::new(false),
-        };
-        db.script(SET_UP).await?;
-        Ok(db)
+    pub(super) fn new(client: Client, driver: AbortHandle) -> Self {
+        let (in_transaction, is_waiting) = Default::default();
+        Self { client, driver, in_transaction, is_waiting }
     }
 
     pub(super) async fn script(&self, sql: &str) -> Outcome<()> {
@@ -82,8 +80,15 @@ impl Connection {
         self.wait(limit, self.client.batch_execute(sql)).await
     }
 
+    /// Outside a transaction, it reads in one of its own, in the same round trip.
     pub(super) async fn rows(&self, call: Call<'_>) -> Outcome<Vec<Row>> {
-        Ok(self.batch(vec![call]).await?.pop().unwrap_or_default())
+        if self.in_transaction.load(Ordering::Relaxed) {
+            return Ok(self.batch(vec![call]).await?.pop().unwrap_or_default());
+        }
+        let calls = vec![self.begin_snapshot(), call, Call::script("COMMIT".to_owned())];
+        let answers = self.batch(calls).await?;
+        self.in_transaction.store(false, Ordering::Relaxed);
+        Ok(answers.into_iter().nth(1).unwrap_or_default())
     }
 
     /// Runs `calls` in order, and returns the rows of each.
@@ -98,13 +103,13 @@ impl Connection {
     /// Starts a transaction in which each statement sees the latest commits.
     pub(super) fn begin(&self) -> Call<'static> {
         self.in_transaction.store(true, Ordering::Relaxed);
-        Call::new("BEGIN")
+        Call::script(format!("BEGIN ISOLATION LEVEL READ COMMITTED; {SETTINGS}; {SYNC_COMMITS}"))
     }
 
     /// Starts a transaction that reads one snapshot. The pool ends it.
     pub(super) fn begin_snapshot(&self) -> Call<'static> {
         self.in_transaction.store(true, Ordering::Relaxed);
-        Call::new("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        Call::script(format!("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; {SETTINGS}"))
     }
 
     /// Has a round trip to itself, so that a connection lost any earlier has surely applied nothing.
@@ -128,21 +133,16 @@ impl Connection {
     }
 
     async fn trip(&self, calls: &[Call<'_>]) -> Result<Vec<Vec<Row>>, tokio_postgres::Error> {
-        let mut prepared = self.prepared.lock().await;
-        let mut requests = Vec::new();
-        for call in calls {
-            let statement = match prepared.get(&*call.sql) {
-                Some(statement) => statement.clone(),
-                None => {
-                    let statement = self.client.prepare(&call.sql).await?;
-                    prepared.insert(call.sql.to_string(), statement.clone());
-                    statement
-                }
-            };
-            let values: Vec<_> =
-                call.values.iter().map(|value| &**value as &(dyn ToSql + Sync)).collect();
-            requests.push(async move { self.client.query(&statement, &values).await });
-        }
+        let requests = calls.iter().map(|call| async move {
+            if call.is_script {
+                return self.client.batch_execute(&call.sql).await.map(|()| Vec::new());
+            }
+            let values: Vec<_> = (call.values.iter())
+                .map(|(value, kind)| (&**value as &(dyn ToSql + Sync), kind.clone()))
+                .collect();
+            self.client.query_typed(&call.sql, &values).await
+        });
+        let requests = Vec::from_iter(requests);
         // The driver sends a request when it is first polled, which is in this order. The first
         // error is the cause of those that follow it.
         join_all(requests).await.into_iter().collect()

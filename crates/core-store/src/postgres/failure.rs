@@ -74,7 +74,9 @@ pub(super) fn describe(error: &tokio_postgres::Error) -> String {
         return error.source().map_or(error.to_string(), |cause| format!("{error}: {cause}"));
     };
     let fix = match *refusal.code() {
-        SqlState::INVALID_PASSWORD => "; check the password in the URL or PGPASSWORD",
+        SqlState::INVALID_PASSWORD => {
+            "; check the password in the address, PGPASSWORD or ~/.pgpass"
+        }
         SqlState::INVALID_CATALOG_NAME => "; create it with createdb",
         SqlState::INSUFFICIENT_PRIVILEGE => "; make the user the owner of the schema casebook",
         SqlState::LOCK_NOT_AVAILABLE => "; another writer holds the lock, so try again",

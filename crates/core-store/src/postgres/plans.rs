@@ -3,17 +3,12 @@
 use std::sync::Arc;
 
 use super::PostgresStore;
-use super::connection::{Call, column};
 use crate::{
     EventQuery, RandomIds, RecordQuery, RecordWrite, Result, SearchQuery, Session, SessionId,
     SessionQuery, Store, SystemClock, Timestamp, Transaction,
 };
 
-const PREPARED: &str = "
-    SELECT name, statement, cardinality(parameter_types) FROM pg_prepared_statements
-    WHERE statement ~ '(FROM|UPDATE) (sessions|events|records|search_texts) '";
-
-/// Has the store's one connection prepare every statement.
+/// Has the store send every statement.
 async fn use_everything(store: &PostgresStore) -> Result<()> {
     let id = SessionId::generate(&RandomIds);
     let draft = Session::draft(id, "p", "s", Timestamp::default())?;
@@ -43,20 +38,22 @@ async fn use_everything(store: &PostgresStore) -> Result<()> {
 #[tokio::test]
 async fn no_statement_scans_or_sorts_a_table() -> Result<()> {
     let server = test_postgres::Server::start();
+    server.configure("session_preload_libraries = auto_explain\nauto_explain.log_min_duration = 0");
+    server.restart();
     let store = PostgresStore::connect(&server.url(), Arc::new(SystemClock)).await?;
+    let log = || std::fs::read_to_string(server.file("log")).unwrap_or_default();
+    let before = log().len();
     use_everything(&store).await?;
-    let checked = store.pool.run(|db| async move {
-        let statements = db.rows(Call::new(PREPARED)).await?;
-        for row in &statements {
-            let (name, sql): (&str, &str) = (column(row, 0)?, column(row, 1)?);
-            let nulls = vec!["NULL"; column::<i32>(row, 2)? as usize].join(", ");
-            let steps = db.rows(Call::new(format!("EXPLAIN EXECUTE {name}({nulls})"))).await?;
-            let plan = steps.iter().map(|step| step.get(0)).collect::<Vec<&str>>().join("\n");
-            assert!(!plan.contains("Seq Scan") && !plan.contains("Sort"), "{sql}\n{plan}");
-            assert!(plan.contains("Index Cond") || sql.contains("$1::uuid IS"), "{sql}\n{plan}");
-        }
-        Ok(statements.len())
-    });
-    assert!(checked.await? >= 20);
+    let log = log();
+    let reads_a_table = |plan: &&str| {
+        let tables = ["sessions", "events", "records", "search_texts"];
+        tables.iter().any(|table| plan.contains(&format!("FROM {table} ")))
+    };
+    let plans = Vec::from_iter(log[before..].split("Query Text:").filter(reads_a_table));
+    for plan in &plans {
+        assert!(!plan.contains("Seq Scan") && !plan.contains("Sort"), "{plan}");
+        assert!(plan.contains("Index Cond") || plan.contains("$1::uuid IS"), "{plan}");
+    }
+    assert!(plans.len() >= 20, "{log}");
     Ok(())
 }

@@ -5,12 +5,11 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
-use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
 
 use super::connection::Connection;
 use super::failure::{Failure, Outcome, describe};
-use super::settings::Settings;
+use super::settings::{Server, Settings};
 use super::tls;
 use crate::Result;
 
@@ -28,7 +27,7 @@ pub(super) struct Pool {
 
 impl Pool {
     pub(super) fn new(settings: Settings) -> Result<Self> {
-        let tls = tls::connector(settings.mode, &settings.roots)?;
+        let tls = tls::connector(settings.mode, &settings.roots, settings.identity.as_ref())?;
         Ok(Self { settings, tls, permits: Semaphore::new(CONNECTIONS), idle: Mutex::default() })
     }
 
@@ -82,25 +81,31 @@ impl Pool {
 
     async fn open(&self) -> Outcome<Connection> {
         let limit = self.settings.connect_limit;
-        timeout(limit, self.negotiate()).await.map_err(|_| {
-            let seconds = limit.as_secs();
-            Failure::Unavailable(format!("no connection in {seconds} s; check the host and port"))
-        })?
-    }
-
-    async fn negotiate(&self) -> Outcome<Connection> {
         let mut reasons = Vec::new();
-        let attempts: &[SslMode] = self.settings.mode.attempts();
-        for attempt in attempts {
-            let mut config = self.settings.config.clone();
-            match config.ssl_mode(*attempt).connect(self.tls.clone()).await {
-                Ok((client, driver)) => {
-                    return Connection::set_up(client, tokio::spawn(driver).abort_handle()).await;
-                }
-                Err(error) => reasons.push(describe(&error)),
+        for server in &self.settings.servers {
+            match timeout(limit, self.negotiate(server, &mut reasons)).await {
+                Ok(Some(connection)) => return Ok(connection),
+                Ok(None) => {}
+                Err(_) => reasons.push(format!(
+                    "no connection in {} s; check the host and port",
+                    limit.as_secs()
+                )),
             }
         }
         reasons.dedup();
         Err(Failure::Unavailable(reasons.join("; then ")))
+    }
+
+    async fn negotiate(&self, server: &Server, reasons: &mut Vec<String>) -> Option<Connection> {
+        for attempt in server.mode.attempts() {
+            let mut config = server.config.clone();
+            match config.ssl_mode(*attempt).connect(self.tls.clone()).await {
+                Ok((client, driver)) => {
+                    return Some(Connection::new(client, tokio::spawn(driver).abort_handle()));
+                }
+                Err(error) => reasons.push(describe(&error)),
+            }
+        }
+        None
     }
 }

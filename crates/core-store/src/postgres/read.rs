@@ -100,8 +100,7 @@ fn session_where(index: &str) -> Call<'static> {
     ))
 }
 
-/// Each combination gets its own statement, because the index is picked before the values are
-/// seen. All mention `$1`, so that all are bound alike.
+/// All mention `$1`, so that all are bound alike.
 fn session_filter(query: &SessionQuery) -> &'static str {
     match (query.project.is_some(), query.unfinished) {
         (true, true) => "WHERE project_digest = $1 AND state <> 'closed'",

@@ -1,144 +1,181 @@
-//! Reads a connection URL. No error quotes it: in a malformed one, any part may be the password.
+//! What to connect to: a connection string, and what libpq takes from the environment.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::error::Error as _;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use percent_encoding::percent_decode_str;
 use tokio_postgres::Config;
 
-use super::tls::{Mode, Roots};
-use crate::{Error, Result};
+use super::address::{self, Parameters, SUPPORTED, invalid};
+use super::password_file::PasswordFile;
+use super::tls::{Identity, Mode, Roots};
+use crate::Result;
 
-const MAX_URL_BYTES: usize = 8192;
 const DEFAULT_PORT: u16 = 5432;
 const CONNECT_SECONDS: u16 = 10;
-const PARAMETERS: [&str; 9] = [
-    "application_name",
-    "connect_timeout",
-    "dbname",
-    "host",
-    "password",
-    "port",
-    "sslmode",
-    "sslrootcert",
-    "user",
-];
-const VARIABLES: [(&str, &str); 5] = [
-    ("password", "PGPASSWORD"),
-    ("sslmode", "PGSSLMODE"),
-    ("sslrootcert", "PGSSLROOTCERT"),
-    ("user", "PGUSER"),
-    ("user", "USER"),
+const MAX_HOSTS: usize = 16;
+/// libpq's name and the driver's, for each parameter that the driver acts on alone.
+const PASSED_ON: [(&str, &str); 10] = [
+    ("application_name", "application_name"),
+    ("channel_binding", "channel_binding"),
+    ("dbname", "dbname"),
+    ("keepalives", "keepalives"),
+    ("keepalives_count", "keepalives_retries"),
+    ("keepalives_idle", "keepalives_idle"),
+    ("keepalives_interval", "keepalives_interval"),
+    ("options", "options"),
+    ("target_session_attrs", "target_session_attrs"),
+    ("user", "user"),
 ];
 
 pub(super) struct Settings {
-    pub(super) config: Config,
+    /// One for each host, in the order in which they are tried.
+    pub(super) servers: Vec<Server>,
     pub(super) mode: Mode,
     pub(super) roots: Roots,
+    pub(super) identity: Option<Identity>,
+    /// For each host.
     pub(super) connect_limit: Duration,
-    /// The server and database, without credentials.
+    /// The servers and database, without credentials.
     pub(super) location: String,
 }
 
-impl Settings {
-    pub(super) fn parse(url: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
-        let mut parts = split(url)?;
-        for (part, name) in VARIABLES {
-            if let Some(value) = variable(name).filter(|value| !value.is_empty()) {
-                parts.entry(part).or_insert(value);
-            }
-        }
-        let part = |name: &str| parts.get(name).map(String::as_str);
-        let number = |name: &str, default: u16| match part(name).map(str::parse) {
-            None => Ok(default),
-            Some(Ok(number @ 1..)) => Ok(number),
-            Some(_) => Err(invalid(format!("its {name} must be a number from 1 to 65535"))),
-        };
-        let host = part("host").filter(|host| !host.contains(','));
-        let host = host.ok_or_else(|| invalid("it must name one host"))?;
-        let port = number("port", DEFAULT_PORT)?;
-        let user = part("user").ok_or_else(|| invalid("it names no user, nor does PGUSER"))?;
-        let database = part("dbname").unwrap_or(user);
-        let roots = match part("sslrootcert") {
-            Some("system") => Roots::System,
-            Some(path) => Roots::File(path.into()),
-            None => variable("HOME")
-                .map(|home| Path::new(&home).join(".postgresql/root.crt"))
-                .filter(|path| path.exists())
-                .map_or(Roots::None, Roots::File),
-        };
-        let mode = Mode::choose(part("sslmode"), &roots)?;
+pub(super) struct Server {
+    pub(super) config: Config,
+    pub(super) mode: Mode,
+    name: String,
+}
 
-        let mut config = Config::new();
-        config.host(host).port(port).user(user).dbname(database);
-        config.application_name(part("application_name").unwrap_or("casebook"));
-        if let Some(password) = part("password") {
+impl Settings {
+    pub(super) fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self> {
+        let variable = |name: &str| variable(name).filter(|value| !value.is_empty());
+        let parameters = with_defaults(address::parameters(text)?, variable)?;
+        let get = |name: &str| parameters.get(name).map(String::as_str);
+        let in_home = |file: &str| {
+            variable("HOME").map(|home| Path::new(&home).join(file)).filter(|path| path.exists())
+        };
+        let file = |name: &str, default: &str| get(name).map(PathBuf::from).or(in_home(default));
+
+        let roots = match get("sslrootcert") {
+            Some("system") => Roots::System,
+            _ => file("sslrootcert", ".postgresql/root.crt").map_or(Roots::None, Roots::File),
+        };
+        let mode = Mode::choose(get("sslmode"), &roots)?;
+        let certificate = file("sslcert", ".postgresql/postgresql.crt");
+        let identity = match (certificate, file("sslkey", ".postgresql/postgresql.key")) {
+            (Some(certificate), Some(key)) => Some(Identity { certificate, key }),
+            _ if get("sslcert").or(get("sslkey")).is_some() => {
+                return Err(invalid("a client certificate needs both sslcert and sslkey"));
+            }
+            _ => None,
+        };
+        let passwords = match file("passfile", ".pgpass") {
+            Some(path) if get("password").is_none() => PasswordFile::read(&path),
+            _ => PasswordFile::default(),
+        };
+        let servers = servers(&parameters, mode, &passwords)?;
+        let names = Vec::from_iter(servers.iter().map(|server| &*server.name)).join(",");
+        let location = format!("postgres://{names}/{}", get("dbname").unwrap_or_default());
+        let seconds = number("connect_timeout", get("connect_timeout"), CONNECT_SECONDS)?;
+        let connect_limit = Duration::from_secs(seconds.into());
+        Ok(Self { servers, mode, roots, identity, connect_limit, location })
+    }
+}
+
+fn with_defaults(
+    mut parameters: Parameters,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Parameters> {
+    for (name, source) in SUPPORTED.into_iter().chain([("user", Some("USER"))]) {
+        if let Some(value) = source.and_then(&variable) {
+            parameters.entry(name).or_insert(value);
+        }
+    }
+    let get = |name: &str| parameters.get(name).map(|value| value.to_ascii_lowercase());
+    let has_host = get("host").or(get("hostaddr")).is_some();
+    if get("service").is_some() || (!has_host && variable("PGSERVICE").is_some()) {
+        return Err(invalid(
+            "`service` and PGSERVICE are not supported; give the host and database",
+        ));
+    }
+    if !has_host {
+        return Err(invalid("it names no host, nor does PGHOST; a socket's folder will do"));
+    }
+    if !matches!(get("gssencmode").as_deref(), None | Some("disable" | "prefer")) {
+        return Err(invalid("`gssencmode` can only be disable or prefer; use sslmode to encrypt"));
+    }
+    if !matches!(get("client_encoding").as_deref(), None | Some("utf8" | "utf-8")) {
+        return Err(invalid("`client_encoding` can only be UTF8"));
+    }
+    let user = parameters.get("user").cloned();
+    let user = user.ok_or_else(|| invalid("it names no user, nor does PGUSER"))?;
+    parameters.entry("dbname").or_insert(user);
+    parameters.entry("application_name").or_insert("casebook".to_owned());
+    Ok(parameters)
+}
+
+fn servers(parameters: &Parameters, mode: Mode, passwords: &PasswordFile) -> Result<Vec<Server>> {
+    let get = |name: &str| parameters.get(name).map(String::as_str);
+    let list = |name: &str| get(name).map_or(Vec::new(), |list| list.split(',').collect());
+    let (addresses, ports) = (list("hostaddr"), list("port"));
+    let hosts = if get("host").is_some() { list("host") } else { addresses.clone() };
+    if hosts.len() > MAX_HOSTS || hosts.iter().any(|host| host.is_empty() || host.contains('=')) {
+        return Err(invalid(format!(
+            "give 1 to {MAX_HOSTS} hosts with commas between them, and spaces between parameters"
+        )));
+    }
+    if ![0, 1, hosts.len()].contains(&ports.len()) || ![0, hosts.len()].contains(&addresses.len()) {
+        return Err(invalid(
+            "give one port, or a port for each host; and a hostaddr for each host",
+        ));
+    }
+    let shared = driver_config(parameters)?;
+    let (user, database) = (get("user").unwrap_or_default(), get("dbname").unwrap_or_default());
+    let server = |(index, host): (usize, &str)| {
+        let port = number("port", ports.get(index).or(ports.first()).copied(), DEFAULT_PORT)?;
+        let mut config = shared.clone();
+        config.host(host).port(port);
+        if let Some(address) = addresses.get(index) {
+            config.hostaddr(address.parse().map_err(|_| invalid("its hostaddr is no IP address"))?);
+        }
+        if let Some(password) = get("password").or(passwords.find(host, port, database, user)) {
             config.password(password);
         }
-        let shown = if host.contains(':') { format!("[{host}]") } else { host.to_owned() };
-        Ok(Self {
-            config,
-            // As in libpq, a Unix socket is never encrypted.
-            mode: if host.starts_with('/') { Mode::Disable } else { mode },
-            roots,
-            connect_limit: Duration::from_secs(number("connect_timeout", CONNECT_SECONDS)?.into()),
-            location: format!("postgres://{shown}:{port}/{database}"),
-        })
-    }
-}
-
-/// The parts that are not empty, decoded, under the names that libpq gives them.
-fn split(url: &str) -> Result<HashMap<&'static str, String>> {
-    if url.len() > MAX_URL_BYTES {
-        return Err(Error::TooLarge { what: "PostgreSQL URL", limit: MAX_URL_BYTES });
-    }
-    let (scheme, rest) =
-        url.trim_start_matches('\u{feff}').trim().split_once("://").unwrap_or_default();
-    if !["postgres", "postgresql"].contains(&&*scheme.to_ascii_lowercase()) {
-        return Err(invalid("it must look like postgres://USER:PASSWORD@HOST:PORT/DATABASE"));
-    }
-    let (credentials, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
-    if credentials.contains(['/', '?']) {
-        return Err(invalid("write / as %2F, ? as %3F and @ as %40 in a password or other value"));
-    }
-    let (user, password) = credentials.split_once(':').unwrap_or((credentials, ""));
-    let (rest, query) = rest.split_once('?').unwrap_or((rest, ""));
-    let (server, database) = rest.split_once('/').unwrap_or((rest, ""));
-    let (host, port) = match server.strip_prefix('[').and_then(|rest| rest.split_once(']')) {
-        Some((host, port)) => (host, port.strip_prefix(':').unwrap_or(port)),
-        None => server.split_once(':').unwrap_or((server, "")),
+        let name =
+            if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        // As in libpq, a Unix socket is never encrypted.
+        Ok(Server { config, mode: if host.starts_with('/') { Mode::Disable } else { mode }, name })
     };
-    let mut parts = vec![
-        ("user", user),
-        ("password", password),
-        ("host", host),
-        ("port", port),
-        ("dbname", database),
-    ];
-    for pair in query.split('&').filter(|pair| !pair.is_empty()) {
-        let known = pair.split_once('=').and_then(|(name, value)| {
-            Some((PARAMETERS.into_iter().find(|known| known.eq_ignore_ascii_case(name))?, value))
-        });
-        let unknown = || invalid(format!("its parameters must be among {}", PARAMETERS.join(", ")));
-        parts.push(known.ok_or_else(unknown)?);
-    }
-    let given = parts.into_iter().filter(|(_, value)| !value.is_empty());
-    given
-        .map(|(name, value)| match percent_decode_str(value).decode_utf8() {
-            Ok(value) if !value.contains('\0') => Ok((name, value.into_owned())),
-            _ => Err(invalid(format!("its {name} must be UTF-8 without NUL; write % as %25"))),
-        })
-        .collect()
+    hosts.into_iter().enumerate().map(server).collect()
 }
 
-fn invalid(reason: impl ToString) -> Error {
-    Error::invalid("PostgreSQL URL", reason)
+fn driver_config(parameters: &Parameters) -> Result<Config> {
+    let given = PASSED_ON.iter().filter_map(|(name, theirs)| {
+        let value = parameters.get(name)?.replace('\\', r"\\").replace('\'', r"\'");
+        Some(format!("{theirs}='{value}' "))
+    });
+    given.collect::<String>().parse().map_err(|error: tokio_postgres::Error| {
+        // The cause names the parameter, and not its value.
+        invalid(format!(
+            "{}; channel_binding takes disable, prefer or require, and target_session_attrs takes \
+             any, read-write or read-only",
+            error.source().map_or(error.to_string(), ToString::to_string)
+        ))
+    })
+}
+
+fn number(name: &str, text: Option<&str>, default: u16) -> Result<u16> {
+    match text.filter(|text| !text.is_empty()).map(str::parse) {
+        None => Ok(default),
+        Some(Ok(number @ 1..)) => Ok(number),
+        Some(_) => Err(invalid(format!("its {name} must be a number from 1 to 65535"))),
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Error;
 
     #[test]
     fn the_url_wins_over_the_environment() -> Result<()> {
@@ -149,22 +186,79 @@ mod tests {
             _ => None,
         };
         let bare = Settings::parse("postgres://ann@db", variable)?;
-        assert_eq!(bare.config.get_password(), Some(&b"outer"[..]));
+        assert_eq!(bare.servers[0].config.get_password(), Some(&b"outer"[..]));
         assert_eq!((bare.mode, bare.roots), (Mode::VerifyCa, Roots::File("ca.pem".into())));
         assert_eq!(bare.location, "postgres://db:5432/ann");
 
         let url = "\u{feff}PostgreSQL://ann:a%2Fb@c:d@[::1]:7/work?sslmode=Disable\r\n";
         let full = Settings::parse(url, variable)?;
-        assert_eq!(full.config.get_password(), Some(&b"a/b@c:d"[..]));
+        assert_eq!(full.servers[0].config.get_password(), Some(&b"a/b@c:d"[..]));
         assert_eq!((full.mode, &*full.location), (Mode::Disable, "postgres://[::1]:7/work"));
         Ok(())
+    }
+
+    #[test]
+    fn both_forms_say_the_same() -> Result<()> {
+        for text in [
+            r"host=a,b port=1,2 user=ann password='it\'s host=x' DBNAME = work options='-c x=1'",
+            "postgresql://ann:it's%20host=x@a:1,b:2/work?options=-c%20x%3D1",
+        ] {
+            assert!(address::is_address(text), "{text}");
+            let settings = Settings::parse(text, |_| None)?;
+            assert_eq!(settings.location, "postgres://a:1,b:2/work");
+            let second = &settings.servers[1].config;
+            assert_eq!(second.get_password(), Some(&b"it's host=x"[..]));
+            assert_eq!(second.get_options(), Some("-c x=1"));
+        }
+        for other in ["a=b.db", "runs/host=db.db", "mysql://db?a=1;password=x", "memory:"] {
+            assert!(!address::is_address(other), "{other}");
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn the_environment_supplies_the_server() -> Result<()> {
+        let variable = |name: &str| match name {
+            "PGHOST" => Some("outer".to_owned()),
+            "PGPORT" => Some("6432".to_owned()),
+            "PGDATABASE" | "PGUSER" => Some("shop".to_owned()),
+            _ => None,
+        };
+        for (text, location) in [
+            ("postgres://", "outer:6432/shop"),
+            ("postgres://[::1]", "[::1]:6432/shop"),
+            ("postgres://db:5432/work", "db:5432/work"),
+            ("postgres:///work?host=/run/pg&port=7", "/run/pg:7/work"),
+            ("dbname=work", "outer:6432/work"),
+        ] {
+            assert_eq!(Settings::parse(text, variable)?.location, format!("postgres://{location}"));
+        }
+        Ok(())
+    }
+
+    #[test]
+    fn what_is_not_supported_is_refused_by_name() {
+        for pair in [
+            "sslcrl=a",
+            "pgbouncer=true",
+            "service=a",
+            "gssencmode=require",
+            "target_session_attrs=standby",
+        ] {
+            let error = Settings::parse(&format!("host=db user=ann {pair}"), |_| None).err();
+            let name = format!("`{}`", pair.split('=').next().unwrap_or_default());
+            assert!(error.is_some_and(|error| error.to_string().contains(&name)), "{pair}");
+        }
     }
 
     #[test]
     fn a_malformed_url_is_refused_without_its_password() {
         for url in [
             "ann:hunter2@db/work",
-            "host=db password=hunter2",
+            "host=db user=ann password=a hunter2",
+            "host=db user=ann password=a hunter2=b",
+            "host=db user=ann password='hunter2",
+            "user=ann Host=db;Password=hunter2",
             "postgres://ann:hunter2",
             "postgres://ann:hunter2@",
             "postgres://ann:12/hunter2@db/work",

@@ -1,14 +1,15 @@
-//! Gives `sslmode` and `sslrootcert` the meaning that they have in libpq.
+//! Gives `sslmode`, `sslrootcert`, `sslcert` and `sslkey` the meaning that they have in libpq.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{self, WebPkiSupportedAlgorithms};
 use rustls::pki_types::pem::PemObject;
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
@@ -17,7 +18,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 
 use crate::{Error, Result};
 
-const MAX_ROOTS_BYTES: u64 = 16 << 20;
+const MAX_PEM_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Mode {
@@ -34,6 +35,29 @@ pub(super) enum Roots {
     None,
     File(PathBuf),
     System,
+}
+
+/// The files of a client certificate.
+pub(super) struct Identity {
+    pub(super) certificate: PathBuf,
+    pub(super) key: PathBuf,
+}
+
+impl Identity {
+    fn load(&self, provider: &crypto::CryptoProvider) -> Result<SingleCertAndKey> {
+        let key = PrivateKeyDer::from_pem_slice(read_pem("sslkey", &self.key)?.as_bytes()).ok();
+        let key = key.and_then(|key| provider.key_provider.load_private_key(key).ok());
+        let key = key.ok_or_else(|| {
+            Error::invalid(
+                "sslkey",
+                "it must be an RSA, ECDSA or Ed25519 key in PEM, not encrypted",
+            )
+        })?;
+        let chain = read_certificates("sslcert", &self.certificate)?;
+        // Only the server checks it: rustls cannot read the version 1 certificates that
+        // PostgreSQL's own recipe makes.
+        Ok(CertifiedKey::new(chain, key).into())
+    }
 }
 
 impl Mode {
@@ -67,7 +91,11 @@ impl Mode {
     }
 }
 
-pub(super) fn connector(mode: Mode, roots: &Roots) -> Result<MakeRustlsConnect> {
+pub(super) fn connector(
+    mode: Mode,
+    roots: &Roots,
+    identity: Option<&Identity>,
+) -> Result<MakeRustlsConnect> {
     #[allow(
         deprecated,
         reason = "ring lacks post-quantum key exchange, but is far lighter to build"
@@ -78,13 +106,35 @@ pub(super) fn connector(mode: Mode, roots: &Roots) -> Result<MakeRustlsConnect> 
         checks_name: mode == Mode::VerifyFull,
         algorithms: provider.signature_verification_algorithms,
     };
-    let config = ClientConfig::builder_with_provider(provider)
+    let identity = identity.filter(|_| mode != Mode::Disable);
+    let identity = identity.map(|identity| identity.load(&provider)).transpose()?;
+    let builder = ClientConfig::builder_with_provider(provider)
         .with_safe_default_protocol_versions()
         .map_err(|error| Error::invalid("TLS settings", error))?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    Ok(MakeRustlsConnect::new(config))
+        .with_custom_certificate_verifier(Arc::new(verifier));
+    Ok(MakeRustlsConnect::new(match identity {
+        Some(identity) => builder.with_client_cert_resolver(Arc::new(identity)),
+        None => builder.with_no_client_auth(),
+    }))
+}
+
+/// The path is not quoted, since a mistyped address can run it together with the password.
+fn read_pem(parameter: &'static str, path: &Path) -> Result<String> {
+    let unreadable = |error| Error::invalid(parameter, format!("the file cannot be read: {error}"));
+    let metadata = path.metadata().map_err(unreadable)?;
+    if !metadata.is_file() || metadata.len() > MAX_PEM_BYTES {
+        return Err(Error::invalid(parameter, "it must be a file of at most 16 MiB"));
+    }
+    Ok(crate::decode_text(&std::fs::read(path).map_err(unreadable)?).into())
+}
+
+fn read_certificates(parameter: &'static str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
+    let pem = read_pem(parameter, path)?;
+    match CertificateDer::pem_slice_iter(pem.as_bytes()).collect::<Result<Vec<_>, _>>() {
+        Ok(certificates) if !certificates.is_empty() => Ok(certificates),
+        _ => Err(Error::invalid(parameter, "it holds no certificate in PEM form")),
+    }
 }
 
 #[derive(Debug)]
@@ -95,23 +145,11 @@ struct Trusted {
 
 impl Trusted {
     fn load(roots: &Roots) -> Result<Option<Self>> {
-        // The path is not quoted, since a mistyped URL can run it together with the password.
         let invalid = |reason: &str| Error::invalid("sslrootcert", reason);
         let certificates = match roots {
             Roots::None => return Ok(None),
             Roots::System => rustls_native_certs::load_native_certs().certs,
-            Roots::File(path) => {
-                let unreadable = |error| invalid(&format!("the file cannot be read: {error}"));
-                let metadata = path.metadata().map_err(unreadable)?;
-                if !metadata.is_file() || metadata.len() > MAX_ROOTS_BYTES {
-                    return Err(invalid("it must be a file of at most 16 MiB"));
-                }
-                let bytes = std::fs::read(path).map_err(unreadable)?;
-                let pem = crate::decode_text(&bytes);
-                let certificates: Result<_, _> =
-                    CertificateDer::pem_slice_iter(pem.as_bytes()).collect();
-                certificates.map_err(|_| invalid("the file is not valid PEM"))?
-            }
+            Roots::File(path) => read_certificates("sslrootcert", path)?,
         };
         let mut anchors = RootCertStore::empty();
         anchors.add_parsable_certificates(certificates.iter().cloned());

@@ -62,11 +62,17 @@ pub(super) async fn import(db: &Connection, import: &Import) -> Outcome<()> {
 
 pub(super) async fn compact(db: &Connection) -> Outcome<u64> {
     let before = size(db).await?;
-    // `VACUUM` cannot run in a transaction, so the limit has to be put back by hand.
-    db.script(&format!("SET statement_timeout = '{}s'", COMPACT_LIMIT.as_secs())).await?;
-    let sql = format!("VACUUM (FULL, ANALYZE) {}", TABLES.join(", "));
-    let vacuumed = db.script_within(COMPACT_LIMIT, &sql).await;
-    vacuumed.and(db.script("SET statement_timeout = '30s'").await)?;
+    // `VACUUM FULL` rewrites a table too, but not in a transaction, where alone limits can be set.
+    for table in TABLES {
+        db.batch(vec![db.begin()]).await?;
+        let sql = format!(
+            "SET LOCAL statement_timeout = '{}s'; CLUSTER {table} USING {table}_pkey; \
+             ALTER TABLE {table} SET WITHOUT CLUSTER; ANALYZE {table}",
+            COMPACT_LIMIT.as_secs()
+        );
+        db.script_within(COMPACT_LIMIT, &sql).await?;
+        db.commit().await?;
+    }
     Ok(before.saturating_sub(size(db).await?))
 }
 

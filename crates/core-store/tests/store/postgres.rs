@@ -1,6 +1,7 @@
 //! `PostgresStore`, against a real server.
 
 mod faults;
+mod pooler;
 mod tls;
 
 use std::sync::{Arc, LazyLock};
@@ -134,5 +135,24 @@ async fn a_bulk_commit_keeps_its_order_and_compacting_frees_its_space() -> Resul
     assert!(records.iter().map(|record| record.value.as_u64().unwrap()).eq(0..1000));
     store.remove_session(session.id, None).await?;
     assert!(store.compact().await? > 0);
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_password_file_options_and_the_kind_of_server_are_honoured() -> Result<()> {
+    let url = SERVER.new_database();
+    let (database, port) = (url.rsplit_once('/').unwrap().1, SERVER.port());
+    // Its mode is 0600.
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("\u{feff}127.0.0.1:{port}:*:casebook:{PASSWORD}\r\n")).unwrap();
+    let address = format!(
+        "host=/nowhere,127.0.0.1 port={port} user=casebook dbname={database} passfile='{}' \
+         target_session_attrs=read-write",
+        file.path().display()
+    );
+    connect(&address).await?;
+    let standby =
+        connect(&format!("{address} options='-c default_transaction_read_only=on'")).await;
+    assert!(standby.unwrap_err().to_string().contains("does not allow writes"));
     Ok(())
 }

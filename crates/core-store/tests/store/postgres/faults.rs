@@ -74,7 +74,7 @@ async fn a_commit_that_is_cut_off_is_applied_exactly_once() -> Result<()> {
 
     *cut_at.lock().unwrap() = Some("cut early");
     append(&store, &session, "cut early").await?;
-    assert_eq!(cut_at.lock().unwrap().replace("COMMIT"), None);
+    assert_eq!(cut_at.lock().unwrap().replace("COMMIT\0"), None);
     let unknown = append(&store, &session, "cut late").await.unwrap_err();
     assert!(unknown.to_string().contains("may have been made"), "{unknown}");
     let events = store.events(&EventQuery::new(session.id)).await?;

@@ -66,3 +66,21 @@ async fn only_the_weak_modes_accept_a_server_without_tls() {
     check(&SERVER, "127.0.0.1", "prefer", "", "plain").await;
     check(&SERVER, "127.0.0.1", "require", "", "does not support TLS").await;
 }
+
+#[tokio::test]
+async fn channel_binding_and_a_client_certificate_are_used() {
+    let server = Server::start_with_tls();
+    let bound = format!("{}?channel_binding=require", server.url());
+    connect(&bound).await.unwrap();
+    let plain = connect(&format!("{bound}&sslmode=disable")).await.unwrap_err();
+    assert!(plain.to_string().contains("channel binding"), "{plain}");
+
+    std::fs::write(server.file("data/pg_hba.conf"), "hostssl all all 127.0.0.1/32 cert\n").unwrap();
+    server.configure("ssl_ca_file = '../ca.crt'");
+    server.restart();
+    let address = format!("host=127.0.0.1 port={} user=casebook dbname=postgres", server.port());
+    let refused = connect(&address).await.unwrap_err();
+    assert!(refused.to_string().contains("client certificate"), "{refused}");
+    let files = server.file("casebook");
+    connect(&format!("{address} sslcert={0}.crt sslkey={0}.key", files.display())).await.unwrap();
+}
