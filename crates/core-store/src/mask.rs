@@ -13,11 +13,14 @@
 //! assert_eq!(masker.named("max_tokens", "5"), "5");
 //! ```
 
+mod addresses;
 mod assignment;
+mod commands;
 mod names;
 mod pem;
 mod scan;
 mod shapes;
+mod statements;
 mod stream;
 #[cfg(test)]
 mod tests;
@@ -104,6 +107,11 @@ impl Masker {
                 value.lines().for_each(|line| self.learn(line.trim(), SENSITIVE_NAME));
             }
         }
+        for (index, range) in
+            commands::in_arguments(&Vec::from_iter(args.iter().map(String::as_str)))
+        {
+            self.learn(&args[index][range], commands::RULE);
+        }
         // Under no name, only URL passwords are learnt.
         self.with_env(args.iter().map(|arg| ("", arg)))
     }
@@ -152,7 +160,14 @@ impl Masker {
                 _ => self.text(arg).into_owned(),
             }
         };
-        args.iter().map(|arg| mask(arg, std::mem::replace(&mut previous, arg))).collect()
+        let mut masked: Vec<_> =
+            args.iter().map(|arg| mask(arg, std::mem::replace(&mut previous, arg))).collect();
+        let words = Vec::from_iter(args.iter().map(String::as_str).filter(|_| self.enabled));
+        for (index, range) in commands::in_arguments(&words) {
+            let kept = self.text(&args[index][..range.start]);
+            masked[index] = format!("{kept}{PLACEHOLDER_START}{}>", commands::RULE);
+        }
+        masked
     }
 
     /// Masks a JSON document in place: values under telling keys by name, other strings as text,

@@ -1,5 +1,6 @@
 //! A probe's hits, as a table.
 
+use core_store::mask::is_masked;
 use core_store::shorten;
 use debug_ops::{Hit, Probed, Variable};
 use serde::Serialize;
@@ -179,7 +180,9 @@ impl ProbeView {
             }
         }
         let is_constant = |name: &&String| {
+            // Masks are alike where their values are not.
             self.rows.len() > 1
+                && !self.rows[0].values.get(*name).is_some_and(|value| is_masked(plain(value)))
                 && self
                     .rows
                     .windows(2)

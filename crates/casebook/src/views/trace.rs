@@ -3,6 +3,7 @@
 mod clip;
 mod tree;
 
+use core_store::mask::is_masked;
 use debug_ops::{Call, CallEnd, Line, Traced, Variable};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
@@ -393,8 +394,9 @@ fn fold_calls(
 
 /// The names of the arguments that every stored call has with the value that `main` has.
 fn unchanging(traced: &Traced, main: &Call) -> Vec<String> {
-    let is_everywhere =
-        |one: &&Variable| traced.calls.iter().all(|call| call.arguments.contains(one));
+    let is_everywhere = |one: &&Variable| {
+        !is_masked(&one.value) && traced.calls.iter().all(|call| call.arguments.contains(one))
+    };
     let same: Vec<_> = main.arguments.iter().filter(is_everywhere).collect();
     let size: usize = same.iter().map(|one| one.name.len() + one.value.len()).sum();
     match size * traced.calls.len() > UNCHANGING_BYTES {

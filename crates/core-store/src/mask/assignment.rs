@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::names::{JUDGED_BYTES, Telling, is_name_byte, is_template, looks_random};
 use super::scan::Span;
+use super::statements::Line;
 use super::{SENSITIVE_NAME, head, run};
 
 /// Every telling name contains one of these.
@@ -32,6 +33,34 @@ struct Site<'a> {
 pub(super) fn find(text: &str, at: usize) -> Option<Span> {
     let name_end = at + run(head(&text[at..], LONGEST_NAME), is_name_byte).len();
     let after = &text[name_end..];
+    if !after.starts_with([' ', '\t', '=', '!', ':', '>', '\\', '"', '\'', '`']) {
+        return None;
+    }
+    let bytes = text.as_bytes();
+    let mut name_start = at;
+    while name_start > 0 && at - name_start < LONGEST_NAME && is_name_byte(bytes[name_start - 1]) {
+        name_start -= 1;
+    }
+    if matches!(bytes[..=name_start], [.., b'\\', b'n' | b'r' | b't']) && name_start < at {
+        name_start += 1;
+    }
+    let name = &text[name_start..name_end];
+    // A test runner's verdict.
+    if name == "PASS" && !skip_spaces(after).starts_with('=') {
+        return None;
+    }
+    let telling = Telling::of_variable(name)?;
+    let before = &text[text.floor_char_boundary(name_start.saturating_sub(200))..name_start];
+    let before = before.rsplit('\n').next().unwrap_or(before);
+    let line = Line { before, name, after, telling };
+    let (range, rule) = assigned(&line).or_else(|| Some((line.secret()?, SENSITIVE_NAME)))?;
+    Some(Span::new(name_start, name_end + range.start..name_end + range.end, rule))
+}
+
+/// The place in `after` of a value as code or a shell gives it, and the rule that found it.
+fn assigned(
+    &Line { before, name, after, telling }: &Line<'_>,
+) -> Option<(Range<usize>, &'static str)> {
     let closed = after.strip_prefix('\\').unwrap_or(after).strip_prefix(QUOTES);
     let rest = closed.map_or(after, |rest| rest.strip_prefix(']').unwrap_or(rest));
     let rest = skip_spaces(rest);
@@ -46,22 +75,10 @@ pub(super) fn find(text: &str, at: usize) -> Option<Span> {
         _ => return None,
     };
 
-    let bytes = text.as_bytes();
-    let mut name_start = at;
-    while name_start > 0 && at - name_start < LONGEST_NAME && is_name_byte(bytes[name_start - 1]) {
-        name_start -= 1;
-    }
-    if matches!(bytes[..=name_start], [.., b'\\', b'n' | b'r' | b't']) && name_start < at {
-        name_start += 1;
-    }
-    let name = &text[name_start..name_end];
     let is_flag = name.starts_with("--");
     if separator.is_empty() && !is_flag {
         return None;
     }
-    let telling = Telling::of_variable(name)?;
-    let before = &text[text.floor_char_boundary(name_start.saturating_sub(200))..name_start];
-    let before = before.rsplit('\n').next().unwrap_or(before);
     let site = Site { before, name, name_is_quoted: closed.is_some(), telling };
 
     let outside = before.trim_end_matches(QUOTES).trim_end_matches('\\');
@@ -84,8 +101,8 @@ pub(super) fn find(text: &str, at: usize) -> Option<Span> {
             (value, (range?, SENSITIVE_NAME))
         }
     };
-    let offset = text.len() - value.len();
-    Some(Span::new(name_start, offset + range.start..offset + range.end, rule))
+    let offset = after.len() - value.len();
+    Some((offset + range.start..offset + range.end, rule))
 }
 
 impl Site<'_> {
@@ -155,7 +172,8 @@ impl Site<'_> {
         let start = if value.starts_with("Basic ") { "Basic ".len() } else { 0 };
         let accept = |byte: u8| byte > b' ' && !b"\"'`\\;,)}".contains(&byte);
         let word = run(head(&value[start..], JUDGED_BYTES), accept);
-        let is_secret = looks_random(word) && !word.contains("::") || start > 0 && word.len() >= 8;
+        let is_secret = looks_random(word) && self.telling.hides(word) && !word.contains("::")
+            || start > 0 && word.len() >= 8;
         is_secret.then(|| start..start + run(&value[start..], accept).len())
     }
 

@@ -11,6 +11,10 @@ pub(super) enum Telling {
     UnlessPath,
     /// `token`: as likely a lexer's as a login's, so the value decides.
     IfRandom,
+    /// `API_URL_TOKEN`: a setting, so even a value like `letmein123` is secret.
+    IfMixed,
+    /// `authorization`: a header, or else a decision or a table of rights.
+    Header,
 }
 
 /// Also matched as the end of a word, as in `PGPASSWORD`.
@@ -26,7 +30,7 @@ const SECRET_NOUNS: &[&str] = &[
     "authtoken",
     "accesstoken",
     "apitoken",
-    "authorization",
+    "requirepass",
 ];
 const KEY_KINDS: &str = "api secret private priv access signing encryption master auth license \
     account hmac jwt aes";
@@ -34,6 +38,9 @@ const TOKEN_KINDS: &str = "auth access refresh api bearer session secret private
     github gitlab gh slack npm hf vault";
 /// A lexer's, as in `next_token`.
 const TOKEN_POSITIONS: &str = "next prev previous peek peeked lookahead first last start end";
+/// A table's or a map's, as in `PRIMARY_KEY`.
+const LOOKUP_KINDS: &str = "primary foreign unique sort order group partition range hash cache \
+    index lookup row column routing storage config idempotency";
 const PASS_KINDS: &str =
     "db database user admin root smtp mail ftp mysql pg redis proxy auth login";
 /// Endings that leave a name's meaning alone, as in `password_value` or `password.strip()`.
@@ -67,14 +74,17 @@ impl Telling {
         while words.pop_if(|word| listed(FILLERS, word)).is_some() {}
         let last = words.pop()?;
         let follows = |kinds| words.last().is_some_and(|word| listed(kinds, word));
-        let noun = last.strip_suffix('s').filter(|_| last != "pass").unwrap_or(&last);
+        let noun = last.strip_suffix('s').filter(|_| !last.ends_with("pass")).unwrap_or(&last);
+        let is_setting = !name.contains(char::is_lowercase);
         match noun {
+            _ if noun.ends_with("authorization") => Some(Self::Header),
             _ if SECRET_NOUNS.iter().any(|secret| noun.ends_with(secret)) => Some(Self::Always),
             "key" if follows(KEY_KINDS) => Some(Self::Always),
             "token" if follows(TOKEN_KINDS) => Some(Self::Always),
             "token" if follows(TOKEN_POSITIONS) => None,
             "pass" | "pw" if follows(PASS_KINDS) => Some(Self::Always),
             "pwd" => Some(Self::UnlessPath),
+            "token" | "credential" | "auth" | "pass" if is_setting => Some(Self::IfMixed),
             "token" | "credential" | "auth" | "cookie" | "pass" => Some(Self::IfRandom),
             _ => None,
         }
@@ -91,7 +101,9 @@ impl Telling {
     /// As [`of`](Self::of), and `STRIPE_KEY` is suspect where `cache_key` is not.
     pub(super) fn of_variable(name: &str) -> Option<Self> {
         let vendor_key = name.trim_end_matches(['\'', '"', ']', ')']).ends_with("_KEY");
-        Self::of(name).or(vendor_key.then_some(Self::IfRandom))
+        let is_lookup =
+            || words(name).iter().rev().nth(1).is_some_and(|it| listed(LOOKUP_KINDS, it));
+        Self::of(name).or_else(|| (vendor_key && !is_lookup()).then_some(Self::IfRandom))
     }
 
     /// Judges a lone command-line flag such as `--api-key`.
@@ -110,7 +122,9 @@ impl Telling {
         match self {
             Self::Always => true,
             Self::UnlessPath => !is_path(raw),
-            Self::IfRandom => looks_random(raw),
+            Self::IfRandom => looks_generated(raw),
+            Self::IfMixed => looks_random(raw),
+            Self::Header => !raw.bytes().all(|byte| byte.is_ascii_lowercase()),
         }
     }
 
@@ -152,6 +166,23 @@ pub(super) fn looks_random(value: &str) -> bool {
         && value.bytes().all(|byte| is_name_byte(byte) || b"+/=.:~|%!@#$*".contains(&byte))
         && !is_path(value)
         && !value.contains("://")
+}
+
+/// As [`looks_random`], and not made of words and numbers as `order_id_2024` is.
+pub(super) fn looks_generated(value: &str) -> bool {
+    let value = head(value, JUDGED_BYTES);
+    let is_word = |part: &str| {
+        let letters = part.trim_end_matches(|letter: char| letter.is_ascii_digit());
+        let humps = words(letters).len();
+        letters.bytes().all(|byte| byte.is_ascii_alphabetic())
+            && part.len() - letters.len() <= 6
+            && (humps <= 1 && letters.len() <= 14 || humps > 1 && humps * 4 <= letters.len())
+    };
+    let says_so = || {
+        let lower = value.to_ascii_lowercase();
+        ["secret", "passw"].iter().any(|word| lower.contains(word))
+    };
+    looks_random(value) && (!value.split(['_', '-', '/', '.']).all(is_word) || says_so())
 }
 
 /// Whether masking every occurrence of `secret` would leave ordinary text alone.

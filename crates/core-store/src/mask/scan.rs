@@ -10,8 +10,11 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memmem::Finder;
 
+use super::commands::{USAGES, Usage};
 use super::shapes::{self, SHAPES, Shape};
-use super::{PLACEHOLDER_START, SENSITIVE_NAME, assignment, placeholder_len};
+use super::{
+    PLACEHOLDER_START, SENSITIVE_NAME, addresses, assignment, placeholder_len, statements,
+};
 
 /// A stretch of text to replace.
 pub(super) struct Span {
@@ -52,6 +55,9 @@ enum Trigger {
     Bearer,
     Url,
     Name,
+    Program(&'static Usage),
+    /// A rule that needs only the place of its trigger.
+    Other(fn(&str, Range<usize>) -> Option<Span>),
 }
 
 static TRIGGERS: LazyLock<Vec<(&str, Trigger)>> = LazyLock::new(|| {
@@ -61,6 +67,14 @@ static TRIGGERS: LazyLock<Vec<(&str, Trigger)>> = LazyLock::new(|| {
         ("://", Trigger::Url),
     ];
     triggers.extend(assignment::TRIGGERS.map(|word| (word, Trigger::Name)));
+    triggers.push(("identified ", Trigger::Other(statements::identified)));
+    triggers.extend(addresses::WEBHOOKS.map(|start| (start, Trigger::Other(addresses::webhook))));
+    triggers.extend(addresses::ORACLE.map(|start| (start, Trigger::Other(addresses::after_slash))));
+    triggers
+        .extend(addresses::NETWORKS.map(|end| (end, Trigger::Other(addresses::before_network))));
+    for usage in USAGES {
+        triggers.extend(usage.programs.iter().map(|name| (*name, Trigger::Program(usage))));
+    }
     for shape in SHAPES {
         triggers.extend(shape.prefixes.iter().map(|prefix| (*prefix, Trigger::Shape(shape))));
     }
@@ -134,8 +148,12 @@ fn triggered(text: &str) -> Vec<Span> {
             }),
             (prefix, Trigger::Shape(shape)) => shape.find(text, at, prefix),
             (_, Trigger::Bearer) => shapes::bearer(text, hit.range()),
-            (_, Trigger::Url) => shapes::url_password(text, at),
+            (_, Trigger::Url) => {
+                shapes::url_password(text, at).or(addresses::key_as_user(text, at))
+            }
             (_, Trigger::Name) => assignment::find(text, at),
+            (program, Trigger::Program(usage)) => usage.find(text, at, program),
+            (_, Trigger::Other(find)) => find(text, hit.range()),
         };
         if let Some(span) = span {
             covered[index] = span.range.clone();

@@ -133,6 +133,27 @@ fn code_and_ordinary_text_stay() {
 }
 
 #[test]
+fn ordinary_secrets_are_masked_and_their_look_alikes_stay() {
+    let rows = include_str!("ordinary.txt").lines().filter(|row| !row.starts_with('#'));
+    let wrong = rows.filter_map(|row| {
+        let masked = Masker::new().text(&row.replace(['«', '»'], "")).into_owned();
+        let mut pieces = masked.split(PLACEHOLDER_START);
+        let mut kept = Vec::from_iter(pieces.next());
+        kept.extend(pieces.filter_map(|piece| Some(piece.split_once('>')?.1)));
+        let is_right = row.split(['«', '»']).step_by(2).eq(kept);
+        (!is_right || Masker::new().text(&masked) != masked).then_some(masked)
+    });
+    assert_eq!(Vec::from_iter(wrong), [""; 0]);
+}
+
+#[test]
+fn a_password_in_a_list_of_arguments_is_masked_and_learnt() {
+    let args = ["/usr/bin/mysql", "-phunter22", "shop"].map(String::from);
+    assert_eq!(Masker::new().args(&args)[1], "-p<redacted:command-password>");
+    assert_eq!(Masker::new().with_args(&args).text("hunter22"), "<redacted:command-password>");
+}
+
+#[test]
 fn private_keys_are_masked_in_every_layout() {
     let lines = key_lines();
     let marked: Vec<_> = lines.iter().map(|line| format!("«{line}»")).collect();
@@ -167,6 +188,7 @@ fn variables_are_judged_by_name_and_value() {
         ("cfg.db.password", "'x'"),
         (r#"os.environ["API_KEY"]"#, "'x'"),
         ("pwd", "'x'"),
+        ("authorization", "'Token abc'"),
     ] {
         assert_eq!(masker.named(name, value), MASKED_BY_NAME, "{name}");
     }
@@ -180,6 +202,9 @@ fn variables_are_judged_by_name_and_value() {
         ("max_tokens", "5"),
         ("tokens", "['1','+']"),
         ("token", "'+'"),
+        ("tokens", "['var12345', '+']"),
+        ("PRIMARY_KEY", "'order_id_2024'"),
+        ("authorization", "{'role': 'admin'}"),
         ("next_token", "'identifier_name_42'"),
         ("token", "Token(kind='NUM')"),
         ("token_count", "12345"),
@@ -285,7 +310,8 @@ fn an_endless_line_is_released_without_splitting_secrets() {
 /// Bytes made of the pieces that the rules react to.
 fn awkward_bytes() -> impl Strategy<Value = Vec<u8>> {
     let pieces = "password|DB_PASSWORD|--token|pwd|=|:|,|;|(|)|[|'|\"|\\| |\n|\n|\r|é|😀|a8f3k2j9|\
-        hunter2|x://|@|Bearer |<redacted:|<redacted:jwt>|>|&|sk-|password='|Basic ";
+        hunter2|x://|@|Bearer |<redacted:|<redacted:jwt>|>|&|sk-|password='|Basic |\
+        mysql |curl |-p|-u |<|</|@tcp(|identified by |login |\t|#";
     let words = pieces.split('|').map(String::from).chain(key_lines());
     let words: Vec<_> = words.chain([token("ghp_", 36), token("AKIA", 16), jwt()]).collect();
     let piece = prop_oneof![
