@@ -27,6 +27,7 @@ pub use self::operations::BreakpointEdit;
 pub(crate) use self::owner::Owner;
 pub use self::targets::Diagnosis;
 use crate::breakpoint::find_file;
+use crate::scratch::Scratch;
 use crate::{
     Breakpoint, Command, Error, EvidenceId, Launcher, Lifecycle, OutputPage, Policies, Recipe,
     Reply, Result, Run, RunId, RunProxy, Settings, Snapshot, Status,
@@ -259,11 +260,16 @@ impl Debugger {
     }
 
     /// A private folder for a program that is run once and not recorded as a run.
-    pub(crate) fn scratch_folder(&self) -> Result<PathBuf> {
-        let folder =
-            self.settings.state.join("scratch").join(self.dependencies.ids.next_uuid().to_string());
-        core_store::create_private_dir(&folder).map_err(|error| Error::file(&folder, &error))?;
-        Ok(folder)
+    pub(crate) fn scratch_folder(&self) -> Result<Scratch> {
+        let (parent, name) =
+            (self.settings.state.join("scratch"), self.dependencies.ids.next_uuid());
+        Scratch::create(&parent, &name.to_string()).map_err(|error| Error::file(&parent, &error))
+    }
+
+    /// Removes what killed probes and traces have left. Each new one does so too.
+    #[doc(hidden)]
+    pub fn sweep_scratch(&self) {
+        crate::scratch::sweep(&self.settings.state.join("scratch"));
     }
 
     /// Where the earlier text of the project's files is kept. It goes with the session.

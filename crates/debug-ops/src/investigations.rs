@@ -428,13 +428,20 @@ impl Debugger {
             true => Some(self.in_background(Before::take).await?),
             false => None,
         };
-        let folder = Scratch(self.scratch_folder()?);
-        list_only_tests(&mut run.recipe.target, &folder.0)?;
-        let watch = fold.investigation.watch(settings, &run, &folder.0)?;
-        let mut subject =
-            observe::Subject { debugger: self, run, watch, folder: folder.0.clone(), masker, wait };
+        let folder = self.scratch_folder()?;
+        list_only_tests(&mut run.recipe.target, folder.path())?;
+        let watch = fold.investigation.watch(settings, &run, folder.path())?;
+        let mut subject = observe::Subject {
+            debugger: self,
+            run,
+            watch,
+            folder: folder.path().to_owned(),
+            masker,
+            wait,
+        };
         let outcome = observe::observe(&mut subject, &mut fold).await;
-        let printed = output::tail(&folder.0, output::length(&folder.0), 0, STORED_OUTPUT_BYTES);
+        let printed =
+            output::tail(folder.path(), output::length(folder.path()), 0, STORED_OUTPUT_BYTES);
         let observe::Subject { mut run, masker, .. } = subject;
         run.recipe.target.env.remove(ONLY_TESTS_VARIABLE);
         let mut outcome = outcome.map_err(|error| error.masked(&masker))?;
@@ -489,13 +496,4 @@ fn list_only_tests(target: &mut Target, folder: &Path) -> Result<()> {
         target.env.insert(ONLY_TESTS_VARIABLE.into(), file.to_string_lossy().into_owned());
     }
     Ok(())
-}
-
-/// A folder that is removed however its run ends.
-struct Scratch(std::path::PathBuf);
-
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = std::fs::remove_dir_all(&self.0);
-    }
 }

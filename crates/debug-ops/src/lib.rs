@@ -36,6 +36,7 @@ mod project_files;
 mod proof;
 mod proxy;
 mod run;
+mod scratch;
 mod settings;
 mod shell_lines;
 mod source;

@@ -37,6 +37,9 @@ pub(crate) async fn run(call: &Call, matches: &ArgMatches) -> Outcome<Reply> {
     (sweep.dry_run, sweep.all_projects) = (matches.get_flag("dry-run"), matches.get_flag("all"));
     let manager = call.app.manager().await?;
     let sessions = manager.sweep(&sweep).await?;
+    if !sweep.dry_run {
+        manager.debugger().sweep_scratch();
+    }
     let freed = if sweep.dry_run { None } else { Some(manager.store().compact().await?) };
     Ok(call.reply(None, |room| SweepView::new(room, &sweep, &sessions, freed)))
 }

@@ -137,3 +137,41 @@ async fn a_restart_never_passes_a_placeholder_for_an_argument() {
     assert_has(project.cli_error(&["step", "restart"]).await, "its args and stdin held a secret");
     assert_state_is_clean(&project);
 }
+
+#[tokio::test]
+async fn a_password_under_a_programs_own_flag_reaches_no_export_or_report() {
+    let project = Project::new(&[("my.cnf", &format!("[client]\npassword = {CORE}\n"))]);
+    let command = format!("cat my.cnf; true mysql -p{CORE}; false");
+    assert_eq!(project.cli(&["probe", "--command", &command]).await.code, Some(1));
+    for reading in [&["export"][..], &["report", "--format", "html"]] {
+        let ran = project.cli(reading).await;
+        assert_has(&ran.stdout, "redacted:");
+        assert_clean(reading, ran.stdout);
+    }
+    assert_state_is_clean(&project);
+}
+
+#[tokio::test]
+async fn masked_values_are_not_said_to_be_the_same() {
+    let project =
+        Project::new(&[("keys.py", "for password in ('a', 'b'):\n    mode = 1\n    pass\n")]);
+    let ran = project.cli(&["probe", "keys.py", "--at", "keys.py:3"]).await;
+    assert_has(&ran.stdout, "in every row: mode = 1");
+    assert!(!ran.stdout.contains("in every row: password"), "{}", ran.stdout);
+}
+
+#[tokio::test]
+async fn the_output_of_a_killed_probe_is_swept_and_that_of_a_live_one_is_not() {
+    let project = Project::new(&[]);
+    let scratch = project.home.join("scratch");
+    let mut probe =
+        project.command(&["probe", "--command", "touch begun; sleep 60"]).spawn().unwrap();
+    crate::support::eventually("the command's start", || project.root.join("begun").exists()).await;
+    project.cli_json(&["gc"]).await;
+    assert_eq!(std::fs::read_dir(&scratch).unwrap().count(), 1);
+    let children = descendants(probe.id().unwrap());
+    probe.kill().await.unwrap();
+    all_gone(&children).await;
+    project.cli_json(&["gc"]).await;
+    assert_eq!(walk(&scratch), [scratch]);
+}

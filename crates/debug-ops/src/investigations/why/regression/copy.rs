@@ -12,6 +12,7 @@ use process_tree::DoomedFolder;
 
 use super::todays_tests::{TodaysTests, with_module};
 use super::{git, ignored};
+use crate::scratch::Scratch;
 use crate::{Error, Evidence, Result, Settings, Subject, Target, shorten};
 
 /// The files that differ between two states are held in memory.
@@ -65,13 +66,13 @@ struct Parts {
     since: String,
     work: Files,
     notes: Vec<String>,
-    _folder: DoomedFolder,
+    _folder: (DoomedFolder, Scratch),
 }
 
 impl ScratchCopy {
     /// Makes the copy in `folder`, which is removed with it.
-    pub(super) async fn make(settings: &Settings, folder: PathBuf, since: &str) -> Result<Self> {
-        let folder = folder.canonicalize().unwrap_or(folder);
+    pub(super) async fn make(settings: &Settings, scratch: Scratch, since: &str) -> Result<Self> {
+        let folder = scratch.path().canonicalize().unwrap_or(scratch.path().to_owned());
         let doomed = DoomedFolder::new(&folder).map_err(|error| Error::file(&folder, &error))?;
         let top = git::text(&settings.project, &["rev-parse", "--show-toplevel"]).await;
         let original = PathBuf::from(top.map_err(|error| {
@@ -135,7 +136,7 @@ impl ScratchCopy {
             since,
             work,
             notes,
-            _folder: doomed,
+            _folder: (doomed, scratch),
         })))
     }
 
