@@ -11,6 +11,7 @@ use tokio::task::JoinSet;
 
 use crate::{Error, Event, Result, frame};
 
+const MAX_FILLED_BYTES: usize = 64 << 10;
 const QUEUED_EVENTS: usize = 256;
 const QUEUED_REQUESTS: usize = 256;
 
@@ -141,8 +142,10 @@ async fn read_all(
             }
             // An adapter would wait for ever on a reverse request that nobody answers.
             Some("request") => {
+                let mut calls = lock(&calls);
+                calls.last_seq += 1;
                 let _ = outgoing.try_send(json!({
-                    "seq": 0, "type": "response", "request_seq": message["seq"], "success": false,
+                    "seq": calls.last_seq, "type": "response", "request_seq": message["seq"], "success": false,
                     "command": message["command"], "message": "not supported by this client",
                 }));
             }
@@ -161,9 +164,26 @@ fn outcome(response: &Value, body: Value) -> Result<Value> {
         return Ok(body);
     }
     // Delve and js-debug put the readable text in the body; the others use `message`.
-    let message = body["error"]["format"].as_str().or(response["message"].as_str());
+    let message = match body["error"]["format"].as_str() {
+        Some(format) => &fill_in(format, &body["error"]["variables"]),
+        None => response["message"].as_str().unwrap_or("the debugger refused without a reason"),
+    };
     Err(Error::Refused {
         command: response["command"].as_str().unwrap_or_default().to_owned(),
-        message: message.unwrap_or("the debugger refused without a reason").trim().to_owned(),
+        message: message.trim().to_owned(),
     })
+}
+
+/// Replaces each `{name}` that has a variable, until the text has reached its limit.
+fn fill_in(format: &str, variables: &Value) -> String {
+    let mut parts = format.split('{');
+    let mut text = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let field = part.split_once('}').filter(|_| text.len() < MAX_FILLED_BYTES);
+        match field.and_then(|(name, rest)| Some([variables.get(name)?.as_str()?, rest])) {
+            Some(filled) => text.extend(filled),
+            None => text.extend(["{", part]),
+        }
+    }
+    text
 }

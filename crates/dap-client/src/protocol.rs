@@ -10,6 +10,8 @@ use serde_json::Value;
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Capabilities {
+    /// It waits for `configurationDone` before it lets the program run.
+    pub supports_configuration_done_request: bool,
     /// It evaluates a breakpoint's condition itself.
     pub supports_conditional_breakpoints: bool,
     /// It can stop at a function given by name.

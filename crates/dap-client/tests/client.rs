@@ -43,11 +43,12 @@ async fn responses_are_matched_out_of_order_and_unknown_events_are_skipped() {
 async fn a_refusal_prefers_the_structured_message() {
     let (client, _events, mut peer) = connect();
     let pending = client.send("launch", json!({})).unwrap();
-    let body = json!({"error": {"format": "no such file"}});
+    let body =
+        json!({"error": {"format": "no {what} {a} {", "variables": {"what": "such {what}"}}});
     say(&mut peer, json!({"type": "response", "request_seq": 1, "message": "x", "body": body}))
         .await;
     let error = pending.response(Duration::from_secs(10)).await.unwrap_err();
-    assert_eq!(error.to_string(), "no such file");
+    assert_eq!(error.to_string(), "no such {what} {a} {");
 }
 
 #[tokio::test(start_paused = true)]
@@ -66,6 +67,7 @@ async fn a_reverse_request_is_declined() {
     say(&mut peer, json!({"type": "request", "seq": 7, "command": "runInTerminal"})).await;
     let answer = frame::read(&mut peer).await.unwrap().unwrap();
     assert_eq!((&answer["request_seq"], &answer["success"]), (&json!(7), &json!(false)));
+    assert_eq!(answer["seq"], 1);
 }
 
 #[tokio::test]

@@ -390,10 +390,12 @@ async fn handshake(
     }
     capabilities.supports_exception_info_request &= plan.trusts_exception_info;
     let offered = std::mem::take(&mut capabilities.exception_breakpoint_filters);
+    let awaits_done = capabilities.supports_configuration_done_request;
     let mut control = Control::new(shared.clone(), peer, client.clone(), capabilities);
     control.resumes_to_detach = plan.resumes_to_detach;
     control.set_first_breakpoints(plan).await?;
-    if !offered.is_empty() {
+    let has_filters = !offered.is_empty();
+    if has_filters {
         let wanted = offered.into_iter().filter(|one| match plan.offered_filters {
             Exceptions::All => true,
             Exceptions::Uncaught if one.default => true,
@@ -401,7 +403,16 @@ async fn handshake(
         });
         client.set_exception_filters(&wanted.map(|one| one.filter).collect::<Vec<_>>()).await?;
     }
-    match client.configuration_done().await {
+    let done = match (awaits_done, has_filters) {
+        (true, _) => client.configuration_done().await,
+        (false, true) => Ok(()),
+        // Such an adapter takes this request for the end of the configuration.
+        (false, false) => match client.set_exception_filters(&[]).await {
+            Err(dap_client::Error::Refused { .. }) => Ok(()),
+            other => other,
+        },
+    };
+    match done {
         // A short program can finish before its debugger has answered.
         Ok(()) | Err(dap_client::Error::Closed) => {}
         Err(error) => return Err(error.into()),

@@ -61,6 +61,34 @@ async fn an_adapter_from_the_users_settings_runs_under_the_default_policy() {
 }
 
 #[tokio::test]
+async fn an_adapter_that_does_not_offer_configuration_done_is_not_sent_it() {
+    const ADAPTER: &str = r#"
+import json, sys
+def send(**message):
+    body = json.dumps(message).encode()
+    sys.stdout.buffer.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+    sys.stdout.buffer.flush()
+while header := sys.stdin.buffer.readline():
+    sys.stdin.buffer.readline()
+    request = json.loads(sys.stdin.buffer.read(int(header.split(b":")[1])))
+    command = request["command"]
+    is_known = command != "configurationDone"
+    send(type="response", request_seq=request["seq"], command=command, success=is_known, body={})
+    if command == "launch":
+        send(type="event", event="initialized")
+    if command == "setExceptionBreakpoints":
+        send(type="event", event="exited", body={"exitCode": 7})
+        send(type="event", event="terminated")
+"#;
+    let project = Project::new(&[("adapter.py", ADAPTER), ("program.toy", "n = 1\n")]);
+    let command = json!(["python3", project.root.join("adapter.py")]);
+    let settings = format!("[adapters.toy]\ncommand = {command}\nextensions = ['toy']\n");
+    std::fs::write(project.home.join("config.toml"), settings).unwrap();
+    let end = project.serve().await.call("debug", json!({"program": "program.toy"})).await;
+    assert_eq!(end["exit_code"], 7, "{end}");
+}
+
+#[tokio::test]
 async fn an_attach_that_cannot_work_says_why() {
     let project = Project::new(&[]);
     let server = project.serve().await;
