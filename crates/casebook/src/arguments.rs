@@ -159,6 +159,21 @@ fn fit_members(schema: &Value, members: Map<String, Value>, path: &str) -> Outco
     }
 }
 
+/// Takes out the members that `schema` lacks, and names each with the nearest that it has.
+pub(crate) fn remove_unknown(schema: &Value, members: &mut Map<String, Value>) -> Vec<String> {
+    let names: Vec<_> = properties(schema).map(|(name, _)| name).collect();
+    let mut unknown = Vec::new();
+    members.retain(|given, _| {
+        let is_known = names.iter().any(|name| normal(name) == normal(given));
+        if !is_known {
+            let shown = core_store::shorten(given, 80);
+            unknown.push(format!("`{}`{}", shown.escape_debug(), suggestion(given, &names)));
+        }
+        is_known
+    });
+    unknown
+}
+
 /// `waitMs`, `wait-ms` and `WAIT_MS` are all `wait_ms`.
 fn normal(name: &str) -> String {
     name.trim().to_lowercase().replace(['_', '-'], "")

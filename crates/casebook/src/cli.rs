@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
+use chain_runs::template_worker;
 use clap::{Arg, ArgAction, ArgMatches, Command, value_parser};
 use serde_json::{Map, Value};
 use tokio_util::sync::CancellationToken;
@@ -17,6 +18,7 @@ use crate::terminal::{self, tell};
 use crate::tool::{Call, Definition};
 use crate::{commands, detached, doctor, flags, logging, mcp, offer, reference, spelling, tools};
 
+const TEMPLATE_WORKER: &str = "template-worker";
 const COULD_NOT: u8 = 2;
 const MAX_STDIN_BYTES: u64 = 16 << 20;
 
@@ -28,6 +30,14 @@ pub(crate) async fn run() -> ExitCode {
             Err(error) => fail(&format!("`{KEEPER}` is for casebook's own use ({error})")),
         };
     }
+    if std::env::args_os().nth(1).is_some_and(|word| word == TEMPLATE_WORKER) {
+        return match template_worker::serve() {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(error) => fail(&format!("`{TEMPLATE_WORKER}` is for casebook's own use ({error})")),
+        };
+    }
+    let executable = std::env::current_exe().unwrap_or_else(|_| "casebook".into());
+    template_worker::start_with(executable, &[TEMPLATE_WORKER]);
     let tools = tools::all();
     spelling::register(tools.iter().map(|tool| (tool.about.name, tool.about.positional)));
     // A host waits for the server to start, which has no use for the tools' flags.
@@ -67,7 +77,7 @@ fn command(tools: &[Definition]) -> Command {
             global("project").value_name("FOLDER").value_parser(value_parser!(PathBuf)).help(
                 "The project [default: CASEBOOK_PROJECT, else the git root of the host's workspace or of this folder]",
             ),
-            global("store").value_name("STORE").help("A SQLite file, postgres://… or `memory:` [default: CASEBOOK_STORE, the `store` setting, or casebook.db in the state folder]"),
+            global("store").value_name("STORE").help("A SQLite file, a PostgreSQL address or `memory:` [default: CASEBOOK_STORE, the `store` setting, or casebook.db in the state folder]"),
             Arg::new(detached::FLAG).long(detached::FLAG).action(ArgAction::SetTrue).hide(true),
             global("no-install").action(ArgAction::SetTrue).help("Never install a missing debugger"),
             global("allow-commands").action(ArgAction::SetTrue).help("Let a tool call give a command for a chain's gate, and run shell lines without the debug tools"),
@@ -203,7 +213,12 @@ fn call(matches: &ArgMatches) -> Outcome<Call> {
 }
 
 fn call_of(app: App) -> Call {
-    Call { app: Arc::new(app), cancel: CancellationToken::new(), on_progress: Arc::new(tell) }
+    Call {
+        app: Arc::new(app),
+        cancel: CancellationToken::new(),
+        on_progress: Arc::new(tell),
+        place: Arc::default(),
+    }
 }
 
 fn finish(reply: Reply) -> ExitCode {

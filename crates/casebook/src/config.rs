@@ -14,12 +14,13 @@ use crate::failure::{Failure, Outcome};
 use crate::{arguments, checkouts, schema};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
+const MAX_WARNINGS: usize = 20;
 const MIN_REPLY_BYTES: usize = 1000;
 
 /// The settings, as they are written in a `config.toml`.
 #[derive(Default, Deserialize, JsonSchema)]
 pub(crate) struct Options {
-    /// Where sessions are kept: a SQLite file's path, `memory:` or `postgres://…`. Default: `casebook.db` in the
+    /// Where sessions are kept: a SQLite file's path, `memory:`, `postgres://…` or `host=… dbname=…`. Default: `casebook.db` in the
     /// state folder. Not for a project's file.
     store: Option<String>,
     /// A name under which checkouts at different paths share their sessions. Default: the path.
@@ -123,14 +124,25 @@ impl Config {
         let (state, user_file) = find_folders()?;
         let schema = schema::of::<Options>();
 
-        let mut merged = read_file(&schema, &user_file)?;
+        let mut merged = fit_file(&schema, &user_file, read_file(&user_file)?)?;
         let project_file = project.join(".casebook/config.toml");
         let mut warnings = Vec::new();
         // The state folder may be the project's own `.casebook`, but the file is still the project's.
         if user_file.canonicalize().ok() == project_file.canonicalize().ok() {
             merged.clear();
         }
-        for (name, value) in read_file(&schema, &project_file)? {
+        // A project is shared with people who have other versions of casebook.
+        let mut table = read_file(&project_file)?;
+        let unknown = arguments::remove_unknown(&schema, &mut table);
+        warnings.extend(unknown.iter().take(MAX_WARNINGS).map(|name| {
+            format!("{}: the unknown setting {name} is ignored", project_file.display())
+        }));
+        // The only table is `adapters`, which is ignored whatever it holds.
+        table
+            .values_mut()
+            .filter(|value| value.is_object())
+            .for_each(|value| *value = Map::new().into());
+        for (name, value) in fit_file(&schema, &project_file, table)? {
             if is_allowed_in_project(&name, &value) {
                 merged.insert(name, value);
             } else if merged.get(&name) != Some(&value) {
@@ -271,7 +283,7 @@ fn user_folders() -> Vec<PathBuf> {
     var("CASEBOOK_HOME").map(PathBuf::from).into_iter().chain(usual).collect()
 }
 
-fn read_file(schema: &Value, path: &Path) -> Outcome<Map<String, Value>> {
+fn read_file(path: &Path) -> Outcome<Map<String, Value>> {
     let bad = |reason: &str| Failure::new(format!("{}: {reason}", path.display()));
     if !path.is_file() {
         return Ok(Map::new());
@@ -284,12 +296,16 @@ fn read_file(schema: &Value, path: &Path) -> Outcome<Map<String, Value>> {
         return Err(bad("it is over the limit of 1 MiB"));
     }
     let text = core_store::decode_text(&bytes);
-    let table: Value = toml::from_str(&text).map_err(|error| {
+    toml::from_str(&text).map_err(|error| {
         // The parser's own display quotes the line, which may hold a password.
         let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or_default();
         bad(&format!("line {}: {}", before.matches('\n').count() + 1, error.message()))
-    })?;
-    match arguments::fit(schema, table, "") {
+    })
+}
+
+fn fit_file(schema: &Value, path: &Path, table: Map<String, Value>) -> Outcome<Map<String, Value>> {
+    let bad = |reason: &str| Failure::new(format!("{}: {reason}", path.display()));
+    match arguments::fit(schema, table.into(), "") {
         Ok(Value::Object(settings)) => {
             // A comment may be in any encoding, but a garbled path would name another file.
             let is_garbled =

@@ -17,6 +17,7 @@ mod http;
 mod logging;
 mod mcp;
 mod offer;
+mod order;
 mod prompts;
 mod reference;
 mod reply;

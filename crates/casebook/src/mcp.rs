@@ -33,6 +33,7 @@ use crate::app::App;
 use crate::dropins::{DropIn, FixedPrompt};
 use crate::failure::{Failure, Outcome};
 use crate::offer::Offer;
+use crate::order::{Order, Place};
 use crate::reply::Hints;
 use crate::tool::{Call, Definition};
 use crate::{prompts, reply, tools};
@@ -63,6 +64,8 @@ pub(crate) struct Server {
     tools: Vec<Definition>,
     drop_ins: Vec<Arc<dyn DropIn>>,
     resources: Resources,
+    /// `None` over HTTP, where requests have no order and come from many clients.
+    order: Option<Arc<Order>>,
 }
 
 /// Serves until standard input ends.
@@ -74,7 +77,10 @@ pub(crate) async fn serve(app: Arc<App>, offer: Offer) -> Outcome<()> {
     let input = Input { reader, ended: ended.clone() };
     let stands_in = !offer.drop_ins.is_empty();
     let serving = async {
-        match Server::new(app, offer).serve(Lines::new(input, output)).await {
+        match (Server { order: Some(Arc::default()), ..Server::new(app, offer) })
+            .serve(Lines::new(input, output))
+            .await
+        {
             Ok(service) => service.waiting().await.map(drop).map_err(|error| failed(&error)),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(failed(&error)),
@@ -126,7 +132,14 @@ impl Server {
     pub(crate) fn new(app: Arc<App>, Offer { tools, drop_ins }: Offer) -> Self {
         let drop_ins: Vec<Arc<dyn DropIn>> = drop_ins.into_iter().map(Arc::from).collect();
         let callers = Callers::new(app.clone());
-        Self { resources: Resources::new(app.clone(), &drop_ins), app, callers, tools, drop_ins }
+        Self {
+            resources: Resources::new(app.clone(), &drop_ins),
+            app,
+            callers,
+            tools,
+            drop_ins,
+            order: None,
+        }
     }
 
     async fn answer(
@@ -302,10 +315,20 @@ impl ServerHandler for Server {
         let (sender, messages) = mpsc::channel(16);
         let on_progress = Arc::new(move |message: &str| drop(sender.try_send(message.to_owned())));
         let app = self.callers.of_call(&request, &context.meta);
-        let call = Call { app, cancel: context.ct.clone(), on_progress };
         let resources = self.resources.list();
+        let in_turn = async {
+            let place = Arc::new(match &self.order {
+                Some(order) => order.enter(&context.ct).await.map_err(|failure| {
+                    ErrorData::invalid_request(failure.describe(Hints::Mcp), None)
+                })?,
+                None => Place::default(),
+            });
+            let _leaving = place.leaving();
+            let call = Call { app, cancel: context.ct.clone(), on_progress, place: place.clone() };
+            self.answer(request, &call).await
+        };
         let outcome = tokio::select! {
-            outcome = self.answer(request, &call) => outcome.map(Into::into),
+            outcome = in_turn => outcome.map(Into::into),
             never = send_progress(&context, messages) => match never {},
         };
         if resources != self.resources.list() {

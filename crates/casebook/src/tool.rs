@@ -4,8 +4,8 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use core_store::Session;
-use debug_ops::Wait;
+use core_store::{Session, SessionId};
+use debug_ops::{RunId, Wait};
 use manager::{Access, Error, SessionManager};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -14,6 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::app::{App, Front};
 use crate::failure::{Failure, Outcome};
+use crate::order::{After, Place, Subject};
 use crate::reply::{self, Reply, Room, View};
 use crate::turn::Turn;
 use crate::{arguments, config, schema};
@@ -105,6 +106,7 @@ pub(crate) struct Call {
     pub(crate) app: Arc<App>,
     pub(crate) cancel: CancellationToken,
     pub(crate) on_progress: Arc<dyn Fn(&str) + Send + Sync>,
+    pub(crate) place: Arc<Place>,
 }
 
 impl Call {
@@ -152,12 +154,48 @@ impl Call {
             }
             turn = Turn::try_take(&self.app.config.debug, named.as_deref().unwrap_or_default());
             if turn.is_none() {
+                self.place.let_others_pass();
                 tokio::time::sleep(TURN_POLL).await;
             }
         }
     }
 
+    /// The session and id of a run, or of the latest, once the earlier calls to it allow.
+    pub(crate) async fn run_in_turn(
+        &self,
+        (selector, id): (Option<&str>, Option<RunId>),
+        access: Access,
+        after: After,
+    ) -> Outcome<(&SessionManager, Session, RunId)> {
+        self.place.join(None)?;
+        let (manager, session, latest) = loop {
+            let launches = self.place.earlier_launches();
+            let found = async {
+                let (manager, session) = self.session(selector, access).await?;
+                let latest = manager.debugger().run(&session, None).await?.id();
+                Outcome::Ok((manager, session, latest))
+            };
+            let found = found.await;
+            // A launch gets its id once the program has started, and then waits for it to stop.
+            let is_awaited = |&(theirs, last): &(SessionId, Option<RunId>)| match &found {
+                Ok((_, session, latest)) => {
+                    let may_make_it = session.id == theirs && (id.is_none() || id > last);
+                    may_make_it && (after == After::End || Some(*latest) == last)
+                }
+                Err(_) => true,
+            };
+            if !launches.iter().any(is_awaited) {
+                break found?;
+            }
+            self.place.pause().await?;
+        };
+        let id = id.unwrap_or(latest);
+        self.place.follow(Subject::Run(session.id, id), after).await?;
+        Ok((manager, session, id))
+    }
+
     pub(crate) fn wait(&self, wait_ms: Option<u64>) -> Wait {
+        self.place.let_others_pass();
         let limit = wait_ms.map_or(self.app.config.wait, Duration::from_millis);
         let mut wait = Wait::up_to(match self.app.front {
             Front::Mcp => limit.min(MAX_MCP_WAIT),

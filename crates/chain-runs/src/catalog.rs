@@ -184,7 +184,9 @@ impl Survey {
         }
     }
 
-    fn offer(&mut self, entry: Entry) {
+    fn offer(&mut self, mut entry: Entry) {
+        entry.definition.replaces_built_in =
+            entry.file.is_some() && replaces_built_in(&entry.definition);
         if !self.claims.contains_key(&entry.definition.name) {
             self.claims.insert(entry.definition.name.clone(), Vec::new());
             self.listing.entries.push(entry);

@@ -355,7 +355,7 @@ impl<'a> Change<'a> {
         let step = self.run.step;
         let outputs = self.outputs(step - 1).await?;
         let Blueprint { definition, args } = &self.blueprint.value;
-        let rendered = template::render(definition, &self.run.id.to_string(), args, &outputs);
+        let rendered = template::render(definition, &self.run.id.to_string(), args, &outputs).await;
         let bare =
             definition.steps.get(step - 1).map(|step| step.prompt.clone()).unwrap_or_default();
         let exchange = self.exchange_to_write(step).await?;

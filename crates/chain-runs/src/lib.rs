@@ -70,6 +70,7 @@ pub use run::{
     Activity, Attempt, Awaited, Blueprint, Cited, Decider, Decision, Exchange, GateProgress,
     Outcome, Progress, Review, Run, RunId, State, StepState,
 };
+pub use template::worker as template_worker;
 pub use upkeep::Statistics;
 pub use views::{Runs, Selection};
 #[cfg(feature = "mocks")]

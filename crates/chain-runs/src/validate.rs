@@ -76,6 +76,7 @@ pub(crate) fn breaches(definition: &Definition) -> Vec<Breach> {
             check_argument(argument, definition.args.split_at(index).0),
         );
     }
+    let mut has_runaway = false;
     for (index, step) in definition.steps.iter().enumerate().take(MAX_STEPS) {
         let earlier = definition.steps.split_at(index).0;
         let context = format!("step `{}`: ", step.name);
@@ -85,14 +86,20 @@ pub(crate) fn breaches(definition: &Definition) -> Vec<Breach> {
             let recheck = check_recheck(gate, earlier).map(|message| ("rule".into(), message));
             add(Part::Gate(index, position), &context, Vec::from_iter(recheck));
         }
-        in_prompts.extend(template::check(definition, step, earlier).into_iter().map(
-            |(offset, message)| Breach {
-                part: Part::Step(index),
-                key: "prompt".into(),
-                offset,
-                message: format!("{context}{message}"),
-            },
-        ));
+        // Each prompt over the limit costs all of its time, so only the first is found.
+        let findings = match has_runaway {
+            true => Vec::new(),
+            false => template::check(definition, step, earlier).unwrap_or_else(|cause| {
+                has_runaway = true;
+                vec![(None, cause)]
+            }),
+        };
+        in_prompts.extend(findings.into_iter().map(|(offset, message)| Breach {
+            part: Part::Step(index),
+            key: "prompt".into(),
+            offset,
+            message: format!("{context}{message}"),
+        }));
     }
     all.extend(in_prompts);
     all

@@ -33,10 +33,10 @@ impl SessionManager {
         let mut arrivals = Vec::new();
         for (run, definition) in registry.runs.iter().zip(catalog.definitions_of(&registry.runs)) {
             let outcome = match definition {
-                Ok(chain) if !allow_commands && (chain.has_commands() || chain.has_programs()) => Err(
-                    "it has a command, or a prompt with a macro or several `set` and `for` tags; \
-                     if you trust the file, import it with --allow-commands".into(),
-                ),
+                Ok(chain) if !allow_commands && chain.has_commands() => {
+                    Err("it has a command; if you trust the file, import it with --allow-commands"
+                        .into())
+                }
                 Ok(chain) => match self.chains.restore(&session, run, chain).await {
                     Ok(restored) => Ok((restored.id.to_string(), restored.is_new)),
                     Err(error) => Err(fault_of_record(error.into())?),

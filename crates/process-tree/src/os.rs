@@ -17,7 +17,8 @@ pub use self::local::{LocalListener, LocalStream, connect_local, listen_local, s
 pub use self::opens::Opens;
 pub(crate) use self::processes::as_pid;
 pub use self::processes::{
-    Presence, UserSignal, catches, executable_of, leave_terminal, presence, signal,
+    Presence, UserSignal, catches, executable_of, leave_terminal, limit_own_memory, presence,
+    signal,
 };
 pub use self::system::{IS_MACOS, OPENER, SIGBUS, SIGUSR1};
 pub use self::tcp::{acknowledge_at_once, is_from_another_user, listening_addresses};

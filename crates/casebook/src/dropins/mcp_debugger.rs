@@ -32,6 +32,7 @@ use self::sessions::Sessions;
 use super::{DropIn, FixedPrompt};
 use crate::app::App;
 use crate::config::Config;
+use crate::order::{After, Subject};
 use crate::tool::Call;
 
 const INSTRUCTIONS: &str = "A real debugger. The order of work: create_debug_session, \
@@ -73,6 +74,14 @@ impl McpDebugger {
         }
         let id = request.arguments.required_text("sessionId")?;
         let session = &self.sessions.find(&id).ok_or_else(|| unknown_session(name, &id))?;
+        let after = match name {
+            "close_debug_session" | "detach_from_process" | "pause_execution" => After::Nothing,
+            "get_output" => After::Start,
+            _ if name.contains("breakpoint") => After::Start,
+            _ => After::End,
+        };
+        call.place.join(None)?;
+        call.place.follow(Subject::Named(id.to_string()), after).await?;
         match name {
             "close_debug_session" => self.sessions.close(session, debugger).await,
             "expose_session" => session.expose(debugger).await,

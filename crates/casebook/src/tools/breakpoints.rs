@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::shared::{self, BreakpointArguments};
 use crate::failure::Outcome;
+use crate::order::After;
 use crate::reply::Reply;
 use crate::tool::{About, Call, Effect, Tool};
 use crate::views::BreakpointsView;
@@ -48,8 +49,9 @@ impl Tool for Breakpoints {
             (shared::breakpoints(self.add)?, self.remove, self.clear);
         let is_edit = edit.clear || !edit.add.is_empty() || !edit.remove.is_empty();
         let access = if is_edit { Access::Update } else { Access::Read };
-        let (manager, session) = call.session(self.session.as_deref(), access).await?;
-        let run = manager.debugger().run(&session, shared::run_id(self.run)?).await?;
+        let wanted = (self.session.as_deref(), shared::run_id(self.run)?);
+        let (manager, session, id) = call.run_in_turn(wanted, access, After::Start).await?;
+        let run = manager.debugger().run(&session, Some(id)).await?;
         let run = if is_edit { run.edit_breakpoints(edit).await? } else { run.get().await? };
         Ok(call.reply(Some(&session), |room| {
             BreakpointsView::new(room, &run, self.offset.unwrap_or(0))

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use chain_runs::{Awaited, Cited, Definition, Review, Run, Selection, Status, Submission};
+use chain_runs::{Awaited, Cited, Definition, Review, Rule, Run, Selection, Status, Submission};
 use core_store::Session;
 use manager::{Access, SessionManager};
 use schemars::JsonSchema;
@@ -154,10 +154,13 @@ impl Chain {
             (Some(name), true) => config.catalog.find(name)?,
             (name, false) => inline(call, name.unwrap_or("inline"), self.steps)?,
         };
+        let warning = replacement_warning(call, &definition);
         let (manager, session) = call.session(self.session.as_deref(), Access::Create).await?;
         let status = manager.chains().start(&session, definition, self.args).await?;
         manager.used(&session);
-        Ok(call.reply(Some(&session), |room| ChainView::new(room, &status, false)))
+        Ok(call.reply(Some(&session), |room| {
+            ChainView::new(room, &status, false).warning(room, warning.as_deref())
+        }))
     }
 
     fn submission(&mut self, session: &Session, reason: Option<String>) -> Outcome<Submission> {
@@ -181,6 +184,26 @@ impl Chain {
     }
 }
 
+/// Whoever starts `fix-bug` expects its gates, and no commands from a repository just cloned.
+pub(crate) fn replacement_warning(call: &Call, definition: &Definition) -> Option<String> {
+    if !definition.replaces_built_in {
+        return None;
+    }
+    let (name, entries) = (&definition.name, call.app.config.catalog.load().entries);
+    let file = entries.into_iter().find(|entry| entry.definition.name == *name)?.file?;
+    let file = file.strip_prefix(&call.app.config.home).unwrap_or(&file).display();
+    let mut warning = format!("{file} replaces the built-in {name}, and has its own gates");
+    let commands = definition.steps.iter().flat_map(|step| &step.gates).filter_map(|gate| {
+        let Rule::Command { line, .. } = &gate.rule else { return None };
+        Some(format!("`{}`", line.trim()))
+    });
+    let commands = Vec::from_iter(commands).join(", ");
+    if !commands.is_empty() {
+        warning += &format!(". Abort unless you trust it, since `submit` runs {commands}");
+    }
+    Some(call.app.config.debug.own_masker().text(&warning).into_owned())
+}
+
 /// A chain that a tool call spells out, which may do less than one from a file.
 pub(crate) fn inline(
     call: &Call,
@@ -197,10 +220,10 @@ pub(crate) fn inline(
             definition.name
         )));
     }
-    if (definition.has_commands() || definition.has_programs()) && !config.allow_commands {
+    if definition.has_commands() && !config.allow_commands {
         return Err(Failure::new(
-            "a command given in a call, or a prompt with a macro or several `set` and `for` tags, \
-             needs casebook to be started with --allow-commands; or put the chain in .casebook/chains/",
+            "a command given in a call needs casebook to be started with --allow-commands; \
+             or put the chain in .casebook/chains/",
         ));
     }
     Ok(definition)

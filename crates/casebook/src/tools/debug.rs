@@ -10,6 +10,7 @@ use serde::Deserialize;
 use super::shared::{self, BreakpointArguments, TargetArguments};
 use crate::app::Front;
 use crate::failure::{Failure, Outcome};
+use crate::order::Subject;
 use crate::reply::Reply;
 use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{DryRunView, Occasion, ReportView};
@@ -117,9 +118,12 @@ impl Tool for Debug {
         let (manager, session, _turn) = call.session_to_add_to(self.session.as_deref()).await?;
         let debugger = manager.debugger();
         if self.dry_run {
+            call.place.let_others_pass();
             let dry_run = debugger.dry_run(launch).await?;
             return Ok(call.reply(Some(&session), |room| DryRunView::new(room, &dry_run)));
         }
+        let latest = debugger.run(&session, None).await.ok().map(|run| run.id());
+        call.place.join(Some(Subject::Launch(session.id, latest)))?;
         let report = debugger.launch(&session, launch, &call.wait(self.wait_ms)).await?;
         manager.used(&session);
         let mut occasion = Occasion::Launch;

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::shared;
 use crate::failure::{Failure, Outcome};
+use crate::order::After;
 use crate::reply::Reply;
 use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{InspectView, Inspection};
@@ -73,8 +74,9 @@ impl Tool for Inspect {
                 "give at most {MAX_EXPRESSIONS} expressions in one call"
             )));
         }
-        let (manager, session) = call.session(self.session.as_deref(), Access::Read).await?;
-        let run = manager.debugger().run(&session, shared::run_id(self.run.take())?).await?;
+        let wanted = (self.session.as_deref(), shared::run_id(self.run.take())?);
+        let (manager, session, id) = call.run_in_turn(wanted, Access::Read, After::End).await?;
+        let run = manager.debugger().run(&session, Some(id)).await?;
         let inspection = self.look(call, &run).await?;
         let again = json!({"run": run.id().to_string(), "thread": self.thread, "frame": self.frame, "depth": self.depth});
         Ok(call.reply(Some(&session), |room| InspectView::new(room, run.id(), &inspection, &again)))

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use super::shared;
 use crate::failure::{Failure, Outcome};
+use crate::order::After;
 use crate::reply::Reply;
 use crate::tool::{About, Call, Effect, Tool};
 use crate::views::{Occasion, ReportView};
@@ -88,8 +89,13 @@ impl Tool for Step {
             return Err(Failure::new(misfit));
         }
 
-        let (manager, session) = call.session(self.session.as_deref(), Access::Update).await?;
-        let run = manager.debugger().run(&session, shared::run_id(self.run)?).await?;
+        let after = match self.action {
+            Action::Pause | Action::Stop | Action::Detach => After::Nothing,
+            _ => After::End,
+        };
+        let wanted = (self.session.as_deref(), shared::run_id(self.run)?);
+        let (manager, session, id) = call.run_in_turn(wanted, Access::Update, after).await?;
+        let run = manager.debugger().run(&session, Some(id)).await?;
         let wait = call.wait(self.wait_ms);
         let resume = |motion| run.resume(motion, self.thread, count, &wait);
         let report = match self.action {

@@ -26,6 +26,8 @@ pub(crate) struct ChainView {
     verdict: Option<Outcome>,
     #[serde(skip_serializing_if = "is_false")]
     repeat: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    warning: Option<String>,
     reason: Option<String>,
     attempts: Vec<AttemptView>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -148,6 +150,7 @@ impl ChainView {
             running: run.awaits == Some(Awaited::Check),
             verdict: last.filter(|outcome| matches!(outcome, Outcome::Passed | Outcome::Failed)),
             repeat: status.is_repeat,
+            warning: None,
             reason: run.reason.as_ref().map(|reason| room.shorten(10, reason)),
             attempts,
             hints: room.take(10, hints, String::len),
@@ -163,6 +166,10 @@ impl ChainView {
             gates: views.collect(),
             next: next_calls(room, status),
         }
+    }
+
+    pub(crate) fn warning(self, room: &Room, warning: Option<&str>) -> Self {
+        Self { warning: warning.map(|text| room.shorten(15, text)), ..self }
     }
 }
 
@@ -240,6 +247,7 @@ impl View for ChainView {
         if self.repeat {
             text.line(0, "that was submitted before, so nothing changed");
         }
+        text.field("warning", self.warning.as_ref());
         text.field("reason", self.reason.as_ref());
         self.attempts.iter().for_each(|attempt| attempt.write(text));
         self.hints.iter().for_each(|hint| text.line(0, format!("hint: {hint}")));

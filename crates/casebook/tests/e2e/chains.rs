@@ -157,9 +157,6 @@ async fn a_command_in_a_call_needs_the_users_leave() {
     assert_has(project.serve().await.error("chain", start.clone()).await, "--allow-commands");
     project.cli_json(&["--allow-commands", "call", "chain", &start.to_string()]).await;
     assert_eq!(project.cli(&["chain", "submit", "inline", "--wait-ms", "0"]).await.code, Some(1));
-    let program = "{% set a = [1, 1] %}{% set b = [a, a] %}{{ b }}";
-    let program = json!({"action": "start", "steps": [{"prompt": program}]});
-    assert_has(project.serve().await.error("chain", program).await, "--allow-commands");
     let forged = json!({"action": "start", "name": "fix-bug", "steps": [{"prompt": "a"}]});
     assert_has(project.serve().await.error("chain", forged).await, "is a defined chain");
 }

@@ -117,6 +117,31 @@ async fn a_project_cannot_turn_masking_off_or_choose_the_store() {
 }
 
 #[tokio::test]
+async fn an_unknown_setting_of_a_project_is_a_warning() {
+    let project = project();
+    project
+        .write(".casebook/config.toml", "reply_byte = 2000\n[later]\na = 1\n[adapters.x]\nb = 2\n");
+    let ran = project.cli(&["sessions"]).await;
+    assert_eq!(ran.code, Some(0), "{}", ran.stderr);
+    assert_has(&ran.stderr, "`reply_byte` (did you mean `reply_bytes`?) is ignored");
+    assert_has(&ran.stderr, "`later`");
+    project.serve().await.call("sessions", serde_json::json!({})).await;
+}
+
+#[tokio::test]
+async fn a_store_in_keyword_form_is_never_a_file() {
+    let (project, postgres) = (Project::new(&[]), test_postgres::Server::start());
+    let project = project.with_env("PGPORT", &postgres.port().to_string());
+    let address = "host=127.0.0.1 user=casebook dbname=postgres password=";
+    let right = format!("{address}{}", test_postgres::PASSWORD);
+    project.cli_json(&["--store", &right, "note", "--goal", "Share"]).await;
+    for wrong in [&*format!("{address}hunter2"), "Server=127.0.0.1;Password=hunter2"] {
+        assert!(!project.cli_error(&["--store", wrong, "sessions"]).await.contains("hunter2"));
+    }
+    assert_eq!(std::fs::read_dir(&project.root).unwrap().count(), 0);
+}
+
+#[tokio::test]
 async fn settings_are_read_as_editors_save_them() {
     let project = project();
     let file = project.home.join("config.toml");

@@ -18,8 +18,13 @@ fn built_in_chains_are_valid_and_need_no_arguments() {
         let args = definition.bind(Default::default()).unwrap();
         assert!(!definition.has_commands());
         for done in 0..definition.steps.len() {
-            let prompt =
-                crate::template::render(definition, "r#1", &args, &vec!["x".into(); done]).unwrap();
+            let prompt = crate::template::tests::render_now(
+                definition,
+                "r#1",
+                &args,
+                &vec!["x".into(); done],
+            )
+            .unwrap();
             assert!(prompt.contains("`submit`"));
         }
     }

@@ -7,7 +7,7 @@ fn render(source: &str, args: &Value) -> String {
     let spec = json!({"userMessageTemplate": source});
     let chain: Definition = Library::default().definition("p", &spec, false).unwrap();
     assert_eq!(chain.faults(), []);
-    template::render(&chain, "p#1", args.as_object().unwrap(), &[]).unwrap()
+    template::tests::render_now(&chain, "p#1", args.as_object().unwrap(), &[]).unwrap()
 }
 
 #[test]

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{MAX_PROMPT_BYTES, MAX_TEMPLATE_BYTES, printed_size, references};
+use super::{MAX_TEMPLATE_BYTES, references};
 use crate::definition::{Definition, StepDefinition};
 
 /// A string, which stays as it is, or something that MiniJinja spells otherwise.
@@ -73,7 +73,7 @@ pub(super) fn context(
     run: &str,
     args: &Map<String, Value>,
     outputs: &[String],
-) -> Datum {
+) -> Value {
     let mut own = bindings.defaults.clone();
     own.extend(args.clone());
     own.extend(step.args.clone());
@@ -106,7 +106,7 @@ pub(super) fn context(
         .filter_map(|(name, source)| Some((name.clone(), all.get(source)?.clone())))
         .collect();
     all.extend(mapped);
-    datum(&Value::Object(all))
+    Value::Object(all)
 }
 
 /// An empty list or map, which JavaScript holds to be true.
@@ -127,7 +127,7 @@ impl Object for Empty {
     }
 }
 
-fn datum(value: &Value) -> Datum {
+pub(super) fn datum(value: &Value) -> Datum {
     match value {
         Value::Array(items) if items.is_empty() => Datum::from_object(Empty(ObjectRepr::Seq)),
         Value::Object(map) if map.is_empty() => Datum::from_object(Empty(ObjectRepr::Map)),
@@ -141,12 +141,10 @@ fn datum(value: &Value) -> Datum {
 
 pub(super) fn extend(environment: &mut Environment<'static>) {
     environment.set_formatter(|output, state, value| {
-        minijinja::escape_formatter(output, state, &printed(bounded(value)?).into())
+        minijinja::escape_formatter(output, state, &printed(value).into())
     });
     environment.add_filter("length", |value: &Datum| value.len().unwrap_or(0));
-    environment.add_filter("trim", |value: &Datum| -> Result<String, Error> {
-        Ok(printed(bounded(value)?).trim().to_owned())
-    });
+    environment.add_filter("trim", |value: &Datum| printed(value).trim().to_owned());
     environment.add_filter("dump", dump);
     environment.set_unknown_method_callback(|state, value, method, args| {
         let part = args.first().and_then(Datum::as_str);
@@ -158,7 +156,7 @@ pub(super) fn extend(environment: &mut Environment<'static>) {
             ("startsWith", Some(text), Some(part)) => text.starts_with(part).into(),
             ("endsWith", Some(text), Some(part)) => text.ends_with(part).into(),
             ("includes", None, _) => {
-                bounded(value)?.try_iter()?.any(|item| Some(&item) == args.first()).into()
+                value.try_iter()?.any(|item| Some(&item) == args.first()).into()
             }
             ("split" | "join", ..) => {
                 state.apply_filter(method, &[value.clone(), part.unwrap_or(",").into()])?
@@ -171,18 +169,10 @@ pub(super) fn extend(environment: &mut Environment<'static>) {
 fn dump(value: &Datum, indent: Option<usize>) -> Result<String, Error> {
     let json = match indent {
         _ if value.is_undefined() => Ok(String::new()),
-        None | Some(0) => serde_json::to_string(bounded(value)?),
-        Some(_) => serde_json::to_string_pretty(bounded(value)?),
+        None | Some(0) => serde_json::to_string(value),
+        Some(_) => serde_json::to_string_pretty(value),
     };
     json.map_err(|error| Error::new(ErrorKind::InvalidOperation, error.to_string()))
-}
-
-fn bounded(value: &Datum) -> Result<&Datum, Error> {
-    if printed_size(value) > MAX_PROMPT_BYTES {
-        Err(ErrorKind::OutOfFuel.into())
-    } else {
-        Ok(value)
-    }
 }
 
 /// As JavaScript prints it, except that a map shows its members.

@@ -69,3 +69,18 @@ pub fn leave_terminal() {
 pub(crate) fn as_pid(pid: u32) -> Option<Pid> {
     Pid::from_raw(pid.try_into().ok()?)
 }
+
+/// Has this process fail, with no core file, to take more than `bytes`. macOS has no such limit.
+pub fn limit_own_memory(bytes: u64) -> std::io::Result<()> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let lower = |resource, limit: u64| {
+        let Rlimit { current, maximum } = getrlimit(resource);
+        setrlimit(resource, Rlimit { current: Some(limit.min(current.unwrap_or(limit))), maximum })
+    };
+    lower(Resource::Core, 0)?;
+    if !super::IS_MACOS {
+        lower(Resource::Data, bytes)?;
+    }
+    Ok(())
+}
