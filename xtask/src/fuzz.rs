@@ -7,8 +7,8 @@ use xshell::{Shell, cmd};
 
 const CARGO_FUZZ: &str = "cargo-fuzz@0.13.2";
 
-/// Runs each target for `seconds`. A panic, 10 s on one input or 2 GB of memory fails it.
-pub(crate) fn run(sh: &Shell, seconds: &str) -> Result<()> {
+/// Runs each chosen target, or all, for `seconds`. A panic, 10 s on one input or 2 GB of memory fails it.
+pub(crate) fn run(sh: &Shell, seconds: &str, chosen: &[&str]) -> Result<()> {
     // libFuzzer takes 0 for no limit.
     let seconds = seconds.parse::<u16>().ok().filter(|seconds| *seconds > 0);
     let seconds = seconds.context("SECONDS is a whole number from 1 to 65535")?.to_string();
@@ -26,7 +26,8 @@ pub(crate) fn run(sh: &Shell, seconds: &str) -> Result<()> {
     cmd!(sh, "{fuzz} build {options...} --target-dir {work}").run()?;
 
     let mut failed = Vec::new();
-    for name in cmd!(sh, "{fuzz} list --fuzz-dir xtask/fuzz").read()?.lines() {
+    let all = cmd!(sh, "{fuzz} list --fuzz-dir xtask/fuzz").read()?;
+    for name in if chosen.is_empty() { all.lines().collect() } else { chosen.to_vec() } {
         let corpus = sh.create_dir(work.join("corpus").join(name))?;
         let fuzzer = cmd!(sh, "{fuzz} run {options...} --target-dir {work} {name} {corpus}")
             .arg(format!("xtask/fuzz/seeds/{name}"))

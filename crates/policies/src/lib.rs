@@ -41,6 +41,8 @@ pub use in_target::protocol::{TestCase, TestOutcome};
 pub use plan::{Plan, Support, Toolchain, Transport};
 pub use policy::{Chatter, Detail, Fault, Policy, Role};
 pub use registry::Policies;
+#[cfg(fuzzing)]
+pub use runners::fuzzed_readers;
 pub use runners::{TestCounts, TestResult, TestStatus};
 #[doc(hidden)]
 pub use runners::{TestFormat, TestLog, TestReader, line_for_tests};

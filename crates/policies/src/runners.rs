@@ -151,6 +151,16 @@ pub trait TestReader: Send {
     fn end(&mut self, exit_code: Option<i64>) -> Vec<TestEvent>;
 }
 
+/// A reader of each format, for `cargo xtask fuzz`.
+#[cfg(fuzzing)]
+pub fn fuzzed_readers() -> [Box<dyn TestReader>; 3] {
+    [
+        cargo_test::fuzzed_format().reader(),
+        go_test::fuzzed_format().reader(),
+        googletest::fuzzed_format().reader(),
+    ]
+}
+
 /// The suite for the tests that `request` selects, from the runner that it names or the project uses.
 pub(crate) async fn suite(
     host: &dyn Host,

@@ -221,3 +221,8 @@ fn left_out_doctests(names: Option<Vec<String>>, filter: &Filter<'_>) -> Vec<Tes
     let skip = |name| TestEvent::Finished(TestCase::new(name, TestOutcome::Skipped));
     names.into_iter().map(skip).chain([TestEvent::Remark(remark)]).collect()
 }
+
+#[cfg(fuzzing)]
+pub(super) fn fuzzed_format() -> impl super::TestFormat {
+    reader::Libtest { root: "src/lib.rs".into(), tests: vec!["a".into()], log: Default::default() }
+}

@@ -212,3 +212,12 @@ fn exactly(name: &str) -> String {
     }
     pattern + "$"
 }
+
+#[cfg(fuzzing)]
+pub(super) fn fuzzed_format() -> impl super::TestFormat {
+    reader::Package {
+        folder: String::new(),
+        declared: ["TestA".into()].into(),
+        expected: vec!["TestA".into()],
+    }
+}

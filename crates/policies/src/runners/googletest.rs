@@ -320,3 +320,8 @@ fn add_plain(
         }
     }
 }
+
+#[cfg(fuzzing)]
+pub(super) fn fuzzed_format() -> impl super::TestFormat {
+    reader::Printed { program: "tests".into(), tests: [("A.b".into(), "A.b".into())].into() }
+}
