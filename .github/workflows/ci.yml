@@ -17,6 +17,9 @@ jobs:
       RUSTUP_TOOLCHAIN: "1.95"
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The programs of earlier releases are compiled from the history.
+          fetch-depth: 0
       # The tracer works in two ways, and each of these compiles statements differently.
       - uses: actions/setup-python@v5
         with:

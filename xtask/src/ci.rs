@@ -12,7 +12,7 @@ use crate::{crates, fidelity, node, packages, python, rig, scripts, setup, tortu
 
 type Step = fn(&Shell) -> Result<()>;
 
-const STEPS: [(&str, Step); 14] = [
+const STEPS: [(&str, Step); 15] = [
     ("setup", setup::run),
     ("format", format),
     ("workflows", workflows::run),
@@ -24,6 +24,7 @@ const STEPS: [(&str, Step); 14] = [
     ("rustdoc", rustdoc),
     ("crates", crates::run),
     ("test", test),
+    ("released", released),
     ("torture", short_torture),
     ("fidelity", short_fidelity),
     ("node", test_on_recent_node),
@@ -43,7 +44,7 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
     })?;
     // Tests have time limits, so the compiler gets only the time that they leave.
     beside(lane("19", &["clippy", "packages", "rustdoc", "crates"]), || {
-        run_steps(sh, &["test", "torture", "fidelity", "node"])
+        run_steps(sh, &["test", "released", "torture", "fidelity", "node"])
     })
 }
 
@@ -106,7 +107,11 @@ fn test_on_recent_node(sh: &Shell) -> Result<()> {
     Ok(tests.env("PATH", node::path_with_recent(sh)?).run()?)
 }
 
-/// On the binary that the tests have built.
+/// On the binary that the tests have built, as are the next two.
+fn released(sh: &Shell) -> Result<()> {
+    crate::released::check(sh, Some(&rig::debug_binary(sh)?))
+}
+
 fn short_torture(sh: &Shell) -> Result<()> {
     torture::run(sh, &["--short", "--binary", &rig::debug_binary(sh)?])
 }

@@ -1,8 +1,8 @@
-//! Checks that each library can be picked alone.
+//! Checks that each library can be picked alone, also by a program written for an earlier release.
 
 mod features;
 mod isolation;
-mod scratch;
+pub(crate) mod scratch;
 
 use anyhow::{Context, Result};
 use xshell::Shell;
@@ -19,5 +19,5 @@ pub(crate) fn run(sh: &Shell) -> Result<()> {
         scratch::check(sh, &workspace, library)
             .with_context(|| format!("a project that depends on {} alone fails", library.name))?;
     }
-    Ok(())
+    crate::released::compile_programs(sh, &workspace)
 }

@@ -22,6 +22,7 @@ mod packages;
 mod peers;
 mod python;
 mod random;
+mod released;
 mod rig;
 mod scripts;
 mod searches;
@@ -58,7 +59,8 @@ usage: cargo xtask JOB
                    to find [--binary PATH]
   load             make 50,000 calls from 64 HTTP clients [--binary PATH]
   arithmetic FILE  score the arithmetic check on pairs of true and false lines
-  fuzz [SECONDS]   fuzz each parser for that long, 30 by default
+  fuzz [SECONDS [TARGET...]]
+                   fuzz each parser for that long, 30 by default
   conformance [--binary PATH]
                    run the official MCP suite and clients over HTTP (needs Node 22)
   hosts            run it in real hosts, offline [--binary PATH] [codex|gemini|opencode...]
@@ -71,6 +73,10 @@ usage: cargo xtask JOB
   smoke BINARY     have a binary use each thing that it embeds
   packages         check that the output of `cargo package` is whole
   crates           check each library alone: its features, example and mocks
+  released [--binary PATH]
+                   check that the tools, flags, settings and keys of each release still exist
+  released --record BINARY
+                   print those of a new release
   macos            type-check the workspace for macOS on Arm (needs micromamba)
   workflows        check the GitHub workflows with actionlint
   setup            install the system tools that the tests need
@@ -98,8 +104,8 @@ fn run() -> Result<()> {
         ["compare"] => compare::run(&sh, None),
         ["compare", binary] => compare::run(&sh, Some(Path::new(binary))),
         ["arithmetic", file] => arithmetic::run(Path::new(file)),
-        ["fuzz"] => fuzz::run(&sh, "30"),
-        ["fuzz", seconds] => fuzz::run(&sh, seconds),
+        ["fuzz"] => fuzz::run(&sh, "30", &[]),
+        ["fuzz", seconds, chosen @ ..] => fuzz::run(&sh, seconds, chosen),
         ["conformance"] => conformance::run(&sh, None),
         ["conformance", "--binary", binary] => conformance::run(&sh, Some(binary)),
         ["torture", arguments @ ..] => torture::run(&sh, arguments),
@@ -117,6 +123,9 @@ fn run() -> Result<()> {
         ["smoke", binary] => smoke::run(&sh, binary),
         ["packages"] => packages::check(&sh),
         ["crates"] => crates::run(&sh),
+        ["released"] => released::check(&sh, None),
+        ["released", "--binary", binary] => released::check(&sh, Some(binary)),
+        ["released", "--record", binary] => released::record(&sh, binary),
         ["macos"] => macos::run(&sh),
         ["workflows"] => workflows::run(&sh),
         ["setup"] => setup::run(&sh),

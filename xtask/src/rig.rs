@@ -134,7 +134,7 @@ fn open_folder(parent: &Path) -> Result<TempDir> {
     Ok(folder)
 }
 
-fn tool_call(id: u64, tool: &str, arguments: &Value) -> String {
+pub(crate) fn tool_call(id: u64, tool: &str, arguments: &Value) -> String {
     let params = json!({"name": tool, "arguments": arguments});
     json!({"jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params}).to_string()
 }

@@ -2,6 +2,7 @@
 
 mod adapters;
 mod audit;
+mod children;
 mod clients;
 mod crashes;
 mod faults;
@@ -9,16 +10,19 @@ mod faults;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
-use test_postgres::Server as Postgres;
+use test_postgres::{Pooler, Server as Postgres};
 use xshell::Shell;
 
 use crate::rig::{Profile, Rig};
 
 /// The most memory that a server may ever hold, whatever it is sent.
 const MAX_PEAK_MB: f64 = 120.0;
+/// Fewer than there are writers, so that they share.
+const POOLED_CONNECTIONS: usize = 4;
 
 struct Torture {
     rig: Rig,
+    pooler: Pooler,
     postgres: Postgres,
     seed: u64,
     is_short: bool,
@@ -28,21 +32,24 @@ struct Torture {
 enum Store {
     Sqlite,
     Postgres,
+    /// PostgreSQL through PgBouncer in transaction mode.
+    Pooled,
 }
 
 /// It returns what it measured.
 type Trial = fn(&Torture, Store) -> Result<String>;
 
-const BOTH: &[Store] = &[Store::Sqlite, Store::Postgres];
-const TRIALS: [(&str, &[Store], Trial); 8] = [
-    ("kills", BOTH, crashes::kills),
-    ("restarts", &[Store::Postgres], crashes::restarts),
+const ALL: &[Store] = &[Store::Sqlite, Store::Postgres, Store::Pooled];
+const TRIALS: [(&str, &[Store], Trial); 9] = [
+    ("kills", ALL, crashes::kills),
+    ("children", ALL, children::kills),
+    ("restarts", &[Store::Postgres, Store::Pooled], crashes::restarts),
     ("size-limit", &[Store::Sqlite], faults::size_limit),
-    ("full-disk", BOTH, faults::full_disk),
-    ("read-only", BOTH, faults::read_only),
+    ("full-disk", ALL, faults::full_disk),
+    ("read-only", ALL, faults::read_only),
     ("damage", &[Store::Sqlite], faults::damage),
-    ("adapters", BOTH, adapters::run),
-    ("clients", BOTH, clients::run),
+    ("adapters", ALL, adapters::run),
+    ("clients", ALL, clients::run),
 ];
 
 pub(crate) fn run(sh: &Shell, mut arguments: &[&str]) -> Result<()> {
@@ -62,10 +69,21 @@ pub(crate) fn run(sh: &Shell, mut arguments: &[&str]) -> Result<()> {
         }
     }
     let rig = Rig::new(sh, binary, if is_short { Profile::Debug } else { Profile::Release })?;
-    let torture = Torture { rig, postgres: Postgres::start(), seed, is_short };
+    let postgres = Postgres::start();
+    let torture = Torture {
+        rig,
+        pooler: Pooler::start(&postgres, POOLED_CONNECTIONS),
+        postgres,
+        seed,
+        is_short,
+    };
     let mut failures = 0;
     for (name, stores, trial) in TRIALS {
         for &store in stores.iter().filter(|_| chosen.is_empty() || chosen.contains(&name)) {
+            // These two do little with the store.
+            if is_short && store == Store::Pooled && matches!(name, "adapters" | "clients") {
+                continue;
+            }
             let start = Instant::now();
             let outcome = trial(&torture, store);
             failures += usize::from(outcome.is_err());
@@ -81,7 +99,12 @@ pub(crate) fn run(sh: &Shell, mut arguments: &[&str]) -> Result<()> {
 impl Torture {
     /// An empty project, state folder and store.
     fn site(&self, store: Store) -> Result<crate::rig::Site> {
-        self.rig.site((store == Store::Postgres).then(|| self.postgres.new_database()))
+        let url = (store != Store::Sqlite).then(|| self.postgres.new_database());
+        self.rig.site(url.map(|url| self.address(store, url)))
+    }
+
+    fn address(&self, store: Store, url: String) -> String {
+        if store == Store::Pooled { self.pooler.through(&url) } else { url }
     }
 }
 

@@ -34,11 +34,8 @@ tree-sitter-python = "0.25"
 
 pub(super) fn check(sh: &Shell, workspace: &Workspace, library: &Member) -> Result<()> {
     let name = &library.name;
-    let has_mocks = library.features.iter().any(|feature| feature == "mocks");
-    let folder = tempfile::Builder::new().prefix("casebook-scratch-").tempdir()?;
+    let (folder, has_mocks) = create(sh, workspace, library)?;
     let project = folder.path();
-    sh.write_file(project.join("Cargo.toml"), manifest(library, has_mocks) + &workspace.profiles)?;
-    sh.copy_file("Cargo.lock", project)?;
     let code = has_mocks.then(|| sh.read_file(format!("xtask/crates/{name}.rs"))).transpose()?;
     sh.write_file(project.join("src/lib.rs"), code.unwrap_or_default())?;
 
@@ -63,6 +60,37 @@ pub(super) fn check(sh: &Shell, workspace: &Workspace, library: &Member) -> Resu
         println!("ok  {name} alone tests with its mocks");
     }
     Ok(())
+}
+
+/// Compiles an example of the library, or else a library that tests itself with its mocks.
+pub(crate) fn compile(
+    sh: &Shell,
+    workspace: &Workspace,
+    library: &Member,
+    source: &str,
+    is_library: bool,
+) -> Result<()> {
+    let (folder, _) = create(sh, workspace, library)?;
+    let _inside = sh.push_dir(folder.path());
+    sh.write_file("src/lib.rs", "")?;
+    sh.write_file(if is_library { "src/lib.rs" } else { "examples/scratch.rs" }, source)?;
+    Ok(cmd!(sh, "cargo build --quiet --all-targets")
+        .env("CARGO_TARGET_DIR", &workspace.target)
+        .run()?)
+}
+
+/// The project without its sources, and whether the library has mocks.
+fn create(
+    sh: &Shell,
+    workspace: &Workspace,
+    library: &Member,
+) -> Result<(tempfile::TempDir, bool)> {
+    let has_mocks = library.features.iter().any(|feature| feature == "mocks");
+    let folder = tempfile::Builder::new().prefix("casebook-scratch-").tempdir()?;
+    let manifest = manifest(library, has_mocks) + &workspace.profiles;
+    sh.write_file(folder.path().join("Cargo.toml"), manifest)?;
+    sh.copy_file("Cargo.lock", folder.path())?;
+    Ok((folder, has_mocks))
 }
 
 fn manifest(library: &Member, has_mocks: bool) -> String {

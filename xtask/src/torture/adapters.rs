@@ -40,7 +40,7 @@ pub(super) fn run(torture: &Torture, store: Store) -> Result<String> {
         );
         fs::write(site.state.join("config.toml"), settings)?;
 
-        let mut random = Random::new(torture.seed, number * 2 + store as usize);
+        let mut random = Random::new(torture.seed, number * 3 + store as usize);
         let requests = match torture.is_short {
             true => vec![REQUESTS[random.below(REQUESTS.len())]],
             false => REQUESTS.to_vec(),

@@ -81,13 +81,13 @@ pub(super) fn full_disk(torture: &Torture, store: Store) -> Result<String> {
     }
     let disk = Disk(folder);
     let (postgres, url) = (&torture.postgres, torture.postgres.url());
-    if store == Store::Postgres {
+    if store != Store::Sqlite {
         let tables = disk.0.join("tables");
         fs::create_dir(&tables)?;
         chown(&tables, Some(postgres.file("data").metadata()?.uid()), None)?;
         postgres.sql(&url, &format!("CREATE TABLESPACE small LOCATION '{}'", tables.display()));
         postgres.sql(&url, "CREATE DATABASE cramped TABLESPACE small");
-        site.store = Some(format!("{url}?dbname=cramped"));
+        site.store = Some(torture.address(store, format!("{url}?dbname=cramped")));
     }
     let mut trial = || {
         let (mut server, ballast) = (site.serve()?, disk.0.join("ballast"));
@@ -101,7 +101,7 @@ pub(super) fn full_disk(torture: &Torture, store: Store) -> Result<String> {
         audit::check(&site, &log.0)
     };
     let outcome = trial();
-    if store == Store::Postgres {
+    if store != Store::Sqlite {
         postgres.sql(&url, "DROP DATABASE cramped WITH (FORCE)");
         postgres.sql(&url, "DROP TABLESPACE small");
     }
@@ -126,7 +126,7 @@ pub(super) fn read_only(torture: &Torture, store: Store) -> Result<String> {
         let outcome = match store {
             Store::Sqlite if case == "empty" => log.fails(&mut server, 1, "permissions"),
             Store::Sqlite => log.fails(&mut server, 1, "writable"),
-            Store::Postgres => log.succeeds(&mut server),
+            Store::Postgres | Store::Pooled => log.succeeds(&mut server),
         };
         cmd!(sh, "chmod -R u+w {state}").quiet().run()?;
         outcome.context(case)?;

@@ -113,12 +113,4 @@ run import guide.json
 run sessions open shipped
 run sessions close --session shipped
 
-# One file with no log beside it, and without this machine's name.
-python3 - "$CASEBOOK_HOME/casebook.db" "$store" <<'END'
-import re, sqlite3, sys
-store = sqlite3.connect(sys.argv[1], isolation_level=None)
-owner = r'"host":"[^"]*","space":"[^"]*"'
-store.create_function("anonymous", 1, lambda text: re.sub(owner, '"host":"shop","space":""', text))
-store.execute("UPDATE records SET value = anonymous(value) WHERE kind = 'debug_run'")
-store.execute("VACUUM INTO ?", sys.argv[2:])
-END
+python3 "$here/freeze.py" "$CASEBOOK_HOME/casebook.db" "$store"
