@@ -19,9 +19,9 @@ import casebook_starts
 import casebook_thrown
 import lldb
 from casebook_async import polls
-from casebook_hits import Recorder
 from casebook_integers import UnsureError
 from casebook_query import UNCALLED, Query, QueryError, Variant, show
+from casebook_recorder import Recorder
 from casebook_result import Results
 from casebook_scope import is_hidden, is_lost_at_await, names_in
 from casebook_view import Line, UnreadableError, Value, View, Viewer

@@ -200,7 +200,9 @@ def install(observer: Observer) -> Reporter:
     if any(forced):
         actions.update(load("casebook_forcing").actions(*forced))
     if reporter.only:
-        actions["unittest.suite"] = lambda module: load("casebook_unittest").narrow(module, reporter)
+        actions["unittest.suite"] = lambda module: load("casebook_unittest").narrow(
+            module, reporter
+        )
     for name in actions.keys() & sys.modules.keys():
         actions[name](sys.modules[name])
     sys.meta_path.insert(0, _AfterImport(actions))

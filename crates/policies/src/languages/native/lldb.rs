@@ -147,7 +147,7 @@ pub(super) fn launch(
     arguments["preRunCommands"] = json!([
         "settings set target.disable-aslr false",
         format!("settings set target.input-path {}", quoted(&input)),
-        "script import casebook_children; casebook_children.watch(lldb.debugger)",
+        "script import casebook_spawns; casebook_spawns.watch(lldb.debugger)",
     ]);
     let mut plan = Plan::launch(transport(toolchain), arguments);
     plan.input_file = Some(input);
@@ -177,20 +177,6 @@ fn set_up(host: &dyn Host, request: &LaunchRequest, language: Native) -> Result<
         format!("command script import {}", quoted(&folder.join(SCRIPTS[0].0))),
         format!("script casebook_lldb.install(lldb.debugger, '{name}')"),
     ]))
-}
-
-/// lldb gives the program a terminal, so many a library colours what it prints.
-pub(super) fn without_colours(text: &str) -> String {
-    let mut pieces = text.split("\x1b[");
-    let mut plain = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let rest = piece.trim_start_matches(|one: char| one.is_ascii_digit() || one == ';');
-        match rest.strip_prefix('m') {
-            Some(rest) => plain.push_str(rest),
-            None => plain.extend(["\x1b[", piece]),
-        }
-    }
-    plain
 }
 
 fn quoted(path: &Path) -> String {

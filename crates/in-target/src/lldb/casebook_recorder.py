@@ -11,6 +11,7 @@ from typing import Any, Callable
 
 import casebook_integers
 import lldb
+from casebook_affinity import Affinity
 from casebook_integers import UnsureError
 
 # Then the program stops, so that they are fetched.
@@ -27,6 +28,7 @@ class Recorder:
         self.query = query
         self.order: dict[str, Any] = {}
         self.room = 0
+        self.affinity = Affinity()
         # By address, the integers that are in scope there. Asking for their summary is slow.
         self.numbers: set[tuple[int, str]] = set()
         # Each hit, after its stop's id and its thread.
@@ -40,6 +42,7 @@ class Recorder:
     def take(self, process: Any) -> list[Any]:
         """lldb-dap reports every thread that is at a breakpoint, if any one of them stops."""
         held, self.held = self.held, []
+        self.affinity.release(process.GetProcessID())
 
         def is_reported(stop: int, thread: int) -> bool:
             reason = process.GetThreadByID(thread).GetStopReason
@@ -66,6 +69,7 @@ class Recorder:
             return True
         thread, hit = frame.GetThread(), {"address": address, "values": values, "holds": holds}
         self.held.append((thread.GetProcess().GetStopID(), thread.GetThreadID(), hit))
+        self.affinity.gather(thread.GetProcess().GetProcessID())
         self.room -= 1
         return False
 
