@@ -10,6 +10,7 @@
 
 mod assets;
 mod binary;
+mod colours;
 mod compiled;
 mod conditions;
 mod custom;
@@ -29,6 +30,8 @@ mod walk;
 mod workarounds;
 
 #[doc(hidden)]
+#[doc(hidden)]
+pub use colours::without_colours;
 pub use conditions::Flaw;
 pub use custom::{Channel, Custom};
 pub use error::{Error, Result};

@@ -3,6 +3,7 @@
 use chain_runs::{
     Attempt, Awaited, Decider, Exchange, Mode, Outcome, Progress, Rule, Run, State, Status,
 };
+use debug_ops::policies::without_colours;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -101,7 +102,7 @@ impl AttemptView {
         let reason = if reason.is_empty() { String::new() } else { format!(": {reason}") };
         text.line(2, format!("step {step}, {mode}{kind} gate {outcome}{by}{reason}"));
         self.warning.iter().for_each(|warning| text.line(4, format!("warning: {warning}")));
-        self.output.lines().for_each(|line| text.line(4, format!("| {line}")));
+        self.output.lines().for_each(|line| text.line(4, format!("| {}", without_colours(line))));
     }
 }
 

@@ -1,6 +1,7 @@
 //! The result of launching or stepping: a stop, an exit, or a program that still runs.
 
 use core_store::shorten;
+use debug_ops::policies::without_colours;
 use debug_ops::{Breakpoint, EndCause, Report, Status, TestCounts, Verdict};
 use serde::Serialize;
 use serde_json::json;
@@ -129,7 +130,7 @@ impl View for ReportView {
         if !self.output.is_empty() || self.earlier_output.is_some() {
             text.line(0, "output:");
             text.more(2, self.earlier_output.as_ref());
-            self.output.lines().for_each(|line| text.line(2, line));
+            self.output.lines().for_each(|line| text.line(2, without_colours(line)));
         }
         self.breakpoints.iter().for_each(|one| text.line(0, format!("breakpoint {one}")));
         text.more(0, self.more_breakpoints.as_ref());

@@ -183,3 +183,10 @@ async fn a_hang_refutes_no_expectation_that_held() {
     assert_eq!(server.call("probe", ask).await["verdict"], "failed");
     assert_has(project.cli(&["export"]).await.stdout, "`app.py` ends within 1000 ms");
 }
+
+#[tokio::test]
+async fn colour_codes_stay_out_of_a_reply() {
+    let command = r"printf '\033[1;31mERROR\033[m here\n'; false";
+    let ran = Project::new(&[]).cli(&["probe", "--command", command]).await;
+    assert_has(&ran.stdout, "  ERROR here\n");
+}

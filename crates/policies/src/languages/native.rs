@@ -65,8 +65,22 @@ const LIBRARY_FOLDERS: [&str; 7] = [
     "/Library/Developer/",
     "/Applications/Xcode",
 ];
-const LIBRARY_PARTS: [&str; 4] =
-    ["/include/c++/", "/lib/rustlib/", "/registry/src/", "/git/checkouts/"];
+const LIBRARY_PARTS: [&str; 13] = [
+    "/include/c++/",
+    "/lib/rustlib/",
+    "/registry/src/",
+    "/git/checkouts/",
+    // What CMake fetches, and GoogleTest, which most projects build from a copy of their own.
+    "/_deps/",
+    "/src/gtest.cc",
+    "/src/gtest-",
+    "/src/gtest_main.cc",
+    "/src/gmock.cc",
+    "/src/gmock-",
+    "/src/gmock_main.cc",
+    "/include/gtest/",
+    "/include/gmock/",
+];
 
 pub(crate) fn policies() -> Vec<Arc<dyn Policy>> {
     vec![Arc::new(Native::Rust), Arc::new(Native::C), Arc::new(Native::Cpp)]
@@ -411,7 +425,7 @@ impl Policy for Native {
             // The program writes to a terminal, and a piece can end between its CR and LF.
             "stdout" => {
                 let text = text.strip_suffix('\r').unwrap_or(text).replace("\r\n", "\n");
-                Chatter::Output(lldb::without_colours(&text))
+                Chatter::Output(crate::without_colours(&text))
             }
             _ if text.starts_with(GAP) => {
                 Chatter::Gap(text[GAP.len()..].lines().next().unwrap_or_default().to_owned())
@@ -539,9 +553,14 @@ impl Workarounds for Native {
 /// A relative path is one from the debug information of a system library.
 fn is_user_path(path: &Path) -> bool {
     let text = path.to_string_lossy();
+    // A part that does not end a folder's name starts the file's.
+    let is_in_library = |part: &&str| {
+        let rest = text.rsplit_once(part).map(|(_, rest)| rest);
+        rest.is_some_and(|rest| part.ends_with('/') || !rest.contains('/'))
+    };
     path.is_absolute()
         && !LIBRARY_FOLDERS.iter().any(|folder| text.starts_with(folder))
-        && !LIBRARY_PARTS.iter().any(|part| text.contains(part))
+        && !LIBRARY_PARTS.iter().any(is_in_library)
 }
 
 /// Whether GoogleTest has stopped the program, as `--gtest_break_on_failure` has it do.

@@ -138,6 +138,18 @@ impl Runner for Cpp {
         for (test, is_built, case) in plain.into_iter().filter(|(.., case)| takes(case)) {
             add_plain(selection, &mut suite, test, is_built, case);
         }
+        let is_built_in = own.iter().any(|one| one.sources.iter().any(|source| source == path));
+        if suite.commands.is_empty()
+            && suite.events.is_empty()
+            && is_built_in
+            && selection.name.is_none()
+        {
+            return Err(Error::Target(format!(
+                "no test is written in {}; a test belongs to the file with its body, which may be a \
+                 header, so give the folder and a name",
+                path.display()
+            )));
+        }
         if suite.commands.is_empty() && !suite.events.is_empty() {
             return Err(Error::Target(format!(
                 "the tests in {} are disabled, or need CTest itself; give a line that builds them \
