@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use core_store::shorten;
+use debug_ops::policies::without_colours;
 use debug_ops::{Course, Cut, Evidence, Observation, Stop, TestCounts, Verdict};
 use serde::Serialize;
 use serde_json::json;
@@ -149,10 +150,12 @@ impl EvidenceView {
             let own = crash.and_then(|stop| runner_output::own(&evidence.output, stop));
             let own = own.or_else(|| runner_output::without_library_frames(&evidence.output));
             view.own_output = own.map(|own| end_of(&own, "more bytes"));
-            let is_test = crash.is_some_and(|stop| stop.failed_test.is_some());
+            // The JSON of a probe or a trace has always had the runner's report.
+            let is_told_once =
+                view.why.is_some() && crash.is_some_and(|stop| stop.failed_test.is_some());
             (view.output, view.earlier_output) = view
                 .own_output
-                .take_if(|_| is_test)
+                .take_if(|_| is_told_once)
                 .unwrap_or_else(|| end_of(&evidence.output, "earlier bytes"));
             view.tell_failure_once(evidence);
             return view;
@@ -366,7 +369,7 @@ impl View for EvidenceView {
         if !output.is_empty() || (rest.is_some() && !is_recall_named) {
             text.line(0, "output:");
             text.more(2, rest.as_ref());
-            output.lines().for_each(|line| text.line(2, line));
+            output.lines().for_each(|line| text.line(2, without_colours(line)));
         }
         text.more(0, self.more.as_ref());
         self.notes.iter().for_each(|note| text.line(0, format!("note: {note}")));

@@ -1,7 +1,7 @@
-//! A store in the first format must open whole in every later version. `stores/write.sh` wrote it.
+//! What each release stored must open whole in every later version. The scripts in `stores` wrote it.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use core_store::{
@@ -19,6 +19,21 @@ const EVENTS: &str = "chain.aborted chain.captured chain.cleared chain.completed
     chain.passed chain.resumed chain.started debug.breakpoints debug.created debug.ended \
     debug.started evidence note rotation thought thought.concluded thought.overridden \
     thought.reopened thought.resolved thought.set_aside tool";
+/// Something that each piece of evidence in `format-2.db` shows.
+const SECOND_EVIDENCE: [&str; 12] = [
+    "1. till.py:6 in pay",
+    "broken by till.py:6",
+    "`19.5` comes from till.py:6",
+    "`total` comes from till.py:5",
+    "fails after test_till.Till.test_taxed",
+    "PYTHONHASHSEED=2",
+    "all 3 runs passed",
+    "test_till.Till.test_discount",
+    "did not end within 1000 ms",
+    "#2 pay(prices=[12, 8], rate=0.5)",
+    "total * 2 = 40",
+    "till.py:6 in pay",
+];
 const CART: &str = include_str!("../stores/shop/cart.py");
 
 /// A checkout at another path than the store's, and without its chain's definition.
@@ -27,10 +42,13 @@ fn checkout() -> Project {
     Project::new(&[("cart.py", CART), (".casebook/config.toml", config)])
 }
 
+fn sample(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores").join(name)
+}
+
 fn frozen() -> Project {
     let project = checkout();
-    let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores/format-1.db");
-    std::fs::copy(file, project.home.join("casebook.db")).unwrap();
+    std::fs::copy(sample("format-1.db"), project.home.join("casebook.db")).unwrap();
     project
 }
 
@@ -160,4 +178,43 @@ async fn goes_on(project: &Project) {
     project.write("cart.py", CART.replace("[3, 0]", "[3, 1]"));
     assert_eq!(run("chain submit fix-bug#1 --step 3").await["state"], "completed");
     assert_has(run("chain start fix-bug").await, "fix-bug#2");
+}
+
+#[tokio::test]
+async fn the_export_of_the_first_release_opens_whole_and_its_evidence_is_rechecked() {
+    let project = checkout();
+    let file = sample("format-1.jsonl");
+    project.cli_json(&["import", file.to_str().unwrap()]).await;
+    let project = project.with_env("CASEBOOK_SESSION", "cart");
+    assert_eq!(project.cli(&["export"]).await.stdout, std::fs::read_to_string(file).unwrap());
+    assert_has(project.cli(&["probe", "--recheck", "e1"]).await.stdout, "false at 1 of 2 hits");
+    project.write("cart.py", CART.replace("[3, 0]", "[3, 1]"));
+    assert_eq!(project.cli_json(&["probe", "--recheck", "e1"]).await["verdict"], "passed");
+}
+
+#[tokio::test]
+async fn the_second_format_reads_whole_and_its_work_goes_on_in_both_stores() {
+    const TILL: &str = include_str!("../stores/till/till.py");
+    let checkout = || {
+        let project = checkout().with_env("CASEBOOK_SESSION", "till");
+        project.write("till.py", TILL);
+        project.write("test_till.py", include_str!("../stores/till/test_till.py"));
+        project
+    };
+    let postgres = test_postgres::Server::start();
+    let (old, new) = (checkout(), checkout().with_env("CASEBOOK_STORE", &postgres.url()));
+    std::fs::copy(sample("format-2.db"), old.home.join("casebook.db")).unwrap();
+    let file = new.home.join("export.jsonl");
+    std::fs::write(&file, old.cli(&["export"]).await.stdout).unwrap();
+    new.cli_json(&["import", file.to_str().unwrap()]).await;
+
+    for project in [old, new] {
+        for (number, part) in (1..).zip(SECOND_EVIDENCE) {
+            assert_has(project.cli(&["recall", &format!("e{number}")]).await.stdout, part);
+        }
+        assert_has(project.cli(&["report", "--format", "md"]).await.stdout, "fix-bug#1");
+        project.write("till.py", TILL.replace("total - rate", "total * (1 - rate)"));
+        let fixed = project.cli_json(&["probe", "--recheck", "e1"]).await;
+        assert_eq!(fixed["verdict"], "passed", "{fixed}");
+    }
 }

@@ -29,7 +29,7 @@ run trace --test test_till.py::Till::test_discount
 run trace --test test_till.py::Till::test_discount --function pay --expressions 'total * 2'
 run debug --command 'python3 -m unittest' --break 'till.py:return' --once
 
-run think 'The rate is subtracted, not applied' --evidence e11
+run think 'The rate is subtracted, not applied' --evidence e1:failed
 run chain start fix-bug --arg bug='The discount is too small'
 run chain submit fix-bug --step 1 --evidence e1
 run chain submit fix-bug --step 2 --evidence t1
