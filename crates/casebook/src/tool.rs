@@ -194,13 +194,18 @@ impl Call {
         Ok((manager, session, id))
     }
 
-    pub(crate) fn wait(&self, wait_ms: Option<u64>) -> Wait {
-        self.place.let_others_pass();
+    pub(crate) fn wait_limit(&self, wait_ms: Option<u64>) -> Duration {
         let limit = wait_ms.map_or(self.app.config.wait, Duration::from_millis);
-        let mut wait = Wait::up_to(match self.app.front {
+        match self.app.front {
             Front::Mcp => limit.min(MAX_MCP_WAIT),
             Front::Cli => limit,
-        });
+        }
+    }
+
+    /// For a wait that is about to begin, and that later calls need not sit out.
+    pub(crate) fn wait(&self, wait_ms: Option<u64>) -> Wait {
+        self.place.let_others_pass();
+        let mut wait = Wait::up_to(self.wait_limit(wait_ms));
         if self.app.front == Front::Mcp {
             wait.build_limit = MAX_MCP_WAIT;
         }

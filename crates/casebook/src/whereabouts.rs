@@ -42,11 +42,14 @@ pub(crate) enum Key<'a> {
 pub(crate) struct Notes {
     folder: PathBuf,
     host: ProcessId,
+    /// The path for [`Key::Host`], which every call reads.
+    latest: PathBuf,
 }
 
 impl Notes {
     pub(crate) fn new(state: &Path) -> Self {
-        Self { folder: state.join("agents"), host: ProcessId::of_caller() }
+        let (folder, host) = (state.join("agents"), ProcessId::of_caller());
+        Self { latest: file_in(&folder, json!({"host": host})), folder, host }
     }
 
     pub(crate) fn read(&self, key: Key) -> Option<Whereabouts> {
@@ -77,12 +80,16 @@ impl Notes {
     }
 
     fn path(&self, key: Key) -> PathBuf {
-        let mut name = match key {
-            Key::Host => json!({"host": self.host}),
+        let name = match key {
+            Key::Host => return self.latest.clone(),
             Key::Agent(agent) => json!({"agent": agent}),
             Key::Call { tool, arguments } => json!({"host": self.host, "call": [tool, arguments]}),
         };
-        name.sort_all_objects();
-        self.folder.join(format!("{:.32x}", Sha256::digest(name.to_string())))
+        file_in(&self.folder, name)
     }
+}
+
+fn file_in(folder: &Path, mut name: Value) -> PathBuf {
+    name.sort_all_objects();
+    folder.join(format!("{:.32x}", Sha256::digest(name.to_string())))
 }

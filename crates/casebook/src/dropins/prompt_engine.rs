@@ -196,6 +196,6 @@ impl Input {
             }
             None => chains.submit(&run.id, submission).await?,
         };
-        settled(call, manager, status, call.wait(None).limit).await
+        settled(call, manager, status, call.wait_limit(None)).await
     }
 }

@@ -35,11 +35,12 @@ impl Callers {
         if let Some(agent) = hosts::agent_of_call(meta) {
             return self.app(agent, self.notes.read(Key::Agent(agent)).as_ref());
         }
+        // Hooks note the host as a conversation starts, before any call.
+        let Some(latest) = self.notes.read(Key::Host) else { return self.first.clone() };
         let arguments = request.arguments.clone().unwrap_or_default().into();
-        match self.notes.take(Key::Call { tool: &request.name, arguments: &arguments }) {
-            Some(note) => self.app(&note.agent, Some(&note)),
-            None => self.latest(),
-        }
+        let own = self.notes.take(Key::Call { tool: &request.name, arguments: &arguments });
+        let note = own.unwrap_or(latest);
+        self.app(&note.agent, Some(&note))
     }
 
     /// For the conversation that the host's hooks last heard from.

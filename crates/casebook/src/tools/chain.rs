@@ -115,7 +115,7 @@ impl Tool for Chain {
         // A command dies with the process that started it.
         let must_stay =
             call.app.front == Front::Cli && action != Action::Status && !status.is_repeat;
-        let limit = if must_stay { Duration::MAX } else { call.wait(self.wait_ms).limit };
+        let limit = if must_stay { Duration::MAX } else { call.wait_limit(self.wait_ms) };
         let status = settled(call, manager, status, limit).await?;
         Ok(call
             .reply(Some(&session), |room| ChainView::new(room, &status, action == Action::Status)))
@@ -254,6 +254,7 @@ pub(crate) async fn settled(
     if status.run.awaits != Some(Awaited::Check) {
         return Ok(status);
     }
+    call.place.let_others_pass();
     let seen = status.run.attempts - status.attempts.len() as u64;
     tokio::select! {
         settled = manager.chains().wait(&status.run.id, seen) => Ok(settled?),

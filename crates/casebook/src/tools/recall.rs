@@ -97,7 +97,7 @@ impl Tool for Recall {
                 let mut wait = call.wait(self.wait_ms);
                 // No host gives up on a command, so it waits for the result.
                 if self.wait_ms.is_none() {
-                    wait.limit = call.wait(Some(u64::MAX)).limit;
+                    wait.limit = call.wait_limit(Some(u64::MAX));
                 }
                 let evidence =
                     manager.debugger().await_evidence(&session, id.parse()?, &wait).await?;

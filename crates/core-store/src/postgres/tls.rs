@@ -126,7 +126,7 @@ fn read_pem(parameter: &'static str, path: &Path) -> Result<String> {
     if !metadata.is_file() || metadata.len() > MAX_PEM_BYTES {
         return Err(Error::invalid(parameter, "it must be a file of at most 16 MiB"));
     }
-    Ok(crate::decode_text(&std::fs::read(path).map_err(unreadable)?).into())
+    Ok(crate::decode_text(&std::fs::read(path).map_err(unreadable)?))
 }
 
 fn read_certificates(parameter: &'static str, path: &Path) -> Result<Vec<CertificateDer<'static>>> {
