@@ -62,6 +62,17 @@ def is_declared_again(name: str, path: str, declared: int, line: int) -> bool:
 
 
 @lru_cache(maxsize=1024)
+def is_being_matched(name: str, path: str, declared: int, line: int) -> bool:
+    """rustc begins the scope of an `if let` or `while let` variable before its value is made."""
+    header = code_between(path, declared, declared + 1)
+    patterns = re.findall(r"(?:\bif|\bwhile|&&)\s+let\s([^=]*)", header)
+    is_bound_there = any(name in NAME.findall(pattern) for pattern in patterns)
+    return is_bound_there and not re.search(
+        r"\{\s*$", code_between(path, declared, line), re.MULTILINE
+    )
+
+
+@lru_cache(maxsize=1024)
 def has_waited(path: str, declared: int, line: int, last: int) -> bool:
     """Whether an `await` may have come between a declaration and the start of `line`."""
     text = code_between(path, declared, line)
@@ -137,7 +148,8 @@ def is_hidden_in_rust(value: Value) -> bool:
     here = frame.GetLineEntry()
     at = asked_lines.get(identity(frame.GetPCAddress()), here.GetLine())
     is_comparable = here.GetFileSpec().fullpath == path and name.isidentifier()
-    return is_comparable and is_declared_again(name, path, declared.GetLine(), at)
+    checks = (is_declared_again, is_being_matched)
+    return is_comparable and any(check(name, path, declared.GetLine(), at) for check in checks)
 
 
 def is_hidden_in_c(value: Value) -> bool:

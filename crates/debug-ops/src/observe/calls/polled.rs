@@ -1,6 +1,6 @@
 //! Calls of an async function. They overlap and change threads, so the debugger says which is which.
 
-use super::{Calls, Event, line_of};
+use super::{Calls, Event, Stepping, line_of};
 use crate::{CallEnd, Motion, Stop};
 
 /// What the debugger makes of a stop in an async function. Calls go by its own numbers.
@@ -86,6 +86,13 @@ impl Calls {
 
     fn end_polled(&mut self, call: u64, end: CallEnd) {
         if let Some(open) = self.polled.remove(&call) {
+            let is_elsewhere = |one: &Stepping| one.steps == 0 && one.line.1.ends_with(['{', '(']);
+            if open.is_wanted && open.stepping.as_ref().is_some_and(is_elsewhere) {
+                self.events.push(Event::Note(format!(
+                    "call {} lacks lines, as a macro such as `instrument` has moved its body; probe them",
+                    open.number
+                )));
+            }
             self.close(open, end);
         }
     }

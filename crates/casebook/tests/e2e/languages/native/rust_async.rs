@@ -63,3 +63,25 @@ async fn erased_types_are_shown_and_a_returned_error_is_followed() {
         assert_has(&failure["exception"], part);
     }
 }
+
+#[tokio::test]
+async fn a_pattern_has_no_value_before_it_matches() {
+    const SOURCE: &str = "use std::task::{Context, Waker};
+fn next(text: &str) -> Option<String> { Some(text.to_owned()) }
+async fn find(text: &str) -> usize {
+    if let Some(word) = next(text) {
+        return word.len();
+    }
+    0
+}
+fn main() {
+    let _ = std::future::Future::poll(std::pin::pin!(find(\"tea\")), &mut Context::from_waker(Waker::noop()));
+}
+";
+    let project = Project::new(&[("main.rs", SOURCE)]);
+    let server = project.serve().await;
+    let probe = json!({"program": "main.rs", "at": ["main.rs:4", "main.rs:5"], "wait_ms": 45_000});
+    let probed = server.call("probe", probe).await;
+    assert_eq!(probed["rows"][0]["values"].get("word"), None, "{probed}");
+    assert_eq!(probed["rows"][1]["values"]["word"], "\"tea\"", "{probed}");
+}
