@@ -119,6 +119,21 @@ impl Usage {
     }
 }
 
+/// curl's `-u user:X` on a line of its own, where its command began on an earlier one.
+pub(super) fn continued(text: &str, flag: Range<usize>) -> Option<Span> {
+    let before = &text[text.floor_char_boundary(flag.start.saturating_sub(64))..flag.start];
+    let indent = before.rsplit('\n').next()?;
+    let line = head(&text[flag.start..], REACH);
+    let place = indent.trim().is_empty().then(|| words(line, flag.len()))?.into_iter().next()?;
+    let word = &line[place.clone()];
+    let (user, password) = word.split_once(':')?;
+    // Docker's `-u` takes a user and a group.
+    let is_group = user == password || is_ports(word);
+    let is_secret = !password.is_empty() && !is_template(password) && !is_masked(word);
+    let end = flag.start + place.end;
+    (is_secret && !is_group).then(|| Span::new(flag.start, end - password.len()..end, RULE))
+}
+
 /// The passwords in a list of arguments that holds its program's name.
 pub(super) fn in_arguments(arguments: &[&str]) -> Vec<(usize, Range<usize>)> {
     let mut found = Vec::new();

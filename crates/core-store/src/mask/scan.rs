@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use memchr::memmem::Finder;
 
-use super::commands::{USAGES, Usage};
+use super::commands::{self, USAGES, Usage};
 use super::shapes::{self, SHAPES, Shape};
 use super::{
     PLACEHOLDER_START, SENSITIVE_NAME, addresses, assignment, placeholder_len, statements,
@@ -72,6 +72,7 @@ static TRIGGERS: LazyLock<Vec<(&str, Trigger)>> = LazyLock::new(|| {
     triggers.extend(addresses::ORACLE.map(|start| (start, Trigger::Other(addresses::after_slash))));
     triggers
         .extend(addresses::NETWORKS.map(|end| (end, Trigger::Other(addresses::before_network))));
+    triggers.extend(["-u ", "--user "].map(|flag| (flag, Trigger::Other(commands::continued))));
     for usage in USAGES {
         triggers.extend(usage.programs.iter().map(|name| (*name, Trigger::Program(usage))));
     }
