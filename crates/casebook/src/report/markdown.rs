@@ -127,7 +127,11 @@ impl Document {
                 _ => "Edited",
             };
             let file = escape(&change.path.to_string_lossy(), 200);
-            parts.push(format!("{kind} {file} (+{} −{})", change.added, change.removed));
+            // Without the earlier text, no lines could be counted.
+            parts.push(match (change.added, change.removed) {
+                (0, 0) => format!("{kind} {file}"),
+                (added, removed) => format!("{kind} {file} (+{added} −{removed})"),
+            });
             let all: Vec<_> = change.hunks.iter().flat_map(|hunks| hunks.lines()).collect();
             let mut shown = Vec::new();
             for line in all.iter().take(lines_left).map(|line| shorten(line, DIFF_LINE_BYTES)) {

@@ -212,7 +212,10 @@ async fn the_second_format_reads_whole_and_its_work_goes_on_in_both_stores() {
         for (number, part) in (1..).zip(SECOND_EVIDENCE) {
             assert_has(project.cli(&["recall", &format!("e{number}")]).await.stdout, part);
         }
-        assert_has(project.cli(&["report", "--format", "md"]).await.stdout, "fix-bug#1");
+        assert_has(
+            project.cli(&["report", "--format", "md"]).await.stdout,
+            "The discount is too small",
+        );
         project.write("till.py", TILL.replace("total - rate", "total * (1 - rate)"));
         let fixed = project.cli_json(&["probe", "--recheck", "e1"]).await;
         assert_eq!(fixed["verdict"], "passed", "{fixed}");
