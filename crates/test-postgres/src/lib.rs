@@ -94,6 +94,11 @@ impl Server {
         output(self.programs.command("psql").args(["-XAtqw", "-c", sql, url])).expect("psql")
     }
 
+    /// Whether a query at `url` is answered.
+    pub fn answers(&self, url: &str) -> bool {
+        output(self.programs.command("psql").args(["-XAtqw", "-c", "SELECT 1", url])).is_ok()
+    }
+
     /// Adds lines to `postgresql.conf`, which take effect at the next restart.
     pub fn configure(&self, lines: &str) {
         let path = self.file("data/postgresql.conf");

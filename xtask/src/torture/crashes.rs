@@ -91,6 +91,11 @@ pub(super) fn restarts(torture: &Torture, store: Store) -> Result<String> {
             }
             torture.postgres.restart();
         }
+        // A pooler goes on refusing for a while after its server is back.
+        let (url, start) = (site.store.as_deref().unwrap_or_default(), Instant::now());
+        while !torture.postgres.answers(url) && start.elapsed() < PATIENCE {
+            thread::sleep(PAUSE);
+        }
         is_over.store(true, Relaxed);
         writers.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })?;
