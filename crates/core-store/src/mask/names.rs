@@ -124,7 +124,8 @@ impl Telling {
             Self::UnlessPath => !is_path(raw),
             Self::IfRandom => looks_generated(raw),
             Self::IfMixed => looks_random(raw),
-            Self::Header => !raw.bytes().all(|byte| byte.is_ascii_lowercase()),
+            // A decision is a short word, such as `denied`.
+            Self::Header => raw.len() > 10 || !raw.bytes().all(|byte| byte.is_ascii_lowercase()),
         }
     }
 
