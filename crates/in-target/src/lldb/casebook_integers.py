@@ -6,7 +6,6 @@ It answers only where C's conversions change no value, so that the answer is the
 from __future__ import annotations
 
 import re
-from functools import lru_cache
 from typing import Any, Callable, NamedTuple
 
 import lldb
@@ -50,21 +49,23 @@ class Number(NamedTuple):
 Thunk = Callable[[Any], Number]
 
 
-def variable(frame: Any, path: str) -> Number:
-    value = frame.GetValueForVariablePath(path, lldb.eNoDynamicValues)
-    kind, error = value.GetType().GetCanonicalType(), lldb.SBError()
-    basic, bits = kind.GetBasicType(), kind.GetByteSize() * 8
-    if basic in SIGNED:
-        number = Number(value.GetValueAsSigned(error), max(bits, 32))
-    elif basic in UNSIGNED:
-        number = Number(value.GetValueAsUnsigned(error), max(bits, 32), bits >= 32)
-    elif basic == lldb.eBasicTypeBool:
-        number = Number(bool(value.GetValueAsUnsigned(error)))
-    else:
+def variable(frame: Any, path: str) -> Thunk:
+    """Reads `path` at later hits of the same address, where it has the same type."""
+    kind = frame.GetValueForVariablePath(path, lldb.eNoDynamicValues).GetType().GetCanonicalType()
+    basic, bits, error = kind.GetBasicType(), kind.GetByteSize() * 8, lldb.SBError()
+    if basic not in (*SIGNED, *UNSIGNED, lldb.eBasicTypeBool):
         raise UnsureError
-    if error.Fail():
-        raise UnsureError
-    return number
+    get = lldb.SBValue.GetValueAsSigned if basic in SIGNED else lldb.SBValue.GetValueAsUnsigned
+    convert = bool if basic == lldb.eBasicTypeBool else int
+    is_unsigned = basic in UNSIGNED and bits >= 32
+
+    def read(frame: Any) -> Number:
+        value = get(frame.GetValueForVariablePath(path, lldb.eNoDynamicValues), error)
+        if error.Fail():
+            raise UnsureError
+        return Number(convert(value), max(bits, 32), is_unsigned)
+
+    return read
 
 
 def combine(sign: str, left: Thunk, right: Thunk) -> Thunk:
@@ -84,24 +85,24 @@ def combine(sign: str, left: Thunk, right: Thunk) -> Thunk:
     return apply
 
 
-def binary(tokens: list[str], level: int = 0) -> Thunk:
+def binary(tokens: list[str], frame: Any, level: int = 0) -> Thunk:
     if level == len(LEVELS):
-        return unary(tokens)
-    left = binary(tokens, level + 1)
+        return unary(tokens, frame)
+    left = binary(tokens, frame, level + 1)
     while tokens and tokens[-1] in LEVELS[level].split():
-        left = combine(tokens.pop(), left, binary(tokens, level + 1))
+        left = combine(tokens.pop(), left, binary(tokens, frame, level + 1))
     return left
 
 
-def unary(tokens: list[str]) -> Thunk:
+def unary(tokens: list[str], frame: Any) -> Thunk:
     token = tokens.pop() if tokens else ""
     if token == "!":
-        inner = unary(tokens)
+        inner = unary(tokens, frame)
         return lambda frame: Number(not inner(frame).value)
     if token == "-":
-        return combine("-", lambda _: Number(0), unary(tokens))
+        return combine("-", lambda _: Number(0), unary(tokens, frame))
     if token == "(":
-        group = binary(tokens)
+        group = binary(tokens, frame)
         if not tokens or tokens.pop() != ")":
             raise UnsureError
         return group
@@ -109,27 +110,24 @@ def unary(tokens: list[str]) -> Thunk:
         number = Number(int(token), 32 if int(token) < 1 << 31 else 64)
         return lambda _: number
     if PATH.fullmatch(token):
-        return lambda frame: variable(frame, token)
+        return variable(frame, token)
     raise UnsureError
 
 
-@lru_cache(maxsize=256)
-def parsed(text: str) -> Thunk:
+def parsed(text: str, frame: Any) -> Thunk:
+    """Like the compiler, it refuses a wrong name even on the side of a `&&` that is skipped."""
     tokens = TOKEN.findall(text)[::-1]
-    thunk = binary(tokens)
+    thunk = binary(tokens, frame)
     if tokens:
         raise UnsureError
     return thunk
 
 
 # By address, the expressions whose variables are all integers there.
-checked: set[tuple[int, str]] = set()
+thunks: dict[tuple[int, str], Thunk] = {}
 
 
-def evaluate(text: str, frame: Any) -> str:
-    # The compiler refuses a wrong name even on the side of a `&&` that is skipped.
-    if (frame.GetPC(), text) not in checked:
-        for path in filter(PATH.fullmatch, TOKEN.findall(text)):
-            variable(frame, path)
-        checked.add((frame.GetPC(), text))
-    return str(parsed(text)(frame).value).lower()
+def evaluate(text: str, frame: Any, address: int) -> str:
+    if (address, text) not in thunks:
+        thunks[address, text] = parsed(text, frame)
+    return str(thunks[address, text](frame).value).lower()

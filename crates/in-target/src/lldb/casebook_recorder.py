@@ -29,8 +29,8 @@ class Recorder:
         self.order: dict[str, Any] = {}
         self.room = 0
         self.affinity = Affinity()
-        # By address, the integers that are in scope there. Asking for their summary is slow.
-        self.numbers: set[tuple[int, str]] = set()
+        # By address, the name and type of each integer in scope there. Each call to lldb is slow.
+        self.numbers: dict[tuple[int, str], dict[str, str]] = {}
         # Each hit, after its stop's id and its thread.
         self.held: list[tuple[int, int, Any]] = []
 
@@ -56,30 +56,32 @@ class Recorder:
         order, address = self.order, frame.GetPC()
         if address not in order["addresses"]:
             return True
-        if order["condition"] and not self.holds(order["condition"], frame):
+        if order["condition"] and not self.holds(order["condition"], frame, address):
             return False
-        holds = self.holds(order["expect"], frame) if order["expect"] else None
+        holds = self.holds(order["expect"], frame, address) if order["expect"] else None
         if holds is False and not order["has_failed"]:
             return True
-        values = [self.value(one, frame) for one in order["expressions"]]
+        values = [self.value(one, frame, address) for one in order["expressions"]]
         if not values:
             listed = enumerate(frame.GetVariables(True, True, False, True))
             values = [self.entry(one, (address, str(index))) for index, one in listed]
         if any(len(one["value"]) > MAX_VALUE_CHARS for one in values):
             return True
         thread, hit = frame.GetThread(), {"address": address, "values": values, "holds": holds}
-        self.held.append((thread.GetProcess().GetStopID(), thread.GetThreadID(), hit))
-        self.affinity.gather(thread.GetProcess().GetProcessID())
+        process = thread.GetProcess()
+        self.held.append((process.GetStopID(), thread.GetThreadID(), hit))
+        if len(self.held) == 1:
+            self.affinity.gather(process.GetProcessID())
         self.room -= 1
         return False
 
-    def holds(self, expression: dict[str, Any], frame: Any) -> bool:
-        text = self.value(expression, frame)["value"]
+    def holds(self, expression: dict[str, Any], frame: Any, address: int) -> bool:
+        text = self.value(expression, frame, address)["value"]
         if text not in TRUTH:
             raise UnsureError
         return TRUTH[text]
 
-    def value(self, expression: dict[str, Any], frame: Any) -> dict[str, str]:
+    def value(self, expression: dict[str, Any], frame: Any, address: int) -> dict[str, str]:
         """What lldb-dap would answer to the check, if there is one, and then to the text."""
         text = expression["text"]
         if check := QUERY.match(expression["check"] or ""):
@@ -88,16 +90,21 @@ class Recorder:
             return {"value": self.query(bytes.fromhex(query[1]).decode(), frame)}
         if casebook_integers.PATH.fullmatch(text):
             value = frame.GetValueForVariablePath(text, lldb.eDynamicDontRunTarget)
-            return self.entry(value, (frame.GetPC(), text))
-        return {"value": casebook_integers.evaluate(text, frame)}
+            return self.entry(value, (address, text))
+        return {"value": casebook_integers.evaluate(text, frame, address)}
 
     def entry(self, value: Any, place: tuple[int, str]) -> dict[str, str]:
         """A variable as lldb-dap lists it."""
-        summary = "" if place in self.numbers else value.GetSummary()
+        if place in self.numbers:
+            # lldb gives no text for an integer that it cannot read.
+            if not (text := value.GetValue()):
+                raise UnsureError
+            return {**self.numbers[place], "value": text}
+        summary = value.GetSummary()
         text = " ".join(part for part in (value.GetValue(), summary) if part)
         if not text or value.GetError().Fail():
             raise UnsureError
+        about = {"name": value.GetName() or "", "type": value.GetDisplayTypeName() or ""}
         if not summary and value.GetType().GetTypeFlags() & lldb.eTypeIsInteger:
-            self.numbers.add(place)
-        name, kind = value.GetName() or "", value.GetDisplayTypeName() or ""
-        return {"name": name, "value": text, "type": kind}
+            self.numbers[place] = about
+        return {**about, "value": text}
