@@ -1,6 +1,6 @@
 //! Serves each call in its conversation's session, and in the checkout where that conversation is.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use manager::Fallback;
 use rmcp::model::CallToolRequestParams;
@@ -16,15 +16,19 @@ const MAX_APPS: usize = 256;
 pub(super) struct Callers {
     /// For a caller of which nothing is known.
     first: Arc<App>,
-    notes: Notes,
+    /// Finding the host reads several processes, so it waits for the first call.
+    notes: OnceLock<Notes>,
     /// The one used last is at the end.
     apps: Mutex<Vec<Arc<App>>>,
 }
 
 impl Callers {
     pub(super) fn new(first: Arc<App>) -> Self {
-        let notes = Notes::new(&first.config.debug.state);
-        Self { notes, apps: Mutex::new(vec![first.clone()]), first }
+        Self { notes: OnceLock::new(), apps: Mutex::new(vec![first.clone()]), first }
+    }
+
+    fn notes(&self) -> &Notes {
+        self.notes.get_or_init(|| Notes::new(&self.first.config.debug.state))
     }
 
     pub(super) fn of_call(
@@ -33,19 +37,19 @@ impl Callers {
         meta: &Map<String, Value>,
     ) -> Arc<App> {
         if let Some(agent) = hosts::agent_of_call(meta) {
-            return self.app(agent, self.notes.read(Key::Agent(agent)).as_ref());
+            return self.app(agent, self.notes().read(Key::Agent(agent)).as_ref());
         }
         // Hooks note the host as a conversation starts, before any call.
-        let Some(latest) = self.notes.read(Key::Host) else { return self.first.clone() };
+        let Some(latest) = self.notes().read(Key::Host) else { return self.first.clone() };
         let arguments = request.arguments.clone().unwrap_or_default().into();
-        let own = self.notes.take(Key::Call { tool: &request.name, arguments: &arguments });
+        let own = self.notes().take(Key::Call { tool: &request.name, arguments: &arguments });
         let note = own.unwrap_or(latest);
         self.app(&note.agent, Some(&note))
     }
 
     /// For the conversation that the host's hooks last heard from.
     pub(super) fn latest(&self) -> Arc<App> {
-        match self.notes.read(Key::Host) {
+        match self.notes().read(Key::Host) {
             Some(note) => self.app(&note.agent, Some(&note)),
             None => self.first.clone(),
         }

@@ -3,10 +3,13 @@
 
 use std::io;
 
-use rmcp::model::{ClientJsonRpcMessage, RequestId, ServerJsonRpcMessage};
+use rmcp::model::{
+    CallToolRequest, ClientJsonRpcMessage, JsonRpcMessage, RequestId, ServerJsonRpcMessage,
+};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::{ErrorData, RoleServer};
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncWrite, BufReader, Empty};
 use tokio::task::JoinHandle;
@@ -90,7 +93,7 @@ where
                 None if has_too_many_values(line) => {
                     (Outline::of(line), too_large(TOO_MANY_VALUES))
                 }
-                None => match serde_json::from_slice(line) {
+                None => match parse(line) {
                     Ok(message) => return Some(message),
                     Err(error) => (Outline::of(line), describe(&error)),
                 },
@@ -103,6 +106,16 @@ where
 
     async fn close(&mut self) -> io::Result<()> {
         self.output.close().await
+    }
+}
+
+/// Most messages are tool calls, which the MCP library would try after 13 other kinds.
+fn parse(line: &[u8]) -> serde_json::Result<ClientJsonRpcMessage> {
+    match serde_json::from_slice::<JsonRpcMessage<CallToolRequest, IgnoredAny, IgnoredAny>>(line) {
+        Ok(JsonRpcMessage::Request(call)) => {
+            Ok(JsonRpcMessage::request(call.request.into(), call.id))
+        }
+        _ => serde_json::from_slice(line),
     }
 }
 
