@@ -15,7 +15,7 @@ use super::DropIn;
 use crate::failure::{Failure, Outcome};
 use crate::reply::Hints;
 use crate::tool::Call;
-use crate::tools::chain::{session_for, settled};
+use crate::tools::chain::{replacement_warning, session_for, settled};
 
 const DESCRIPTION: &str = "Run a stored prompt, or several in a row. Start with `command`, do what \
     the result asks, then send its `chain_id` with your work as `user_response`, and a \
@@ -69,7 +69,7 @@ impl DropIn for PromptEngine {
             Err(error) => Err(Failure::new(format!("MCP error -32602: {error}"))),
         };
         Ok(match outcome {
-            Ok(status) => CallToolResult::success(vec![ContentBlock::text(page::of(&status))]),
+            Ok(page) => CallToolResult::success(vec![ContentBlock::text(page)]),
             Err(failure) => {
                 let message = failure.describe(Hints::Mcp);
                 let message = call.app.config.debug.own_masker().text(&message).into_owned();
@@ -80,7 +80,7 @@ impl DropIn for PromptEngine {
 }
 
 impl Input {
-    async fn run(self, call: &Call) -> Outcome<Status> {
+    async fn run(self, call: &Call) -> Outcome<String> {
         let manager = call.app.manager().await?;
         let restarts = self.force_restart == Some(true);
         let answers = self.user_response.is_some()
@@ -100,7 +100,7 @@ impl Input {
                 "`force_restart` begins again, so it takes no response, verdict or action",
             )),
             Some(run) if restarts => self.start(call, Some(run)).await,
-            Some(run) => self.carry_on(call, manager, &run).await,
+            Some(run) => Ok(page::of(&self.carry_on(call, manager, &run).await?, None)),
             None if answers => {
                 Err(Failure::new("a response, verdict or action needs the `chain_id` of its run"))
             }
@@ -109,7 +109,7 @@ impl Input {
     }
 
     /// The run that is `replaced` ends only once the new one has started.
-    async fn start(self, call: &Call, replaced: Option<Run>) -> Outcome<Status> {
+    async fn start(self, call: &Call, replaced: Option<Run>) -> Outcome<String> {
         let config = &call.app.config;
         let (manager, session) = call.session(None, Access::Create).await?;
         let Blueprint { definition, args, .. } = match (&self.command, &replaced) {
@@ -148,7 +148,8 @@ impl Input {
                 .abort(&old.id, Some(&format!("restarted as {}", status.run.id)))
                 .await?;
         }
-        Ok(status)
+        let started = manager.chains().blueprint(&status.run.id).await?.definition;
+        Ok(page::of(&status, replacement_warning(call, &started)))
     }
 
     async fn carry_on(self, call: &Call, manager: &SessionManager, run: &Run) -> Outcome<Status> {

@@ -38,4 +38,9 @@ async fn a_file_that_replaces_a_built_in_chain_is_named_at_the_start() {
     assert_has(&started["warning"], "`./install.sh`");
     let usual = project.cli_json(&["chain", "start", "refactor"]).await;
     assert_eq!(usual.get("warning"), None);
+
+    let server = project.serve_with(&["--tools", "prompt-engine"]).await;
+    let page = server.text("prompt_engine", json!({"command": ">>fix-bug"})).await;
+    assert_has(&page, "replaces the built-in fix-bug");
+    assert_has(&page, "`submit` runs `./install.sh`");
 }

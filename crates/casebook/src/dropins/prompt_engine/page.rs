@@ -6,9 +6,9 @@ use core_store::shorten;
 const SHOWN_ATTEMPTS: usize = 5;
 const SHOWN_BYTES: usize = 2000;
 
-pub(super) fn of(status: &Status) -> String {
+pub(super) fn of(status: &Status, warning: Option<String>) -> String {
     let Status { run, exchange, gates, attempts, .. } = status;
-    let mut parts = Vec::new();
+    let mut parts = Vec::from_iter(warning.map(|warning| format!("**Warning:** {warning}")));
     if status.is_repeat {
         parts.push("That response was sent before, so nothing changed. If it is meant for this step, reword it.".to_owned());
     }
