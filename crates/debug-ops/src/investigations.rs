@@ -393,7 +393,14 @@ impl Debugger {
         let draft = self.draft_evidence(None, recipe, observation, String::new(), Vec::new());
         let mut pending = self.store_evidence(session, draft).await?;
         on_running(&pending);
-        match gathering.await {
+        let gathered = tokio::select! {
+            gathered = &mut gathering => gathered,
+            () = self.cancellation(session, pending.id) => {
+                whole.cancel();
+                gathering.await
+            }
+        };
+        match gathered {
             Ok(evidence) => {
                 self.resolve_evidence(session, Evidence { id: pending.id, ..evidence }).await
             }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use debug_ops::Motion;
+use debug_ops::{EvidenceId, Motion};
 use manager::Access;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -12,7 +12,7 @@ use crate::failure::{Failure, Outcome};
 use crate::order::After;
 use crate::reply::Reply;
 use crate::tool::{About, Call, Effect, Tool};
-use crate::views::{Occasion, ReportView};
+use crate::views::{EvidenceView, Occasion, Reading, ReportView};
 
 #[derive(Deserialize, JsonSchema)]
 pub(super) struct Step {
@@ -29,7 +29,7 @@ pub(super) struct Step {
     env: BTreeMap<String, String>,
     /// How long to wait
     wait_ms: Option<u64>,
-    /// Default: the latest
+    /// Default: the latest. stop also takes running evidence
     run: Option<String>,
     /// ~Name or id
     session: Option<String>,
@@ -87,6 +87,19 @@ impl Tool for Step {
         };
         if let Some(misfit) = misfit {
             return Err(Failure::new(misfit));
+        }
+
+        if self.action == Action::Stop
+            && let Some(Ok(id)) = self.run.as_deref().map(|run| run.trim().parse::<EvidenceId>())
+        {
+            let (manager, session) = call.session(self.session.as_deref(), Access::Update).await?;
+            let wait = call.wait(self.wait_ms);
+            let evidence = manager.debugger().cancel_evidence(&session, id, &wait).await?;
+            let changed = evidence.changed_files(&call.app.config.debug.project);
+            let reading = Reading::Stored(0, &changed);
+            return Ok(
+                call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, reading))
+            );
         }
 
         let after = match self.action {

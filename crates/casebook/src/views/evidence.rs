@@ -92,7 +92,8 @@ impl EvidenceView {
         match reading {
             _ if evidence.is_running() => {
                 let recall = room.hints.call("recall", &json!({"id": id}));
-                view.next = Some(format!("{recall} waits for the result"));
+                let stop = room.hints.call("step", &json!({"action": "stop", "run": id}));
+                view.next = Some(format!("{recall} waits for the result; {stop} cancels it"));
             }
             Reading::Stored(..) if !changed.is_empty() => {
                 (view.was, view.verdict, view.next) =

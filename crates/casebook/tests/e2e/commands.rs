@@ -95,6 +95,18 @@ async fn a_target_can_outlast_its_call_but_not_its_owner() {
 }
 
 #[tokio::test]
+async fn a_target_that_is_stopped_before_its_time_limit_has_no_verdict() {
+    let project = Project::new(&[]);
+    let server = project.serve().await;
+    let ask = json!({"command": "sleep 600", "timeout_ms": 600_000, "wait_ms": 1});
+    assert_eq!(server.call("probe", ask).await["state"], "running");
+    for _ in 0..2 {
+        let stopped = server.call("step", json!({"action": "stop", "run": "e1"})).await;
+        assert_eq!((&stopped["state"], &stopped["verdict"]), (&Value::Null, &json!("unchecked")));
+    }
+}
+
+#[tokio::test]
 async fn what_cannot_run_is_an_error_and_stores_nothing() {
     let project = Project::new(&[("sum.c", SUM), ("plain.txt", "")]);
     let server = project.serve().await;

@@ -434,7 +434,7 @@ impl Debugger {
         .await
     }
 
-    async fn load<T: DeserializeOwned>(
+    pub(crate) async fn load<T: DeserializeOwned>(
         &self,
         session: SessionId,
         kind: &str,

@@ -11,6 +11,9 @@ use crate::{Debugger, Evidence, EvidenceId, Observation, Result, Wait};
 /// Another process may be the one that finishes it, and nothing announces that.
 const POLL_INTERVAL: Duration = Duration::from_millis(100);
 
+/// The kind of record that asks the owner of pending evidence to stop. Its key is the evidence's id.
+const CANCELLATION: &str = "cancellation";
+
 /// A probe or trace that has its id, but no result yet.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -61,6 +64,29 @@ impl Debugger {
             if is_over || !evidence.is_running() {
                 return Ok(evidence);
             }
+            tokio::time::sleep(POLL_INTERVAL).await;
+        }
+    }
+
+    /// Ends the work behind running evidence, whichever process does it, and waits for what it has
+    /// found so far. Evidence that already has its result is returned as it is.
+    pub async fn cancel_evidence(
+        &self,
+        session: &Session,
+        id: EvidenceId,
+        wait: &Wait,
+    ) -> Result<Evidence> {
+        if self.evidence(session, id).await?.is_running() {
+            self.put_record(session, CANCELLATION, &id.to_string(), &self.now()).await?;
+        }
+        self.await_evidence(session, id, wait).await
+    }
+
+    /// Returns once [`Self::cancel_evidence`] has been called for `id`.
+    pub(super) async fn cancellation(&self, session: &Session, id: EvidenceId) {
+        let key = id.to_string();
+        // A store that is away for a moment is no reason to stop the work.
+        while !matches!(self.load::<Timestamp>(session.id, CANCELLATION, &key).await, Ok(Some(_))) {
             tokio::time::sleep(POLL_INTERVAL).await;
         }
     }

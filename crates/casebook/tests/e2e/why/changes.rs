@@ -251,3 +251,17 @@ async fn a_search_outlasts_its_call_and_a_cancelled_one_tells_what_it_knows() {
     assert_has(&cut["summary"], "the call was cancelled");
     assert_eq!(places(&cut), ["settings.sh:11", "settings.sh:21"]);
 }
+
+#[tokio::test]
+async fn another_process_can_stop_a_search_that_has_outlasted_its_call() {
+    let (project, _, waiting) = held_project();
+    let server = project.serve().await;
+    let ask = json!({"command": "sh check.sh", "since": "HEAD", "wait_ms": 0, "session": "long"});
+    assert_eq!(server.call("why", ask).await["state"], "running");
+    eventually("a run of some hunks", || waiting.exists()).await;
+    let ran = project.cli(&["--json", "step", "stop", "--run", "e1", "--session", "long"]).await;
+    let cut: Value = serde_json::from_str(&ran.stdout).unwrap();
+    assert_eq!((ran.code, &cut["verdict"]), (Some(1), &json!("failed")));
+    assert_has(&cut["summary"], "the call was cancelled");
+    assert_eq!(places(&cut), ["settings.sh:11", "settings.sh:21"]);
+}
