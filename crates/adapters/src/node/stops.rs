@@ -12,7 +12,7 @@ use super::code::is_function;
 use super::loading::LOADER;
 use super::program::PREPARATION;
 use super::scripts::position;
-use super::{Result, Session, items, text};
+use super::{Result, Session, items, number, text};
 
 /// How many of V8's steps one step may take, so that a loop on one line does not hold it for ever.
 const MAX_STRIDES: u32 = 500;
@@ -340,8 +340,25 @@ impl Session {
             None if self.watch.is_some() => Verdict::Go(None),
             // A pause in a nameless script is left over from a request that was met another way.
             None if self.scripts.at(&top["location"]).is_none() => Verdict::Go(None),
-            None => Verdict::Stop("breakpoint"),
+            None => match self.is_leftover(&top["location"]).await {
+                true => Verdict::Go(None),
+                false => Verdict::Stop("breakpoint"),
+            },
         }
+    }
+
+    /// Whether a pause that nothing else explains is not for a `debugger` statement either. A ring
+    /// for one thread reaches all, so a hook can be told twice to pause, and V8 then does so twice.
+    async fn is_leftover(&mut self, location: &Value) -> bool {
+        if !self.is_hooked() {
+            return false;
+        }
+        let mut end = location.clone();
+        end["columnNumber"] = number(&location["columnNumber"]).saturating_add(1).into();
+        let range = json!({"start": location, "end": end});
+        self.inspector.call("Debugger.getPossibleBreakpoints", range).await.is_ok_and(|found| {
+            items(&found["locations"]).iter().all(|place| place["type"] != "debuggerStatement")
+        })
     }
 
     /// The way on from a pause that is none of the user's business.
