@@ -10,6 +10,7 @@ mod host;
 mod launch;
 mod limits;
 mod looking;
+mod pausing;
 mod peer;
 mod processes;
 mod recording;

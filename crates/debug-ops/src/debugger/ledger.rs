@@ -197,6 +197,7 @@ impl Debugger {
         let total = snapshot.output_length;
 
         let mut notes: Vec<_> = snapshot.notes.iter().skip(progress.notes).cloned().collect();
+        notes.dedup();
         let evidence = match &status {
             Status::Paused(stop) => {
                 if stop.number > progress.stop {

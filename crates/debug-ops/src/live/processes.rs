@@ -19,6 +19,7 @@ use tokio::time::{Instant, sleep};
 
 use super::control::Control;
 use super::launch;
+use super::pausing::PauseSearch;
 use super::peer::{Peer, Signal};
 use super::{Live, Shared};
 use crate::listener::{self, Doorbells, EMBEDDED_BUFFER_BYTES, Listener};
@@ -38,6 +39,7 @@ const QUEUED_NEWS: usize = 256;
 pub(super) struct Controls {
     /// The first is the current one.
     pub(super) all: Vec<Control>,
+    pub(super) pause_search: Option<PauseSearch>,
     last_resumed: Option<Instant>,
 }
 
@@ -85,7 +87,8 @@ impl Controls {
             && self.all.len() > 1
             && !self.is_paused()
         {
-            self.turn_to_busy_process(shared);
+            self.start_pause_search(shared);
+            return self.advance_pause_search().await.map(|()| Reply::Done);
         }
         if matches!(command, Command::Resume { .. }) {
             self.last_resumed = Some(Instant::now());
@@ -94,18 +97,6 @@ impl Controls {
         let reply = control.execute(command).await?;
         self.share_breakpoints().await?;
         Ok(reply)
-    }
-
-    /// A busy process says more about the run than one that waits for it.
-    fn turn_to_busy_process(&mut self, shared: &Shared) {
-        let programs = shared.tree.programs();
-        let is_busy = |control: &Control| {
-            let pid = control.peer.process.as_ref().map(|process| process.pid);
-            programs.iter().any(|program| program.is_running && Some(program.pid) == pid)
-        };
-        if let Some(index) = self.all.iter().rposition(is_busy) {
-            self.all.swap(0, index);
-        }
     }
 
     async fn share_breakpoints(&mut self) -> Result<()> {
@@ -133,7 +124,7 @@ impl Controls {
                 }
             }
         }
-        Ok(())
+        self.advance_pause_search().await
     }
 }
 
@@ -296,7 +287,7 @@ async fn converse(
 }
 
 /// A process may end at any moment, which is no fault of the run's.
-fn ignore_departure(outcome: Result<()>) -> Result<()> {
+pub(super) fn ignore_departure(outcome: Result<()>) -> Result<()> {
     match outcome {
         Err(Error::Ended(_)) => Ok(()),
         outcome => outcome,

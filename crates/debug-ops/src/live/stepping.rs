@@ -46,10 +46,22 @@ pub(super) struct Journey {
     pub(super) pausing: bool,
     /// The thread that was told to pause. The adapter may answer with a busier one.
     asked_thread: Option<i64>,
-    /// The pause is only for a look, which is to report this use of the CPU.
-    looking: Option<Option<u32>>,
+    pub(super) pause_for: PauseFor,
     /// It is running to the function that stands for its entry.
     pub(super) is_entering: bool,
+}
+
+/// Why a pause was asked for.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) enum PauseFor {
+    #[default]
+    User,
+    /// A look, which is to report this use of the CPU.
+    Look(Option<u32>),
+    /// The user, but only if it comes in the project's code.
+    Trial,
+    /// A trial that was given up.
+    Nobody,
 }
 
 struct Step {
@@ -195,7 +207,7 @@ impl Control {
             Some(thread) => self.check_thread(thread).await.map(|()| thread)?,
             None => self.any_thread().await?,
         };
-        (self.journey.pausing, self.journey.looking) = (true, None);
+        (self.journey.pausing, self.journey.pause_for) = (true, PauseFor::User);
         Ok(self.client.pause(thread).await?)
     }
 
@@ -205,15 +217,28 @@ impl Control {
             return Ok(false);
         }
         let paused = self.pause(None).await;
-        (self.journey.pausing, self.journey.looking) =
-            (paused.is_ok(), paused.is_ok().then_some(cpu_percent));
+        self.journey.pausing = paused.is_ok();
+        if paused.is_ok() {
+            self.journey.pause_for = PauseFor::Look(cpu_percent);
+        }
         paused.map(|()| true)
     }
 
     /// Takes the look, and carries on with what the pause interrupted.
     async fn look_and_go_on(&mut self, thread: i64, cpu_percent: Option<u32>) -> Result<()> {
-        self.journey.pausing = false;
         let (look, mut notes) = self.take_look(thread, cpu_percent).await?;
+        self.go_on(thread).await?;
+        self.shared.state.send_modify(|state| {
+            notes.retain(|note| !state.notes.contains(note));
+            state.notes.extend(notes);
+            state.look = Some(look);
+        });
+        Ok(())
+    }
+
+    /// Ends a pause that the user is not shown.
+    async fn go_on(&mut self, thread: i64) -> Result<()> {
+        (self.journey.pausing, self.journey.pause_for) = (false, PauseFor::User);
         let mut how = (Resume::Continue, thread);
         if let Some(mut step) = self.journey.step.take() {
             let frames =
@@ -224,11 +249,6 @@ impl Control {
         if optional(self.client.resume(how.0, how.1).await)?.is_none() {
             self.client.resume(Resume::Continue, thread).await?;
         }
-        self.shared.state.send_modify(|state| {
-            notes.retain(|note| !state.notes.contains(note));
-            state.notes.extend(notes);
-            state.look = Some(look);
-        });
         Ok(())
     }
 
@@ -337,8 +357,12 @@ impl Control {
             };
         }
 
-        if let Some(cpu_percent) = self.journey.looking.take_if(|_| reason == StopReason::Pause) {
-            return self.look_and_go_on(thread, cpu_percent).await;
+        match (reason, self.journey.pause_for) {
+            (StopReason::Pause, PauseFor::Look(cpu_percent)) => {
+                return self.look_and_go_on(thread, cpu_percent).await;
+            }
+            (StopReason::Pause, PauseFor::Nobody) => return self.go_on(thread).await,
+            _ => {}
         }
         let asked = self.journey.asked_thread.take().filter(|_| reason == StopReason::Pause);
         let thread = asked.unwrap_or(thread);
@@ -352,6 +376,10 @@ impl Control {
         let mut halt = Halt { thread, frames, reason, breakpoints, exception, result: None };
         if reason == StopReason::Pause {
             self.prefer_user_thread(&mut halt).await?;
+            let is_users = halt.frames.iter().any(|frame| frame.user);
+            if self.journey.pause_for == PauseFor::Trial && !is_users {
+                return self.go_on(thread).await;
+            }
         }
         let workarounds = self.peer.policy.workarounds();
         if halt.exception.as_ref().is_some_and(|raised| workarounds.is_deadlock(&raised.message)) {

@@ -103,6 +103,47 @@ else {
     assert_eq!(place(&server.step("pause").await), "main.js:5");
 }
 
+/// Each letter of the argument after the first starts a relative, which then does what that letter
+/// says: `i`dle, `b`usy, `n`apping or stuck in a `s`ystem call. A capital is a process.
+const RELATIVES: &str = "\
+const { Worker, isMainThread, parentPort } = require('worker_threads');
+const { execSync, fork } = require('child_process');
+const [own, ...others] = process.argv[2];
+const nap = () => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 50);
+const start = (role) => role < 'a' ? fork(__filename, [role.toLowerCase()]) : new Worker(__filename, { argv: [role] });
+Promise.all(others.map((role) => require('events').once(start(role), 'message'))).then(() => {
+  if (!isMainThread) parentPort.postMessage('up');
+  else if (process.send) process.send('up');
+  else debugger;
+  setInterval(() => {}, 1e6);
+  if (own === 's') execSync('sleep 1000');
+  while (own === 'b');
+  while (own === 'n') nap();
+});
+";
+
+#[tokio::test]
+async fn a_pause_finds_the_thread_or_process_that_is_in_the_projects_code() {
+    let project = Project::new(&[("main.js", RELATIVES)]);
+    let server = project.serve().await;
+    for (roles, line) in [("bi", 12), ("ibi", 12), ("iINI", 4), ("sN", 4), ("ii", 0)] {
+        let debug = json!({"program": "main.js", "args": [roles], "wait_ms": 45_000});
+        assert_eq!(place(&server.call("debug", debug).await), "main.js:9");
+        server.call("step", json!({"action": "continue", "wait_ms": 300})).await;
+        let stop = server.call("step", json!({"action": "pause", "wait_ms": 45_000})).await;
+        assert_eq!(stop["reason"], "pause", "{roles}: {stop}");
+        assert!(stop["notes"].as_array().is_none_or(|notes| notes.len() == 1), "{stop}");
+        match line {
+            0 => assert_eq!(server.value("process.argv[2]").await, "'ii'", "{stop}"),
+            _ => assert_eq!(stop["location"]["line"], line, "{roles}: {stop}"),
+        }
+        // Those that were passed over have not kept a pause for later.
+        let next = server.call("step", json!({"action": "continue", "wait_ms": 300})).await;
+        assert_eq!(next["state"], "running", "{roles}: {next}");
+        server.step("stop").await;
+    }
+}
+
 #[tokio::test]
 async fn an_express_server_is_driven() {
     let app = "\
