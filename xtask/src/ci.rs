@@ -55,7 +55,10 @@ fn beside(mut lane: Command, work: impl FnOnce() -> Result<()>) -> Result<()> {
     let mut lane = lane.stdout(output.try_clone()?).stderr(output.try_clone()?).spawn()?;
     let outcome = work();
     let status = lane.wait()?;
-    std::io::copy(&mut log.reopen()?, &mut std::io::stdout())?;
+    // The end of the output is to show the failure, not what passed beside it.
+    if outcome.is_ok() || !status.success() {
+        std::io::copy(&mut log.reopen()?, &mut std::io::stdout())?;
+    }
     outcome?;
     ensure!(status.success(), "a step failed; its output is above");
     Ok(())
