@@ -309,7 +309,9 @@ impl Session {
             return Verdict::Go(None);
         }
         if self.course.is_pausing {
-            return Verdict::Stop("pause");
+            // A compiler's helper, such as the getter of an export, has no line in the source.
+            let is_helper = pause.frames.len() > 1 && self.is_made_up(&top).await;
+            return if is_helper { Verdict::Go(Some(Motion::Out)) } else { Verdict::Stop("pause") };
         }
         let mut line = self.line_of(&top);
         if self.is_in_library(&top) || self.is_made_up(&top).await {

@@ -202,6 +202,30 @@ async fn an_idle_program_can_be_paused() {
 }
 
 #[tokio::test]
+async fn a_pause_or_a_hang_is_not_shown_in_code_that_the_compiler_added() {
+    // Each use of the import calls a getter, unless V8 has inlined that.
+    let main = "\
+import { n } from './lib';
+require('v8').setFlagsFromString('--no-turbofan');
+debugger;
+while (n + n + n + n + n + n + n + n + n + n + n + n > 0);
+";
+    let project = Project::new(&[("main.ts", main), ("lib.ts", "\nexport const n = 1;\n")]);
+    std::os::unix::fs::symlink(packages(), project.root.join("node_modules")).unwrap();
+    let server = project.serve().await;
+    server.call("debug", json!({"program": "main.ts", "wait_ms": 45_000})).await;
+    for _ in 0..5 {
+        server.call("step", json!({"action": "continue", "wait_ms": 0})).await;
+        let stop = server.step("pause").await;
+        assert_eq!((place(&stop).as_str(), &stop["reason"]), ("main.ts:4", &json!("pause")));
+    }
+    server.step("stop").await;
+    let ask = json!({"program": "main.ts", "timeout_ms": 5000, "wait_ms": 45_000});
+    let late = server.call("probe", ask).await;
+    assert_eq!(late["look"]["groups"][0]["stack"][0]["line"], 4, "{late}");
+}
+
+#[tokio::test]
 async fn children_and_workers_run_as_ever_and_a_signal_is_the_exit_code() {
     let main = "#!/usr/bin/env node
 const { Worker, isMainThread } = require('worker_threads');
