@@ -256,8 +256,9 @@ impl Session {
     async fn resolve(
         &mut self,
         Names { script, code }: Names<'_>,
-        (line, column): Position,
+        asked: Position,
     ) -> Option<Value> {
+        let (line, column) = code.past_static_block(asked);
         let at = |(line, column): Position| json!({"scriptId": script.id, "lineNumber": line, "columnNumber": column});
         let mut location = match self
             .inspector

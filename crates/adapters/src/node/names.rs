@@ -74,7 +74,13 @@ impl<'a> Names<'a> {
     /// The name of the function whose parameters start at `offset`, which V8 calls `name`.
     pub(super) fn function_name(self, offset: usize, name: &str) -> Option<String> {
         let path = self.code.path_to(offset);
-        let at = path.iter().rposition(|node| is_function(*node))?;
+        let is_class = |node: Node<'_>| matches!(node.kind(), "class" | "class_declaration");
+        let at = path.iter().rposition(|node| is_function(*node) || is_class(*node))?;
+        // V8 makes functions of its own for a class: its default constructor and initializers.
+        if is_class(path[at]) {
+            let own = path[at].child_by_field_name("name");
+            return self.written(own.filter(|own| self.code.text(*own) == name)?);
+        }
         if self.code.is_wrapper(path[at]) {
             return Some("<module>".into());
         }

@@ -266,6 +266,18 @@ impl Code {
         })
     }
 
+    /// V8 has a static block return at the character after it, which minified code gives to the
+    /// next member. This is a position that stands for that member alone.
+    pub(super) fn past_static_block(&self, position: Position) -> Position {
+        let offset = self.offset_of(position);
+        let is_ending =
+            |node: &Node<'_>| node.kind() == "class_static_block" && node.end_byte() == offset;
+        match self.path_to(offset.saturating_sub(1)).iter().any(is_ending) {
+            true => (position.0, position.1.saturating_add(1)),
+            false => position,
+        }
+    }
+
     /// Where the first statement that does something starts, outside any function.
     pub(super) fn first_statement(&self) -> Option<Position> {
         let root = self.tree()?.root_node();

@@ -90,6 +90,49 @@ async fn compiled_code_has_the_names_of_its_source() {
 }
 
 #[tokio::test]
+async fn the_first_member_of_a_class_runs_with_each_object() {
+    // tsx starts each class with a static block, which keeps its name.
+    let main = "\
+function make(rate) {
+  class Field {
+    total = rate * 2;
+  }
+  class Built {
+    constructor() {
+      this.total = rate;
+    }
+  }
+  class Method {
+    total() {
+      return rate;
+    }
+  }
+  for (const _ of [1, 2, 3]) [new Field(), new Built(), new Method().total()];
+}
+class Top {
+  total = make.length;
+}
+make(5);
+new Top();
+";
+    let project = Project::new(&[("main.js", main), ("main.ts", main)]);
+    std::os::unix::fs::symlink(packages(), project.root.join("node_modules")).unwrap();
+    let server = project.serve().await;
+    for program in ["main.js", "main.ts"] {
+        for line in [3, 6, 11] {
+            let at = format!("{program}:{line}");
+            let probed = server.call("probe", json!({"program": program, "at": at})).await;
+            assert_eq!(probed["summary"], "3 hits", "{at}");
+        }
+        let ask = json!({"program": program, "breakpoints": [format!("{program}:18")]});
+        let stop = server.call("debug", ask).await;
+        let functions: Vec<_> =
+            stop["stack"].as_array().unwrap().iter().map(|frame| &frame["function"]).collect();
+        assert_eq!(functions, ["<instance_members_initializer>", "Top", "<module>"], "{program}");
+    }
+}
+
+#[tokio::test]
 async fn values_work_in_another_context() {
     let main = "const file = require.resolve('./box.js');\n\
                 require('vm').runInNewContext(require('fs').readFileSync(file, 'utf8'), {}, { filename: file });\n";
