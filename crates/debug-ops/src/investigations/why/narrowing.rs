@@ -53,14 +53,20 @@ pub(super) async fn narrow(experiment: &mut dyn Experiment, count: usize) -> Nar
 
 /// Whether `runs` more runs, without `items` and with them in turn, pass and fail as they should.
 /// A target that fails by chance leads any search to some answer, and this is what exposes it.
+/// A run that fails in another way shows nothing, so the first such run is repeated.
 pub(super) async fn confirm(
     experiment: &mut dyn Experiment,
     items: &Items,
     runs: u64,
 ) -> Option<bool> {
     let sides = [(&Items::new(), Outcome::Passes), (items, Outcome::Fails)];
+    let mut may_repeat = true;
     for (items, expected) in sides.into_iter().cycle().take(runs as usize) {
-        if experiment.run(items).await? != expected {
+        let mut outcome = experiment.run(items).await?;
+        if outcome == Outcome::Other && std::mem::take(&mut may_repeat) {
+            outcome = experiment.run(items).await?;
+        }
+        if outcome != expected {
             return Some(false);
         }
     }
@@ -195,5 +201,21 @@ mod tests {
     async fn a_failure_that_needs_no_item_is_not_confirmed() {
         assert_eq!(confirm(&mut experiment(&[], &[], 1), &[1].into(), 4).await, Some(false));
         assert_eq!(confirm(&mut experiment(&[1], &[], 4), &[1].into(), 4).await, Some(true));
+    }
+
+    #[tokio::test]
+    async fn one_failure_of_another_kind_is_run_again() {
+        use Outcome::{Fails, Other, Passes};
+        for (outcomes, is_confirmed) in [
+            (vec![Other, Passes, Fails], true),
+            (vec![Passes, Other, Fails], true),
+            (vec![Other, Fails], false),
+            (vec![Other, Other], false),
+            (vec![Other, Passes, Other], false),
+        ] {
+            let (mut experiment, mut outcomes) = (MockExperiment::new(), outcomes.into_iter());
+            experiment.expect_run().times(outcomes.len()).returning(move |_| outcomes.next());
+            assert_eq!(confirm(&mut experiment, &[1].into(), 2).await, Some(is_confirmed));
+        }
     }
 }
