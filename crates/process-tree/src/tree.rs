@@ -10,7 +10,7 @@ use tokio::process::{Child, Command};
 
 use crate::Program;
 use crate::os::as_pid;
-use crate::os::table::{self, Membership};
+use crate::os::table::{self, Elder, Membership};
 use crate::os::usage::cpu_time;
 
 pub(crate) const WATCHDOG: &str = include_str!("watchdog.sh");
@@ -36,13 +36,13 @@ pub struct ProcessTree {
 struct Members {
     groups: Vec<u32>,
     watchdog: Option<std::process::Child>,
-    /// When the watchdog started, or 0. No older process has the marker.
-    since: u64,
+    /// The watchdog, once there is one.
+    elder: Elder,
 }
 
 impl Members {
     fn find(&self, marker: &str) -> Vec<u32> {
-        table::members(Membership { marker, groups: &self.groups, since: self.since })
+        table::members(Membership { marker, groups: &self.groups, elder: self.elder })
     }
 }
 
@@ -60,7 +60,7 @@ impl ProcessTree {
         let mut members = self.members.lock().unwrap_or_else(PoisonError::into_inner);
         if members.watchdog.is_none() {
             let watchdog = members.watchdog.insert(self.start_watchdog()?).id();
-            members.since = table::start_time(watchdog).unwrap_or(0);
+            members.elder = Elder::new(watchdog);
         }
         let child = command.env(&self.marker, "1").process_group(0).spawn()?;
         if let Some(group) = child.id() {

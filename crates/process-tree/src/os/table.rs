@@ -29,8 +29,27 @@ pub(crate) struct Membership<'a> {
     /// The name of a variable in their environment.
     pub(crate) marker: &'a str,
     pub(crate) groups: &'a [u32],
-    /// A [`start_time`]. No older process has the marker.
-    pub(crate) since: u64,
+    pub(crate) elder: Elder,
+}
+
+/// A living process that was started before every member. The default rules nothing out.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Elder {
+    /// A [`start_time`].
+    started: u64,
+    #[cfg(target_os = "linux")]
+    younger: Option<linux::Younger>,
+}
+
+impl Elder {
+    /// `pid` has just been started.
+    pub(crate) fn new(pid: u32) -> Self {
+        Self {
+            started: start_time(pid).unwrap_or(0),
+            #[cfg(target_os = "linux")]
+            younger: linux::Younger::than(pid),
+        }
+    }
 }
 
 /// Adds to `members` their descendants among `others`, each of which is a process and its parent.

@@ -65,7 +65,7 @@ pub(crate) fn members(of: Membership<'_>) -> Vec<u32> {
         |variable: &OsString| variable.as_encoded_bytes().starts_with(of.marker.as_bytes());
     find(ProcessRefreshKind::nothing().with_environ(Always), |pid, process| {
         group(pid).is_some_and(|group| of.groups.contains(&group))
-            || (process.start_time() >= of.since && process.environ().iter().any(is_marker))
+            || (process.start_time() >= of.elder.started && process.environ().iter().any(is_marker))
     })
 }
 

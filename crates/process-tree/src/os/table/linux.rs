@@ -1,10 +1,12 @@
 //! The table of processes, from Linux's `/proc`.
 
 mod stat;
+mod younger;
 
 use std::path::PathBuf;
 
 use self::stat::{Field, stat_fields};
+pub(super) use self::younger::Younger;
 use super::{Followed, Membership, with_descendants};
 use crate::Program;
 
@@ -57,8 +59,7 @@ impl Newcomers {
         };
         let is_member = group == u64::from(self.root)
             || u32::try_from(parent).is_ok_and(|parent| members.contains_key(&parent));
-        // Threads draw on the same numbers.
-        if is_member && status(pid, "Tgid:") == Some(pid.to_string()) {
+        if is_member && is_process(pid) {
             members.insert(pid, None);
         }
         true
@@ -83,10 +84,7 @@ pub(crate) fn start_time(pid: u32) -> Option<u64> {
 pub(crate) fn members(of: Membership<'_>) -> Vec<u32> {
     let mut members = Vec::new();
     let mut others = Vec::new();
-    for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else {
-            continue;
-        };
+    for pid in of.elder.younger.and_then(Younger::if_few).unwrap_or_else(all_processes) {
         let fields = [Field::Parent, Field::Group, Field::Started];
         let Some([parent, group, started]) = stat_fields(pid, fields) else { continue };
         let (Ok(parent @ 1..), Ok(group @ 1..)) = (u32::try_from(parent), u32::try_from(group))
@@ -94,16 +92,26 @@ pub(crate) fn members(of: Membership<'_>) -> Vec<u32> {
             continue;
         };
         let is_marked = || {
-            let environment = std::fs::read(entry.path().join("environ")).unwrap_or_default();
+            let environment = std::fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
             environment.split(|byte| *byte == 0).any(|one| one.starts_with(of.marker.as_bytes()))
         };
-        if of.groups.contains(&group) || (started >= of.since && is_marked()) {
+        if of.groups.contains(&group) || (started >= of.elder.started && is_marked()) {
             members.push(pid);
         } else {
             others.push((pid, parent));
         }
     }
     with_descendants(members, others)
+}
+
+fn all_processes() -> Vec<u32> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// Threads draw on the same ids.
+fn is_process(pid: u32) -> bool {
+    status(pid, "Tgid:") == Some(pid.to_string())
 }
 
 pub(crate) fn name_and_parent(pid: u32) -> Option<(String, u32)> {

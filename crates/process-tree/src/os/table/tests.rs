@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 
-use super::{Followed, Membership};
+use super::{Elder, Followed, Membership};
 use crate::os::as_pid;
 
 const ROLE: &str = "PROCESS_TREE_TEST_ROLE";
@@ -76,14 +76,19 @@ macro_rules! suite {
 
             #[test]
             fn members_are_found_by_group_or_marker_and_then_by_ancestry() {
+                let older = Family::start();
+                let started = table::start_time(older.parent).unwrap();
+                let known = Elder { started, ..Elder::new(older.parent) };
                 let (family, _strangers) = (Family::start(), Family::start());
-                let since = table::start_time(family.parent).unwrap();
-                let by_marker = Membership { marker: &family.marker, groups: &[], since };
-                let by_group =
-                    Membership { marker: "NO_SUCH_MARK", groups: &[family.parent], since };
-                assert_eq!(table::members(by_marker), [family.parent, family.child]);
-                assert_eq!(table::members(by_group), [family.parent, family.child]);
-                assert!(table::members(Membership { since: u64::MAX, ..by_marker }).is_empty());
+                for elder in [known, Elder::default()] {
+                    let by_marker = Membership { marker: &family.marker, groups: &[], elder };
+                    let by_group =
+                        Membership { marker: "NO_SUCH_MARK", groups: &[family.parent], elder };
+                    assert_eq!(table::members(by_marker), [family.parent, family.child]);
+                    assert_eq!(table::members(by_group), [family.parent, family.child]);
+                    let elder = Elder { started: u64::MAX, ..elder };
+                    assert!(table::members(Membership { elder, ..by_marker }).is_empty());
+                }
             }
 
             #[test]
