@@ -534,6 +534,9 @@ async fn no_debugger_is_needed() {
         .with_env("PYTHONDONTWRITEBYTECODE", "1");
     let result = project.cli_json(&["probe", "app.py", "--at", "app.py:2"]).await;
     assert_eq!(column(&result, "n"), ["1"]);
-    let is_cached = |file: &PathBuf| file.extension().is_some_and(|end| end == "pyc");
-    assert!(crate::support::walk(&project.home).iter().any(is_cached));
+    let files = crate::support::walk(&project.home);
+    for module in ["casebook_hook", "sitecustomize"] {
+        let cached = format!("__pycache__/{module}.");
+        assert!(files.iter().any(|file| file.to_string_lossy().contains(&cached)), "{module}");
+    }
 }

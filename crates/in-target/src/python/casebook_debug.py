@@ -56,6 +56,7 @@ class Connection(socket.socket):
     def __init__(self, descriptor: int) -> None:
         super().__init__(fileno=descriptor)
         self.identity = identity(descriptor)
+        self.header = b""
 
     def check(self) -> None:
         if self.fileno() >= 0 and identity(self.fileno()) != self.identity:
@@ -63,9 +64,14 @@ class Connection(socket.socket):
             # casebook hangs up, having learnt that the rest of the run is not seen.
             dial(resumes=True)
 
-    def sendall(self, *arguments: Any) -> None:
+    def sendall(self, data: Any, flags: int = 0, /) -> None:
+        # pydevd sends a header apart from its message, which would wake casebook twice.
+        if data.startswith(b"Content-Length:"):
+            self.header = data
+            return
         self.check()
-        super().sendall(*arguments)
+        data, self.header = self.header + data, b""
+        super().sendall(data, flags)
 
     def recv(self, *arguments: Any) -> bytes:
         self.check()

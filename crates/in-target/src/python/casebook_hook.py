@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import os
 import sys
 
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
     from casebook_reporting import Observer
+
+# Python 3.12 starts with some hundred frozen objects. The user's `gc.freeze()` leaves thousands.
+_FROZEN_BY_PYTHON = 1000
 
 
 class Hook:
@@ -79,19 +83,40 @@ class Hook:
         self.observer.finish()
 
 
+def cache(spec: Any) -> None:
+    """Saves the bytecode of our `sitecustomize`, where Python was told to save none."""
+    if spec.cached and not os.path.exists(spec.cached):
+        spec.loader.get_code(spec.name)
+
+
 def connect() -> Hook | None:
     """`None` if casebook has gone, or the process was not meant to be watched."""
     connection = dial()
     if connection is None:
         return None
     descriptor, welcome = connection
+    # Our imports make many objects and little garbage.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return Hook(_observer_for(descriptor, welcome))
+    finally:
+        # This makes them old, or the next collection would go through them all.
+        if hasattr(gc, "freeze") and gc.get_freeze_count() <= _FROZEN_BY_PYTHON:
+            gc.freeze()
+            gc.unfreeze()
+        if was_collecting:
+            gc.enable()
+
+
+def _observer_for(descriptor: int, welcome: Any) -> Observer:
     if "watch" in welcome:
         from casebook_watch import Watch
 
-        return Hook(Watch(descriptor, welcome["watch"]))
+        return Watch(descriptor, welcome["watch"])
     from casebook_debug import Debug
 
-    return Hook(Debug(descriptor, welcome["debug"]))
+    return Debug(descriptor, welcome["debug"])
 
 
 def _forget_shadowed_modules(loaded_before: set[str]) -> None:

@@ -211,9 +211,9 @@ class Turns:
             if is_coming:
                 self.stand_in(thread)
         deadline = monotonic() + BLOCKED_SECONDS
-        while is_coming and monotonic() < deadline:
-            is_coming = debugger.suspended_frames_manager.get_frames_list(thread_id) is None
-            sleep(0.0005 * is_coming)
+        frames_of = debugger.suspended_frames_manager.get_frames_list
+        while is_coming and frames_of(thread_id) is None and monotonic() < deadline:
+            sleep(0.0005)
         self.real_stack(api, debugger, request, thread_id, **named)
 
     def stand_in(self, thread: Any) -> bool:
@@ -257,7 +257,9 @@ class Turns:
             self.shown, self.stepping = None, thread
             self.epoch += 1
             self.real_step(api, debugger, thread_id, command)
-            self.later(SOLO_STEP_SECONDS, self.release_others, thread)
+            threads = self.pydevd.pydevd_utils.get_non_pydevd_threads()
+            if {*map(id, threads), *self.waiting} != {id(thread)}:
+                self.later(SOLO_STEP_SECONDS, self.release_others, thread)
 
     def release_others(self, thread: Any) -> None:
         if self.shown is None:

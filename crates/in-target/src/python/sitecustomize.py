@@ -1,6 +1,6 @@
 """The hook. Python imports it at start-up, since casebook has put its folder on `PYTHONPATH`.
 
-Any Python may read this file, and may compile it at every start, so it is short and plain.
+Any Python may read this file, so it is short and plain.
 """
 
 import os
@@ -23,6 +23,8 @@ def _start():  # type: () -> None
             sys.path[:0] = [folder, os.path.dirname(os.__file__)]
             sys.dont_write_bytecode = False
             try:
+                if writes_none:
+                    __import__("casebook_hook").cache(own.__spec__)
                 hook = __import__("casebook_hook").connect()
             finally:
                 sys.path[:], sys.dont_write_bytecode = path, writes_none

@@ -191,6 +191,22 @@ async fn the_users_own_sitecustomize_still_runs() {
 }
 
 #[tokio::test]
+async fn the_garbage_collector_is_left_as_it_was_found() {
+    let project = Project::new(&[
+        ("app.py", "import gc\nprint(gc.isenabled(), gc.get_freeze_count() > 1000)\n"),
+        ("site/sitecustomize.py", "import gc\ngc.disable()\ngc.freeze()\n"),
+    ]);
+    let server = project.serve().await;
+    for tool in ["probe", "debug"] {
+        for (path, output) in [("", "True False\n"), ("site", "False True\n")] {
+            let env = json!({"PYTHONPATH": path});
+            let ask = json!({"command": "python3 app.py", "env": env, "wait_ms": 45_000});
+            assert_eq!(server.call(tool, ask).await["output"], output, "{tool} {path}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn the_hits_of_each_xdist_worker_name_their_test() {
     let tests = "import pytest\nfrom app import check\n\n@pytest.mark.parametrize('n', range(8))\ndef test_n(n):\n    assert check(n) < 7\n";
     let project = Project::new(&[("app.py", FAMILY), ("test_app.py", tests)]);
