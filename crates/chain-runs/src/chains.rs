@@ -225,8 +225,7 @@ impl Chains {
 
     /// Makes a dormant or expired run live, and returns it as it stands.
     pub async fn resume(&self, id: &RunId) -> Result<Status> {
-        self.apply(id, Move::Resume).await?;
-        self.status(id).await
+        self.with_recent_attempts(self.apply(id, Move::Resume).await?).await
     }
 
     /// Gives an unfinished run another blueprint, which begins with the steps that it has reached.

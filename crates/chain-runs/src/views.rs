@@ -34,8 +34,11 @@ pub enum Selection<'a> {
 impl Chains {
     /// The run as it stands, with its latest attempts. It changes nothing.
     pub async fn status(&self, id: &RunId) -> Result<Status> {
-        let mut status = self.status_of(self.load(id).await?, false).await?;
-        let query = self.records().query(records::ATTEMPT).group(id.to_string());
+        self.with_recent_attempts(self.status_of(self.load(id).await?, false).await?).await
+    }
+
+    pub(crate) async fn with_recent_attempts(&self, mut status: Status) -> Result<Status> {
+        let query = self.records().query(records::ATTEMPT).group(status.run.id.to_string());
         let mut stored: Vec<Attempt> =
             self.records().list(&query.newest_first().limit(RECENT_ATTEMPTS)).await?;
         // Another process may have added more since the run was read.

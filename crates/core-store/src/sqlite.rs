@@ -78,7 +78,7 @@ impl Store for SqliteStore {
 
     async fn sessions(&self, query: &SessionQuery) -> Result<Vec<SessionSummary>> {
         let query = query.clone();
-        self.worker.run(move |db| read::sessions(db, &query)).await
+        self.worker.page(query.offset, query.limit, move |db| read::sessions(db, &query)).await
     }
 
     async fn count_sessions(&self, query: &SessionQuery) -> Result<u64> {
@@ -97,12 +97,12 @@ impl Store for SqliteStore {
 
     async fn records(&self, query: &RecordQuery) -> Result<Vec<Record>> {
         let query = query.clone();
-        self.worker.run(move |db| read::records(db, &query)).await
+        self.worker.page(query.offset, query.limit, move |db| read::records(db, &query)).await
     }
 
     async fn events(&self, query: &EventQuery) -> Result<Vec<Event>> {
         let query = query.clone();
-        self.worker.run(move |db| read::events(db, &query)).await
+        self.worker.page(0, query.limit, move |db| read::events(db, &query)).await
     }
 
     async fn search(&self, query: &SearchQuery) -> Result<SearchPage> {

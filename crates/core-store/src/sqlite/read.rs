@@ -1,7 +1,8 @@
 //! Queries, and the decoding of their rows.
 
+use std::str::FromStr;
+
 use rusqlite::{Connection, Params, Row, params};
-use serde::de::DeserializeOwned;
 
 use super::failure::{Failure, Outcome};
 use super::{schema, scope_text, signed};
@@ -205,7 +206,9 @@ fn text<'row>(row: &'row Row<'_>, column: usize) -> Outcome<&'row str> {
     row.get_ref(column)?.as_str().map_err(Failure::damaged)
 }
 
-fn json<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Outcome<T> {
-    serde_json::from_str(text(row, column)?)
+/// `parse` is compiled in `serde_json`, which the release profile optimises for speed.
+fn json<T: FromStr<Err = serde_json::Error>>(row: &Row<'_>, column: usize) -> Outcome<T> {
+    text(row, column)?
+        .parse()
         .map_err(|error| Failure::Damaged(format!("a stored value is not valid JSON: {error}")))
 }

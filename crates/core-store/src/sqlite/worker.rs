@@ -14,6 +14,8 @@ use crate::{Error, Result};
 /// Callers beyond this many wait for a place in the queue.
 const QUEUE_LENGTH: usize = 64;
 
+const FEW_ROWS: usize = 32;
+
 type Job = Box<dyn FnOnce(&Mutex<Database>) + Send>;
 
 struct Database {
@@ -73,7 +75,20 @@ impl Worker {
         self.answer(answer).await
     }
 
-    /// Reads one row by its key. That takes less time than waking the thread, so it is done here
+    /// Reads rows in the order of an index. A short page near its start counts as a lookup.
+    pub(super) async fn page<T: Send + 'static>(
+        &self,
+        offset: usize,
+        limit: Option<usize>,
+        read: impl Fn(&Connection) -> Outcome<T> + Send + 'static,
+    ) -> Result<T> {
+        match limit.is_some_and(|limit| limit.saturating_add(offset) <= FEW_ROWS) {
+            true => self.look_up(read).await,
+            false => self.run(move |db| read(db)).await,
+        }
+    }
+
+    /// Reads a row by its key. That takes less time than waking the thread, so it is done here
     /// if nothing has to be waited for.
     pub(super) async fn look_up<T: Send + 'static>(
         &self,
@@ -153,5 +168,19 @@ mod tests {
         let (job, elsewhere) = tokio::join!(long_job, lookup);
         job.unwrap();
         assert_ne!(elsewhere.unwrap(), here);
+    }
+
+    #[tokio::test]
+    async fn only_a_short_page_near_the_start_is_read_in_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let worker = Worker::start(folder.path().join("store.db")).await.unwrap();
+        let is_in_place = async |offset, limit| {
+            let place = worker.page(offset, limit, |_| Ok(thread::current().id()));
+            place.await.unwrap() == thread::current().id()
+        };
+        assert!(is_in_place(5, Some(5)).await);
+        assert!(!is_in_place(0, None).await);
+        assert!(!is_in_place(0, Some(1000)).await);
+        assert!(!is_in_place(usize::MAX, Some(1)).await);
     }
 }
