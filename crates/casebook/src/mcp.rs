@@ -174,6 +174,7 @@ impl Server {
     }
 }
 
+// The library copies the largest of these futures a dozen times a request, so large parts are boxed.
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let usual = ServerCapabilities::builder().enable_prompts().enable_tools();
@@ -200,7 +201,7 @@ impl ServerHandler for Server {
     ) -> Result<ListResourcesResult, ErrorData> {
         let mut resources = self.resources.list();
         if !self.tools.is_empty() {
-            let own = library::list(&self.callers.latest()).await;
+            let own = Box::pin(library::list(&self.callers.latest())).await;
             resources.extend(own.map_err(|failure| {
                 ErrorData::internal_error(reply::error(&self.app, &failure), None)
             })?);
@@ -229,16 +230,16 @@ impl ServerHandler for Server {
         // The protocol asks for the URI in a refusal, but the peer of the drop-in set gives none.
         let data = (!self.tools.is_empty())
             .then(|| serde_json::json!({"uri": core_store::shorten(&request.uri, 4096)}));
-        let text = match request.uri.strip_prefix(library::ROOT).filter(|_| !self.tools.is_empty())
-        {
-            Some(path) => library::read(&self.callers.latest(), path).await.map_err(|failure| {
-                ErrorData::invalid_params(reply::error(&self.app, &failure), data)
-            })?,
-            None => {
-                let read = self.resources.read(&request.uri).await;
-                read.map_err(|error| ErrorData::new(error.code, error.message, data))?
-            }
-        };
+        let text =
+            match request.uri.strip_prefix(library::ROOT).filter(|_| !self.tools.is_empty()) {
+                Some(path) => Box::pin(library::read(&self.callers.latest(), path)).await.map_err(
+                    |failure| ErrorData::invalid_params(reply::error(&self.app, &failure), data),
+                )?,
+                None => {
+                    let read = self.resources.read(&request.uri).await;
+                    read.map_err(|error| ErrorData::new(error.code, error.message, data))?
+                }
+            };
         Ok(ReadResourceResult::new(vec![ResourceContents::text(text, request.uri)]).into())
     }
 
@@ -316,7 +317,7 @@ impl ServerHandler for Server {
         let on_progress = Arc::new(move |message: &str| drop(sender.try_send(message.to_owned())));
         let app = self.callers.of_call(&request, &context.meta);
         let resources = self.resources.list();
-        let in_turn = async {
+        let in_turn = Box::pin(async {
             let place = Arc::new(match &self.order {
                 Some(order) => order.enter(&context.ct).await.map_err(|failure| {
                     ErrorData::invalid_request(failure.describe(Hints::Mcp), None)
@@ -326,7 +327,7 @@ impl ServerHandler for Server {
             let _leaving = place.leaving();
             let call = Call { app, cancel: context.ct.clone(), on_progress, place: place.clone() };
             self.answer(request, &call).await
-        };
+        });
         let outcome = tokio::select! {
             outcome = in_turn => outcome.map(Into::into),
             never = send_progress(&context, messages) => match never {},

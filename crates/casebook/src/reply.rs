@@ -134,15 +134,13 @@ impl Text {
         for (index, part) in line.as_ref().split('\n').enumerate() {
             let indent = if index == 0 { indent } else { indent + 4 };
             self.0.extend(std::iter::repeat_n(' ', indent));
-            for letter in part.trim_end_matches('\r').chars() {
-                match letter {
-                    '\t' => self.0.push(letter),
-                    _ if letter.is_control() => {
-                        let _ = write!(self.0, "\\x{:02x}", u32::from(letter));
-                    }
-                    _ => self.0.push(letter),
-                }
+            let (part, mut written) = (part.trim_end_matches('\r'), 0);
+            let is_escaped = |letter: char| letter.is_control() && letter != '\t';
+            for (at, letter) in part.char_indices().filter(|(_, letter)| is_escaped(*letter)) {
+                let _ = write!(self.0, "{}\\x{:02x}", &part[written..at], u32::from(letter));
+                written = at + letter.len_utf8();
             }
+            self.0.push_str(&part[written..]);
             self.0.push('\n');
         }
     }

@@ -13,8 +13,10 @@ const FOR_PEOPLE: char = '~';
 
 /// The flat schema of `T`.
 pub(crate) fn of<T: JsonSchema>() -> Value {
-    let settings = SchemaSettings::draft07().with(|settings| settings.inline_subschemas = true);
-    let mut schema = flatten(settings.into_generator().into_root_schema_for::<T>().as_value());
+    let settings =
+        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true);
+    let mut schema = settings.into_generator().into_root_schema_for::<T>().to_value();
+    flatten(&mut schema);
     schema.as_object_mut().map(|root| root.shift_remove("description"));
     schema
 }
@@ -35,15 +37,21 @@ pub(crate) fn description(schema: &Value) -> &str {
 
 /// The schema as the tool list gives it.
 pub(crate) fn for_models(schema: &Value) -> Value {
-    let Value::Object(members) = schema else { return schema.clone() };
-    let is_kept = |(name, value): &(&String, &Value)| match name.as_str() {
+    let mut short = schema.clone();
+    shorten(&mut short);
+    short
+}
+
+fn shorten(schema: &mut Value) {
+    let Value::Object(members) = schema else { return };
+    members.retain(|name, value| match name.as_str() {
         "description" => !value.as_str().is_some_and(|text| text.starts_with(FOR_PEOPLE)),
         // Any member is allowed anyway.
         "additionalProperties" => value.as_object().is_none_or(|any| !any.is_empty()),
         "minimum" => value.as_f64().is_none_or(|least| least >= 0.0),
         _ => true,
-    };
-    members.iter().filter(is_kept).map(|(name, value)| (name.clone(), for_models(value))).collect()
+    });
+    members.values_mut().for_each(shorten);
 }
 
 /// The values that the schema allows, if it lists them.
@@ -51,34 +59,54 @@ pub(crate) fn choices(schema: &Value) -> Vec<&str> {
     schema["enum"].as_array().into_iter().flatten().filter_map(Value::as_str).collect()
 }
 
-fn flatten(schema: &Value) -> Value {
+/// In place, since a server does this to every tool's schema while its host waits.
+fn flatten(schema: &mut Value) {
+    let Value::Object(members) = schema else {
+        *schema = Map::new().into();
+        return;
+    };
     // An optional struct is a union with null.
-    let mut variants = schema["anyOf"].as_array().into_iter().flatten();
-    let inner = variants.find(|variant| variant["type"] != "null").map(flatten);
-    let mut flat = inner.and_then(|inner| inner.as_object().cloned()).unwrap_or_default();
-    for (key, value) in schema.as_object().into_iter().flatten() {
-        let value = match (key.as_str(), value) {
-            ("type", Value::Array(kinds)) => kinds.iter().find(|kind| *kind != "null").cloned(),
-            ("enum", Value::Array(all)) => {
-                Some(all.iter().filter(|one| !one.is_null()).cloned().collect())
+    let mut inner = None;
+    members.retain(|key, value| match (key.as_str(), value) {
+        ("anyOf", Value::Array(variants)) => {
+            inner = variants.drain(..).find(|variant| variant["type"] != "null");
+            false
+        }
+        ("type", value) => {
+            if let Value::Array(kinds) = value {
+                *value = kinds.iter().find(|kind| *kind != "null").cloned().unwrap_or_default();
             }
-            ("description", Value::String(text)) => Some(text.replace('\n', " ").into()),
-            ("properties", Value::Object(all)) => {
-                Some(all.iter().map(|(name, schema)| (name.clone(), flatten(schema))).collect())
-            }
-            ("items" | "additionalProperties", Value::Object(_)) => Some(flatten(value)),
-            ("additionalProperties", Value::Bool(true)) => Some(Map::new().into()),
-            // Without this, an integer must not be negative.
-            ("minimum", _) if value.as_f64().is_some_and(|least| least < 0.0) => {
-                Some(value.clone())
-            }
-            ("type" | "required", _) => Some(value.clone()),
-            _ => None,
-        };
-        flat.extend(value.map(|value| (key.clone(), value)));
+            !value.is_null()
+        }
+        ("enum", Value::Array(all)) => {
+            all.retain(|one| !one.is_null());
+            true
+        }
+        ("description", Value::String(text)) => {
+            *text = text.replace('\n', " ");
+            true
+        }
+        ("properties", Value::Object(all)) => {
+            all.values_mut().for_each(flatten);
+            true
+        }
+        ("items" | "additionalProperties", value @ Value::Object(_))
+        | ("additionalProperties", value @ Value::Bool(true)) => {
+            flatten(value);
+            true
+        }
+        // Without this, an integer must not be negative.
+        ("minimum", value) => value.as_f64().is_some_and(|least| least < 0.0),
+        (key, _) => key == "required",
+    });
+    if let Some(mut inner) = inner {
+        flatten(&mut inner);
+        if let Value::Object(inner) = inner {
+            let own = std::mem::replace(members, inner);
+            members.extend(own);
+        }
     }
-    if flat.get("type").is_some_and(|kind| kind == "object") {
-        flat.entry("properties").or_insert(Map::new().into());
+    if members.get("type").is_some_and(|kind| kind == "object") {
+        members.entry("properties").or_insert_with(|| Map::new().into());
     }
-    flat.into()
 }

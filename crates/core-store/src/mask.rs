@@ -64,6 +64,14 @@ impl Masker {
         self.enabled
     }
 
+    /// Builds now what the first masking in this process would wait a millisecond for.
+    #[doc(hidden)]
+    pub fn prepare(&self) {
+        if self.enabled {
+            std::sync::LazyLock::force(&scan::AUTOMATON);
+        }
+    }
+
     /// Learns the secrets in an environment, to mask them wherever they appear.
     ///
     /// These are the values of variables with telling names, and URL passwords in any variable.

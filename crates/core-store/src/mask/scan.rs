@@ -83,7 +83,7 @@ static TRIGGERS: LazyLock<Vec<(&str, Trigger)>> = LazyLock::new(|| {
 });
 
 #[expect(clippy::expect_used, reason = "the patterns are constants, and every test builds them")]
-static AUTOMATON: LazyLock<AhoCorasick> = LazyLock::new(|| {
+pub(super) static AUTOMATON: LazyLock<AhoCorasick> = LazyLock::new(|| {
     AhoCorasick::builder()
         .ascii_case_insensitive(true)
         .kind(Some(AhoCorasickKind::DFA))

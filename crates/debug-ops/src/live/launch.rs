@@ -165,9 +165,12 @@ pub(super) fn spawn_hooked(
     tasks: &mut JoinSet<()>,
 ) -> Result<Child> {
     let host = RunHost::quiet(&shared.spec.settings, &shared.spec.folder);
-    spawn(shared, &listener.hooked(command, &shared.policies, &host)?, plan, tasks).map_err(
-        |error| Error::Launch(format!("cannot start {}: {error}", command.program.display())),
-    )
+    let child = spawn(shared, &listener.hooked(command, &shared.policies, &host)?, plan, tasks);
+    // While the runtime starts, and not while its hook waits for a welcome.
+    shared.masker.prepare();
+    child.map_err(|error| {
+        Error::Launch(format!("cannot start {}: {error}", command.program.display()))
+    })
 }
 
 /// The target's `stdin`, which may hold secrets and so is on disk only until the program has it open.
