@@ -5,21 +5,21 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::launch::{self, Times};
-use super::table::{Table, Target, median_ms, ms};
+use super::table::{Table, Target, median_ms, ms, paired_ratio, turns};
 use super::{Bench, Client, growth};
 
 /// How much slower than the earlier build a time may be.
 const MAX_RATIO: f64 = 1.1;
-const STARTS: usize = 100;
-const LAUNCHES: usize = 21;
+const STARTS: usize = 300;
+const LAUNCHES: usize = 40;
 
 /// `builds` are the earlier one and the one that is judged.
 pub(super) fn measure(builds: [&Bench; 2]) -> Result<Table> {
     let mut table = Table::new(&["Work", "Baseline", "This build", "Ratio", "Target"]);
     let mut compare = |work: &str, times: [&[Duration]; 2]| {
-        let [before, now] = times.map(median_ms);
-        let cells = [work, &ms(before), &ms(now), &format!("{:.2}", now / before)];
-        table.judge(&cells, now / before, Target::AtMost(MAX_RATIO), "");
+        let ([before, now], ratio) = (times.map(median_ms), paired_ratio(times[0], times[1]));
+        let cells = [work, &ms(before), &ms(now), &format!("{ratio:.2}")];
+        table.judge(&cells, ratio, Target::AtMost(MAX_RATIO), "");
     };
 
     let [before, now] = starts(builds)?;
@@ -46,11 +46,9 @@ pub(super) fn measure(builds: [&Bench; 2]) -> Result<Table> {
 
 fn starts(builds: [&Bench; 2]) -> Result<growth::Pair> {
     let mut times = growth::Pair::default();
-    for _ in 0..STARTS {
-        for (bench, times) in builds.iter().zip(&mut times) {
-            let mut client = Client::start(bench.casebook(&bench.new_store("start")?))?;
-            times.push(client.tool_list()?.1);
-        }
+    for side in (0..STARTS).flat_map(turns) {
+        let mut client = Client::start(builds[side].casebook(&builds[side].new_store("start")?))?;
+        times[side].push(client.tool_list()?.1);
     }
     Ok(times)
 }
@@ -58,15 +56,13 @@ fn starts(builds: [&Bench; 2]) -> Result<growth::Pair> {
 fn launches(builds: [&Bench; 2], program: &launch::Program) -> Result<[Times; 2]> {
     let start = |bench: &Bench| Client::start(bench.casebook(&bench.new_store("launch")?));
     let mut clients = [start(builds[0])?, start(builds[1])?];
-    let mut round = |times: &mut [Times; 2]| {
-        let mut sides = clients.iter_mut().zip(builds).zip(times);
-        sides.try_for_each(|((client, bench), times)| {
-            launch::time_ours(client, bench, program, times)
-        })
-    };
     // The first round installs debugpy and fills the caches.
-    round(&mut Default::default())?;
-    let mut times = Default::default();
-    (0..LAUNCHES).try_for_each(|_| round(&mut times))?;
+    for (client, bench) in clients.iter_mut().zip(builds) {
+        launch::time_ours(client, bench, program, &mut Times::default())?;
+    }
+    let mut times = <[Times; 2]>::default();
+    for side in (0..LAUNCHES).flat_map(turns) {
+        launch::time_ours(&mut clients[side], builds[side], program, &mut times[side])?;
+    }
     Ok(times)
 }

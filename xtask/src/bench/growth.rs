@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::table::{Table, Target, median_ms, ms};
+use super::table::{Table, Target, median_ms, ms, turns};
 use super::{Bench, Client};
 
 pub(super) const SMALL: usize = 100;
@@ -97,9 +97,9 @@ pub(super) fn race(sides: [(&Bench, usize); 2]) -> Result<Vec<(&'static str, Pai
     for round in 0..ROUNDS {
         for ((_, call, fact), (_, times)) in WORK.iter().zip(&mut times) {
             for number in round * CALLS..(round + 1) * CALLS {
-                for ((client, (_, size)), times) in clients.iter_mut().zip(sides).zip(&mut *times) {
-                    let (tool, arguments) = call(number, size);
-                    times.push(client.time(tool, arguments, fact)?);
+                for side in turns(round) {
+                    let (tool, arguments) = call(number, sides[side].1);
+                    times[side].push(clients[side].time(tool, arguments, fact)?);
                 }
             }
         }

@@ -65,6 +65,19 @@ pub(super) fn median_ms(times: &[Duration]) -> f64 {
     median(times).as_secs_f64() * 1000.0
 }
 
+/// The median ratio of times that were taken in pairs, which a drift in the machine's speed spares.
+pub(super) fn paired_ratio(before: &[Duration], now: &[Duration]) -> f64 {
+    let mut ratios: Vec<_> =
+        now.iter().zip(before).map(|(now, before)| now.div_duration_f64(*before)).collect();
+    ratios.sort_by(f64::total_cmp);
+    ratios.get(ratios.len() / 2).copied().unwrap_or(f64::NAN)
+}
+
+/// The two sides of a comparison, in the order of one round. Each goes first every other time.
+pub(super) fn turns(round: usize) -> [usize; 2] {
+    [round % 2, 1 - round % 2]
+}
+
 pub(super) fn ms(time: f64) -> String {
     let decimals = [100.0, 2.0].iter().filter(|bound| time < **bound).count();
     format!("{time:.decimals$} ms")
@@ -79,4 +92,13 @@ fn a_ratio_on_the_wrong_side_of_its_target_is_a_miss() {
     table.judge(&["Large"], 1.6, Target::AtMost(1.5), "");
     assert!(table.to_string().contains("| Quick | 10.0 ms | 400 ms | 40.0 | at least 40: met |"));
     assert_eq!(table.misses, ["Slow, at least 40", "Large, at most 1.5"]);
+}
+
+#[test]
+fn a_slow_spell_does_not_change_the_paired_ratio() {
+    let times = |all: [u64; 5]| all.map(Duration::from_secs);
+    // It begins between the two halves of the third pair.
+    let before = times([4, 4, 4, 8, 8]);
+    assert_eq!(paired_ratio(&before, &times([4, 4, 8, 8, 8])), 1.0);
+    assert_eq!(paired_ratio(&before, &times([5, 5, 10, 10, 10])), 1.25);
 }
