@@ -121,7 +121,9 @@ fn fit_members(schema: &Value, members: Map<String, Value>, path: &str) -> Outco
         |name: &str| if path.is_empty() { name.to_owned() } else { format!("{path}.{name}") };
     let mut fitted = Map::new();
     for (given, value) in members {
-        let known = properties(schema).find(|(name, _)| normal(name) == normal(&given));
+        let exact = schema["properties"].get(&given).map(|member| (given.as_str(), member));
+        let known =
+            exact.or_else(|| properties(schema).find(|(name, _)| normal(name) == normal(&given)));
         let (name, member) = match (known, &schema["additionalProperties"]) {
             (Some(known), _) => known,
             (None, any @ Value::Object(_)) => (given.as_str(), any),

@@ -94,13 +94,13 @@ impl Tool for Recall {
                 note::recall(call, manager, &session, id, offset).await
             }
             (Some(id), None) => {
-                let mut wait = call.wait(self.wait_ms);
-                // No host gives up on a command, so it waits for the result.
-                if self.wait_ms.is_none() {
-                    wait.limit = call.wait_limit(Some(u64::MAX));
+                let (debugger, id) = (manager.debugger(), id.parse()?);
+                let mut evidence = debugger.evidence(&session, id).await?;
+                if evidence.is_running() {
+                    // No host gives up on a command, so it waits for the result.
+                    let wait = call.wait(self.wait_ms.or(Some(u64::MAX)));
+                    evidence = debugger.await_evidence(&session, id, &wait).await?;
                 }
-                let evidence =
-                    manager.debugger().await_evidence(&session, id.parse()?, &wait).await?;
                 let changed = evidence.changed_files(&call.app.config.debug.project);
                 let reading = Reading::Stored(offset, &changed);
                 Ok(call.reply(Some(&session), |room| EvidenceView::new(room, &evidence, reading)))

@@ -88,7 +88,7 @@ impl EvidenceView {
             (changed.len() > NAMED_FILES)
                 .then(|| format!("and {} more", changed.len() - NAMED_FILES)),
         );
-        let recheck = room.hints.call("probe", &json!({"recheck": id}));
+        let recheck = || room.hints.call("probe", &json!({"recheck": id}));
         match reading {
             _ if evidence.is_running() => {
                 let recall = room.hints.call("recall", &json!({"id": id}));
@@ -97,11 +97,11 @@ impl EvidenceView {
             }
             Reading::Stored(..) if !changed.is_empty() => {
                 (view.was, view.verdict, view.next) =
-                    (view.verdict, Some(Verdict::Stale), Some(recheck));
+                    (view.verdict, Some(Verdict::Stale), Some(recheck()));
             }
             Reading::Stored(..) => view.verdict = view.verdict.or(Some(Verdict::Unchecked)),
             _ if view.verdict == Some(Verdict::Failed) => {
-                view.next = Some(format!("after a fix, {recheck}"))
+                view.next = Some(format!("after a fix, {}", recheck()))
             }
             _ => {}
         }

@@ -173,24 +173,11 @@ impl ProbeView {
     }
 
     pub(super) fn write_table(&self, text: &mut Text) {
-        let mut names: Vec<&String> = Vec::new();
-        for name in self.rows.iter().flat_map(|row| row.values.keys()) {
-            if !names.contains(&name) {
-                names.push(name);
-            }
-        }
-        let is_constant = |name: &&String| {
-            // Masks are alike where their values are not.
-            self.rows.len() > 1
-                && !self.rows[0].values.get(*name).is_some_and(|value| is_masked(plain(value)))
-                && self
-                    .rows
-                    .windows(2)
-                    .all(|pair| pair[0].values.get(*name) == pair[1].values.get(*name))
-        };
-        let (constant, varying): (Vec<_>, Vec<_>) = names.into_iter().partition(is_constant);
-        for name in constant {
-            text.line(2, format!("in every row: {name} = {}", plain(&self.rows[0].values[name])));
+        let (constant, varying): (Vec<_>, Vec<_>) =
+            self.columns().into_iter().partition(|column| column.constant().is_some());
+        for column in constant {
+            let value = column.constant().unwrap_or_default();
+            text.line(2, format!("in every row: {} = {value}", column.name));
         }
         let has_origins = self.rows.windows(2).any(|pair| pair[0].origin != pair[1].origin);
         if !has_origins && let Some(origin) = self.rows.first().and_then(|row| row.origin.words()) {
@@ -200,12 +187,11 @@ impl ProbeView {
         let header = ["hit"]
             .into_iter()
             .chain(has_places.then_some("at"))
-            .chain(varying.iter().map(|name| name.as_str()))
+            .chain(varying.iter().map(|column| column.name))
             .chain(has_origins.then_some("from"));
         let mut table = vec![header.map(str::to_owned).collect::<Vec<_>>()];
-        for row in &self.rows {
-            let values =
-                varying.iter().map(|name| row.values.get(*name).map_or("-", plain).to_owned());
+        for (index, row) in self.rows.iter().enumerate() {
+            let values = varying.iter().map(|column| column.cells[index].unwrap_or("-").to_owned());
             let remark = row
                 .error
                 .clone()
@@ -220,7 +206,7 @@ impl ProbeView {
             widths.filter(|width| *width <= ALIGNED_WIDTH).max().unwrap_or(0)
         };
         let widths: Vec<_> = (0..=table[0].len()).map(width).collect();
-        let mut more = self.more_rows.as_ref();
+        let (mut more, mut line) = (self.more_rows.as_ref(), String::new());
         for (index, row) in table.iter().enumerate().filter(|_| !self.rows.is_empty()) {
             if let Some([before, after]) =
                 index.checked_sub(2).and_then(|index| self.rows.get(index..index + 2))
@@ -232,11 +218,46 @@ impl ProbeView {
                     more => text.more(2, more),
                 }
             }
-            let cells: Vec<_> =
-                row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-            text.line(2, cells.join("  ").trim_end());
+            line.clear();
+            for (cell, width) in row.iter().zip(&widths) {
+                line.push_str(cell);
+                let padding = width.saturating_sub(cell.chars().count());
+                line.extend(std::iter::repeat_n(' ', padding + 2));
+            }
+            text.line(2, line.trim_end());
         }
         text.more(2, more);
+    }
+
+    /// In the order in which their names first come up.
+    fn columns(&self) -> Vec<Column<'_>> {
+        let mut columns: Vec<Column> = Vec::new();
+        for (index, row) in self.rows.iter().enumerate() {
+            for (name, value) in &row.values {
+                let known = columns.iter().position(|column| column.name == name);
+                let place = known.unwrap_or_else(|| {
+                    columns.push(Column { name, cells: vec![None; self.rows.len()] });
+                    columns.len() - 1
+                });
+                columns[place].cells[index] = Some(plain(value));
+            }
+        }
+        columns
+    }
+}
+
+/// One variable's value in each row that has it.
+struct Column<'a> {
+    name: &'a str,
+    cells: Vec<Option<&'a str>>,
+}
+
+impl Column<'_> {
+    /// The value that several rows all have. Masks are alike where their values are not.
+    fn constant(&self) -> Option<&str> {
+        let [Some(first), rest @ ..] = &self.cells[..] else { return None };
+        let is_repeated = !rest.is_empty() && rest.iter().all(|cell| *cell == Some(*first));
+        (is_repeated && !is_masked(first)).then_some(first)
     }
 }
 
